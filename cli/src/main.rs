@@ -1,0 +1,3 @@
+//! The niobe command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Intel's compiler in a helper process, its output format and the compile cache.

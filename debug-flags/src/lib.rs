@@ -1,0 +1,1 @@
+//! The debug manager: typed flags read from the environment.

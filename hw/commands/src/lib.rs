@@ -1,0 +1,1 @@
+//! GPU commands, state structures, surface formats and tiling as data.

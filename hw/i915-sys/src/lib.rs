@@ -1,0 +1,1 @@
+//! The types and numbers of the i915 ioctls.

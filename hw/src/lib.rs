@@ -1,0 +1,1 @@
+//! The i915 device, GPU memory, batches and fences.

@@ -1,0 +1,1 @@
+//! The OpenCL C interface: dispatch table, handles and argument checks.

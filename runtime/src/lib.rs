@@ -1,0 +1,1 @@
+//! OpenCL's objects and their rules.

@@ -1,0 +1,1 @@
+//! A decoder for Intel GPU machine code.

@@ -1,0 +1,1 @@
+//! A software i915 and GPU, preloaded under an OpenCL driver.

@@ -1,0 +1,1 @@
+//! The software GPU's sampler and typed surface access.
