@@ -1,0 +1,213 @@
+//! How a surface's rows lie in memory, and copies between such a surface and plain rows.
+//!
+//! A tiled surface is a row-major grid of 4 KiB tiles. An X tile holds 8 rows of 512 bytes. A Y tile holds 32 rows
+//! of 128 bytes, stored as 8 columns that are 16 bytes wide. Gen9 and later swizzle no address bits on top of this.
+//! Horizontal positions are in bytes throughout, so nothing here depends on the format.
+
+use std::ops::Range;
+
+/// The size of a tile, and the alignment of a tiled surface's address.
+pub const TILE_SIZE: usize = 4096;
+
+/// The width of a column in a Y tile. No texel straddles two.
+const Y_COLUMN: usize = 16;
+
+/// The arrangement of a surface in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tiling {
+    /// One row after another.
+    Linear,
+    /// Wide tiles, which the display engine favours.
+    X,
+    /// Tall tiles, which the sampler and the video engines favour.
+    Y,
+}
+
+impl Tiling {
+    /// The value of RENDER_SURFACE_STATE's tile mode field.
+    pub const fn code(self) -> u8 {
+        match self {
+            Self::Linear => 0,
+            Self::X => 2,
+            Self::Y => 3,
+        }
+    }
+
+    /// The tiling with this code. W tiling, which only stencil buffers use, gives `None`.
+    pub fn from_code(code: u8) -> Option<Self> {
+        [Self::Linear, Self::X, Self::Y].into_iter().find(|tiling| tiling.code() == code)
+    }
+
+    /// What the pitch must be a multiple of.
+    pub const fn tile_width(self) -> usize {
+        match self {
+            Self::Linear => 1,
+            Self::X => 512,
+            Self::Y => 128,
+        }
+    }
+
+    /// The rows in a tile.
+    pub const fn tile_height(self) -> usize {
+        match self {
+            Self::Linear => 1,
+            Self::X => 8,
+            Self::Y => 32,
+        }
+    }
+
+    /// How many bytes of a row lie together in memory, from a multiple of this number on. Unbounded when linear.
+    pub const fn run(self) -> Option<usize> {
+        match self {
+            Self::Linear => None,
+            Self::X => Some(self.tile_width()),
+            Self::Y => Some(Y_COLUMN),
+        }
+    }
+
+    /// The part of a byte's offset that its position `x` in the row contributes.
+    #[inline(always)]
+    pub const fn column_offset(self, x: usize) -> usize {
+        match self.run() {
+            None => x,
+            Some(run) => x / run * run * self.tile_height() + x % run,
+        }
+    }
+
+    /// The part of a byte's offset that its row contributes.
+    #[inline(always)]
+    pub const fn row_offset(self, y: usize, pitch: usize) -> usize {
+        match self.run() {
+            None => y * pitch,
+            Some(run) => (y - y % self.tile_height()) * pitch + y % self.tile_height() * run,
+        }
+    }
+}
+
+/// The rows of one surface.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rows {
+    /// Their arrangement.
+    pub tiling: Tiling,
+    /// The length of each in bytes, padding included: a multiple of the tile's width.
+    pub pitch: usize,
+}
+
+/// A rectangle of a surface.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Area {
+    /// Its bytes in each row.
+    pub x: Range<usize>,
+    /// Its rows.
+    pub y: Range<usize>,
+}
+
+impl Rows {
+    /// Where byte `x` of row `y` lies.
+    #[inline(always)]
+    pub const fn offset(self, x: usize, y: usize) -> usize {
+        self.tiling.row_offset(y, self.pitch) + self.tiling.column_offset(x)
+    }
+
+    /// The memory that `rows` rows take, in whole tiles.
+    pub const fn size(self, rows: usize) -> usize {
+        rows.next_multiple_of(self.tiling.tile_height()) * self.pitch
+    }
+
+    /// Copies `area` of `surface` to rows that start `pitch` bytes apart in `linear`.
+    ///
+    /// # Panics
+    /// If either slice is too short.
+    pub fn read(self, surface: &[u8], area: &Area, linear: &mut [u8], pitch: usize) {
+        self.for_each_run(area, pitch, |tiled, plain, len| {
+            linear[plain..plain + len].copy_from_slice(&surface[tiled..tiled + len]);
+        });
+    }
+
+    /// Copies rows that start `pitch` bytes apart in `linear` to `area` of `surface`. A pitch of 0 repeats one row.
+    ///
+    /// # Panics
+    /// If either slice is too short.
+    pub fn write(self, surface: &mut [u8], area: &Area, linear: &[u8], pitch: usize) {
+        self.for_each_run(area, pitch, |tiled, plain, len| {
+            surface[tiled..tiled + len].copy_from_slice(&linear[plain..plain + len]);
+        });
+    }
+
+    /// Calls `copy(offset in the surface, offset in the plain rows, length)` for each contiguous piece of `area`.
+    #[inline(always)]
+    fn for_each_run(self, area: &Area, pitch: usize, mut copy: impl FnMut(usize, usize, usize)) {
+        let plain = |x: usize, y: usize| (y - area.y.start) * pitch + (x - area.x.start);
+        if self.tiling == Tiling::Y {
+            // Column by column, so that the surface is walked in address order, with moves of a constant size.
+            for band in split(area.y.clone(), Tiling::Y.tile_height()) {
+                for column in split(area.x.clone(), Y_COLUMN) {
+                    let top = self.offset(column.start, band.start);
+                    let rows = band.clone().map(|y| (top + (y - band.start) * Y_COLUMN, plain(column.start, y)));
+                    match column.len() {
+                        Y_COLUMN => rows.for_each(|(tiled, plain)| copy(tiled, plain, Y_COLUMN)),
+                        len => rows.for_each(|(tiled, plain)| copy(tiled, plain, len)),
+                    }
+                }
+            }
+        } else {
+            for y in area.y.clone() {
+                for run in split(area.x.clone(), self.tiling.run().unwrap_or(area.x.end)) {
+                    copy(self.offset(run.start, y), plain(run.start, y), run.len());
+                }
+            }
+        }
+    }
+}
+
+/// Cuts `range` at every multiple of `step`.
+#[inline(always)]
+fn split(mut range: Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        (!range.is_empty()).then(|| {
+            let piece = range.start..(range.start + 1).next_multiple_of(step).min(range.end);
+            range.start = piece.end;
+            piece
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn y_tiles_hold_columns_of_sixteen_bytes() {
+        let rows = Rows { tiling: Tiling::Y, pitch: 256 };
+        let offsets = [(15, 0), (0, 1), (16, 0), (127, 31), (128, 0), (0, 32)].map(|(x, y)| rows.offset(x, y));
+        assert_eq!(offsets, [15, 16, 512, 4095, 4096, 8192]);
+    }
+
+    #[test]
+    fn x_tiles_hold_rows_of_512_bytes() {
+        let rows = Rows { tiling: Tiling::X, pitch: 1024 };
+        let offsets = [(511, 0), (0, 1), (511, 7), (512, 0), (0, 8)].map(|(x, y)| rows.offset(x, y));
+        assert_eq!(offsets, [511, 512, 4095, 4096, 8192]);
+    }
+
+    #[test]
+    fn copies_move_the_bytes_of_the_area_and_no_others() {
+        let (area, pitch) = (Area { x: 5..700, y: 3..70 }, 777);
+        let linear: Vec<u8> = (0..pitch * area.y.len()).map(|i| (i % 251) as u8 + 1).collect();
+        for tiling in [Tiling::Linear, Tiling::X, Tiling::Y] {
+            let rows = Rows { tiling, pitch: 1024 };
+            let mut expected = vec![0; rows.size(area.y.end)];
+            let mut expected_back = vec![0; linear.len()];
+            for (y, x) in area.y.clone().flat_map(|y| area.x.clone().map(move |x| (y, x))) {
+                let plain = (y - area.y.start) * pitch + x - area.x.start;
+                expected[rows.offset(x, y)] = linear[plain];
+                expected_back[plain] = linear[plain];
+            }
+
+            let (mut surface, mut back) = (vec![0; expected.len()], vec![0; linear.len()]);
+            rows.write(&mut surface, &area, &linear, pitch);
+            rows.read(&surface, &area, &mut back, pitch);
+            assert!(surface == expected && back == expected_back, "{tiling:?}");
+        }
+    }
+}
