@@ -1,0 +1,3 @@
+//! The end-to-end tests: one executable, because linking costs more than most tests, with a module per topic.
+
+mod run_command;

@@ -1,0 +1,219 @@
+//! Runs a test's body, or any program, in a child under `niobe run`.
+//!
+//! A child sees no driver setting from the developer's shell, and always has a time limit.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::sync::LazyLock;
+use std::time::Duration;
+use std::{env, fs};
+
+use crate::child;
+
+const INTEL_DRIVER: &str = "/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so";
+/// Only there to end a hang, so it is far above what a loaded machine needs.
+const DEFAULT_LIMIT: Duration = Duration::from_secs(300);
+/// What `timeout` exits with when the limit passes.
+const TIMED_OUT: i32 = 124;
+
+/// The path of a file that `cargo build` makes, such as `niobe`. The first call brings them all up to date.
+pub fn built(name: &str) -> PathBuf {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let executable = env::current_exe().expect("the executable has a path");
+        let mut parents = executable.ancestors().skip(1);
+        let folder = parents.find(|folder| !folder.ends_with("deps") && !folder.ends_with("examples"));
+        let folder = folder.expect("the executable lies in cargo's target folder");
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.current_dir(env!("CARGO_MANIFEST_DIR")).args(["build", "--quiet"]);
+        cargo.args(["--package=niobe", "--package=niobe-icd", "--package=niobe-sim"]);
+        cargo.args(folder.ends_with("release").then_some("--release"));
+        assert!(cargo.status().expect("cargo starts").success(), "the driver does not build");
+        folder.to_owned()
+    });
+    FOLDER.join(name)
+}
+
+/// Runs `body` with the default settings of [`Run::new`] and expects it to pass.
+#[track_caller]
+pub fn run(body: fn()) -> Outcome {
+    Run::new().test(body)
+}
+
+/// The OpenCL driver of a run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Driver {
+    /// This project's.
+    Niobe,
+    /// Debian's `intel-opencl-icd`.
+    Intel,
+    /// Any other, by its library.
+    At(PathBuf),
+}
+
+/// The settings of a child.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Run {
+    driver: Driver,
+    gpus: Vec<String>,
+    strict: bool,
+    limit: Duration,
+    variables: BTreeMap<String, OsString>,
+}
+
+impl Default for Run {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Run {
+    /// Niobe on a software Tiger Lake, in strict mode, with the compile cache that all tests share.
+    ///
+    /// `E2E_DRIVER` (`intel` or a path) and `E2E_GPU` replace the first two, to try a test elsewhere.
+    pub fn new() -> Self {
+        let driver = match env::var_os("E2E_DRIVER") {
+            None => Driver::Niobe,
+            Some(name) if name == "intel" => Driver::Intel,
+            Some(path) => Driver::At(path.into()),
+        };
+        let gpus = vec![env::var("E2E_GPU").unwrap_or_else(|_| "tgl".into())];
+        Self { driver, gpus, strict: true, limit: DEFAULT_LIMIT, variables: BTreeMap::new() }
+    }
+
+    /// Chooses the driver.
+    pub fn driver(self, driver: Driver) -> Self {
+        Self { driver, ..self }
+    }
+
+    /// Chooses the one software GPU.
+    pub fn gpu(self, name: &str) -> Self {
+        self.gpus(&[name])
+    }
+
+    /// Chooses several software GPUs.
+    pub fn gpus(self, names: &[&str]) -> Self {
+        Self { gpus: names.iter().map(ToString::to_string).collect(), ..self }
+    }
+
+    /// Turns strict mode off.
+    pub fn lenient(self) -> Self {
+        Self { strict: false, ..self }
+    }
+
+    /// Sets the time after which the child is killed.
+    pub fn limit(self, limit: Duration) -> Self {
+        Self { limit, ..self }
+    }
+
+    /// Sets an environment variable.
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.insert(name.into(), value.as_ref().into());
+        self
+    }
+
+    /// Sets one of the driver's debug flags.
+    pub fn flag(self, name: &str, value: impl ToString) -> Self {
+        self.env(&format!("NIOBE_{name}"), value.to_string())
+    }
+
+    /// Sets one of the software GPU's variables, named without `NIOBESIM_`.
+    pub fn sim(self, name: &str, value: impl ToString) -> Self {
+        self.env(&format!("NIOBESIM_{name}"), value.to_string())
+    }
+
+    /// Hands a value to the body, which cannot capture one. It reads it with [`input`](crate::input).
+    pub fn input(self, value: impl ToString) -> Self {
+        self.env(child::INPUT_VARIABLE, value.to_string())
+    }
+
+    /// Runs `body` in a child and expects it to pass.
+    #[track_caller]
+    pub fn test(&self, body: fn()) -> Outcome {
+        self.attempt(body).passed()
+    }
+
+    /// Runs `body` in a child, whatever comes of it.
+    pub fn attempt(&self, body: fn()) -> Outcome {
+        // This path stays good when the executable is rebuilt meanwhile.
+        let mut command = self.command(format!("/proc/{}/exe", std::process::id()));
+        Outcome::of(command.env(child::BODY_VARIABLE, child::offset_of(body).to_string()))
+    }
+
+    /// Runs another program, whatever comes of it.
+    pub fn program(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Outcome {
+        Outcome::of(self.command(program).args(arguments))
+    }
+
+    /// The command that runs `program` with these settings.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new("timeout");
+        command.arg("--kill-after=5").arg(self.limit.as_secs_f64().to_string()).arg(built("niobe")).arg("run");
+        command.args(self.gpus.iter().flat_map(|gpu| ["--gpu", gpu]));
+        command.args(self.strict.then_some("--strict"));
+        match &self.driver {
+            Driver::Niobe => &mut command,
+            Driver::Intel => command.args(["--driver", INTEL_DRIVER]),
+            Driver::At(path) => command.arg("--driver").arg(path),
+        };
+        command.arg("--").arg(program);
+
+        for (name, _) in env::vars_os() {
+            if ["NIOBE", "NEO"].iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+                command.env_remove(name);
+            }
+        }
+        share_caches(&mut command, &built("e2e-cache"));
+        command.envs(&self.variables);
+        command
+    }
+}
+
+fn share_caches(command: &mut Command, folder: &Path) {
+    // Intel's driver caches only if its folder exists.
+    let intel = folder.join("intel");
+    fs::create_dir_all(&intel).expect("the cache folder can be made");
+    command.env("XDG_CACHE_HOME", folder).env("cl_cache_dir", intel);
+}
+
+/// How a child ended, and what it printed.
+#[derive(Debug)]
+pub struct Outcome {
+    /// The exit status of `niobe run`.
+    pub status: ExitStatus,
+    /// The standard output.
+    pub stdout: String,
+    /// The standard error.
+    pub stderr: String,
+}
+
+impl Outcome {
+    /// Runs a command to its end.
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { status: output.status, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    /// Whether the time limit ended the child.
+    pub fn timed_out(&self) -> bool {
+        self.status.code() == Some(TIMED_OUT)
+    }
+
+    /// Expects success.
+    #[track_caller]
+    pub fn passed(self) -> Self {
+        let ending = if self.timed_out() { "timed out".into() } else { self.status.to_string() };
+        assert!(self.status.success(), "the child failed ({ending})\n{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Expects `text` on the standard error.
+    #[track_caller]
+    pub fn says(&self, text: &str) -> &Self {
+        assert!(self.stderr.contains(text), "{text:?} is not in:\n{}", self.stderr);
+        self
+    }
+}
