@@ -1,0 +1,164 @@
+//! The supported GPUs: what a PCI id says about a part, for the driver, the software GPU and the tools alike.
+
+mod table;
+
+/// A generation of the architecture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Generation {
+    /// Skylake to Comet Lake, Apollo Lake and Gemini Lake.
+    Gen9,
+    /// Ice Lake, Elkhart Lake and Jasper Lake.
+    Gen11,
+    /// Tiger Lake to Raptor Lake.
+    Gen12Lp,
+}
+
+/// A family of GPUs that take the same code and workarounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Product {
+    /// Skylake.
+    Skylake,
+    /// Kaby Lake and Amber Lake.
+    KabyLake,
+    /// Coffee Lake, Whiskey Lake and Comet Lake.
+    CoffeeLake,
+    /// Apollo Lake, also called Broxton.
+    ApolloLake,
+    /// Gemini Lake.
+    GeminiLake,
+    /// Ice Lake.
+    IceLake,
+    /// Elkhart Lake and Jasper Lake.
+    ElkhartLake,
+    /// Tiger Lake.
+    TigerLake,
+    /// Rocket Lake.
+    RocketLake,
+    /// Desktop Alder Lake and Raptor Lake.
+    AlderLakeS,
+    /// Mobile Alder Lake and Raptor Lake.
+    AlderLakeP,
+    /// Alder Lake-N and Twin Lake.
+    AlderLakeN,
+}
+
+impl Product {
+    /// Every product, with its short name and the PCI id of a common part.
+    pub const ALL: [(Self, &str, u16); 12] = [
+        (Self::Skylake, "skl", 0x1912),
+        (Self::KabyLake, "kbl", 0x5912),
+        (Self::CoffeeLake, "cfl", 0x3e92),
+        (Self::ApolloLake, "apl", 0x5a84),
+        (Self::GeminiLake, "glk", 0x3184),
+        (Self::IceLake, "icl", 0x8a52),
+        (Self::ElkhartLake, "ehl", 0x4571),
+        (Self::TigerLake, "tgl", 0x9a49),
+        (Self::RocketLake, "rkl", 0x4c8a),
+        (Self::AlderLakeS, "adl-s", 0x4680),
+        (Self::AlderLakeP, "adl-p", 0x46a6),
+        (Self::AlderLakeN, "adl-n", 0x46d0),
+    ];
+
+    /// Its generation.
+    pub const fn generation(self) -> Generation {
+        match self {
+            Self::Skylake | Self::KabyLake | Self::CoffeeLake | Self::ApolloLake | Self::GeminiLake => Generation::Gen9,
+            Self::IceLake | Self::ElkhartLake => Generation::Gen11,
+            Self::TigerLake | Self::RocketLake | Self::AlderLakeS | Self::AlderLakeP | Self::AlderLakeN => {
+                Generation::Gen12Lp
+            }
+        }
+    }
+
+    /// Its short name, such as `tgl`.
+    pub const fn short_name(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+
+    /// Whether the GPU shares the CPU's last-level cache, which makes new memory coherent.
+    pub const fn has_llc(self) -> bool {
+        !matches!(self, Self::ApolloLake | Self::GeminiLake)
+    }
+
+    /// The hardware threads of one execution unit.
+    pub const fn threads_per_eu(self) -> u32 {
+        if matches!(self, Self::ApolloLake | Self::GeminiLake) { 6 } else { 7 }
+    }
+
+    /// The width of a GPU virtual address.
+    pub const fn address_bits(self) -> u32 {
+        if matches!(self, Self::ElkhartLake) { 36 } else { 48 }
+    }
+}
+
+/// How a GPU's execution units are grouped. On Gen12 a subslice here is a dual subslice, as it is for i915.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Topology {
+    /// Slices.
+    pub slices: u32,
+    /// Subslices in each slice.
+    pub subslices_per_slice: u32,
+    /// Execution units in each subslice.
+    pub eus_per_subslice: u32,
+}
+
+impl Topology {
+    /// All subslices.
+    pub const fn subslices(self) -> u32 {
+        self.slices * self.subslices_per_slice
+    }
+
+    /// All execution units.
+    pub const fn eus(self) -> u32 {
+        self.subslices() * self.eus_per_subslice
+    }
+}
+
+/// One supported GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DeviceInfo {
+    /// Its PCI device id.
+    pub pci_id: u16,
+    /// Its family.
+    pub product: Product,
+    /// The name that Intel's driver reports for it.
+    pub name: &'static str,
+    /// Its nominal shape. A given chip may have units fused off; only i915 knows which.
+    pub topology: Topology,
+}
+
+impl DeviceInfo {
+    /// Every supported GPU.
+    pub fn all() -> impl Iterator<Item = Self> {
+        table::ROWS.iter().flat_map(|row| {
+            row.ids.iter().map(|&pci_id| Self { pci_id, product: row.product, name: row.name, topology: row.topology })
+        })
+    }
+
+    /// The GPU with this PCI device id, if it is supported.
+    pub fn from_pci_id(pci_id: u16) -> Option<Self> {
+        Self::all().find(|device| device.pci_id == pci_id)
+    }
+
+    /// The GPU that a user means by a product's short name or a hexadecimal PCI id, in either letter case.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let name = name.trim().to_ascii_lowercase();
+        let typical = Product::ALL.iter().find(|(_, short_name, _)| *short_name == name).map(|&(.., pci_id)| pci_id);
+        Self::from_pci_id(typical.or_else(|| u16::from_str_radix(name.strip_prefix("0x").unwrap_or(&name), 16).ok())?)
+    }
+
+    /// Its generation.
+    pub const fn generation(&self) -> Generation {
+        self.product.generation()
+    }
+
+    /// Its size class, from GT1 to GT4.
+    pub const fn gt_level(&self) -> u32 {
+        let Topology { slices, subslices_per_slice, eus_per_subslice } = self.topology;
+        let is_full_slice = match self.generation() {
+            Generation::Gen9 => eus_per_subslice == 8,
+            Generation::Gen11 | Generation::Gen12Lp => subslices_per_slice > 4,
+        };
+        if is_full_slice { slices + 1 } else { 1 }
+    }
+}

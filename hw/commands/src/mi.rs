@@ -1,0 +1,71 @@
+//! Memory-interface commands, which the command streamer executes itself.
+
+use crate::layout::{Address, Offset, choice, layout};
+
+choice! {
+    /// How a semaphore compares the word in memory (left) with its operand (right).
+    Comparison {
+        Greater = 0,
+        GreaterOrEqual = 1,
+        Less = 2,
+        LessOrEqual = 3,
+        Equal = 4,
+        NotEqual = 5,
+    }
+}
+
+layout! {
+    /// Does nothing.
+    Noop("MI_NOOP", 1, header = 0x0000_0000) {}
+
+    /// Offers a point for preemption; on Gen12 also switches the pre-parser.
+    ArbCheck("MI_ARB_CHECK", 1, header = 0x0280_0000) {
+        pre_parser_disable: bool = 0[0] on [Gen12Lp];
+        mask: u32 = 0[8..=15] on [Gen12Lp];
+    }
+
+    /// Ends a batch, or returns from a second-level one.
+    BatchBufferEnd("MI_BATCH_BUFFER_END", 1, header = 0x0500_0000) {}
+
+    /// Jumps to other commands, or calls them as a second-level batch.
+    BatchBufferStart("MI_BATCH_BUFFER_START", 3, header = 0x1880_0001) {
+        /// The address is in the context's own address space, as it must be in a user's batch.
+        ppgtt: bool = 0[8];
+        predicated: bool = 0[15];
+        second_level: bool = 0[22];
+        address: Address = 1[2..=63];
+    }
+
+    /// Writes a register.
+    LoadRegisterImm("MI_LOAD_REGISTER_IMM", 3, header = 0x1100_0001) {
+        /// Redirects a render-engine register to the engine that runs the batch.
+        mmio_remap: bool = 0[17] on [Gen12Lp];
+        register: Offset = 1[2..=22];
+        data: u32 = 2[0..=31];
+    }
+
+    /// Copies a register to memory, without waiting for earlier work.
+    StoreRegisterMem("MI_STORE_REGISTER_MEM", 4, header = 0x1200_0002) {
+        /// Redirects a render-engine register to the engine that runs the batch.
+        mmio_remap: bool = 0[17] on [Gen12Lp];
+        predicated: bool = 0[21];
+        register: Offset = 1[2..=22];
+        address: Address = 2[2..=63];
+    }
+
+    /// Writes a qword, or in its short form a dword, without waiting for earlier work.
+    StoreDataImm("MI_STORE_DATA_IMM", 5, header = 0x1000_0003, short = 4) {
+        store_qword: bool = 0[21];
+        address: Address = 1[2..=63];
+        data: u64 = 3[0..=63];
+    }
+
+    /// Holds the command streamer until a word in memory passes a comparison. Before Gen12 it has the short form.
+    SemaphoreWait("MI_SEMAPHORE_WAIT", 5, header = 0x0e00_0003, short = 4) {
+        comparison: Comparison = 0[12..=14];
+        /// Re-reads the word, in place of waiting for a signal.
+        polling: bool = 0[15];
+        data: u32 = 1[0..=31];
+        address: Address = 2[2..=63];
+    }
+}

@@ -1,0 +1,40 @@
+//! The render engine's registers that a compute batch touches, as offsets, and the values written to them.
+
+/// The global clock; the high half follows it. It has [`TIMESTAMP_BITS`] valid bits.
+pub const TIMESTAMP: u32 = 0x2358;
+
+/// The valid bits of [`TIMESTAMP`].
+pub const TIMESTAMP_BITS: u32 = 36;
+
+/// A clock that runs only while the context does.
+pub const CONTEXT_TIMESTAMP: u32 = 0x23a8;
+
+/// Chooses where a running batch can be preempted. Its high half says which low bits take effect.
+pub const CS_CHICKEN1: u32 = 0x2580;
+
+/// The bits of [`CS_CHICKEN1`] that choose the preemption level.
+pub const PREEMPTION_MASK: u32 = 0b110;
+
+/// [`CS_CHICKEN1`]: preempt within a thread, which needs a system routine and a save area.
+pub const PREEMPT_MID_THREAD: u32 = PREEMPTION_MASK << 16;
+
+/// [`CS_CHICKEN1`]: preempt between work-groups.
+pub const PREEMPT_THREAD_GROUP: u32 = PREEMPTION_MASK << 16 | 0b010;
+
+/// [`CS_CHICKEN1`]: preempt between commands.
+pub const PREEMPT_COMMAND: u32 = PREEMPTION_MASK << 16 | 0b100;
+
+/// The first of the command streamer's 16 general-purpose registers, of 8 bytes each.
+pub const GPR0: u32 = 0x2600;
+
+/// Partitions the L3 cache on Gen9 and Gen11.
+pub const L3_CONTROL: u32 = 0x7034;
+
+/// [`L3_CONTROL`] on Gen9: part of the cache serves as local memory.
+pub const L3_SLM_ENABLE: u32 = 1 << 0;
+
+/// [`L3_CONTROL`] on Gen11: the error detection behaviour that Wa_1406697149 asks for.
+pub const L3_ERROR_DETECTION: u32 = 1 << 9;
+
+/// Partitions the L3 cache on Gen12.
+pub const L3_ALLOCATION: u32 = 0xb134;

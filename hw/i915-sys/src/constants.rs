@@ -1,0 +1,139 @@
+//! The parameters and flags of i915's ioctls, typed as the fields that take them.
+
+constants! {
+    i32 {
+        I915_PARAM_CHIPSET_ID = 4,
+        I915_PARAM_HAS_EXECBUF2 = 9,
+        I915_PARAM_HAS_LLC = 17,
+        I915_PARAM_HAS_ALIASING_PPGTT = 18,
+        I915_PARAM_HAS_WAIT_TIMEOUT = 19,
+        I915_PARAM_HAS_EXEC_NO_RELOC = 25,
+        I915_PARAM_HAS_EXEC_HANDLE_LUT = 26,
+        I915_PARAM_MMAP_VERSION = 30,
+        I915_PARAM_REVISION = 32,
+        I915_PARAM_SUBSLICE_TOTAL = 33,
+        I915_PARAM_EU_TOTAL = 34,
+        I915_PARAM_HAS_GPU_RESET = 35,
+        I915_PARAM_HAS_EXEC_SOFTPIN = 37,
+        I915_PARAM_HAS_POOLED_EU = 38,
+        I915_PARAM_MIN_EU_IN_POOL = 39,
+        I915_PARAM_MMAP_GTT_VERSION = 40,
+        I915_PARAM_HAS_SCHEDULER = 41,
+        I915_PARAM_HAS_EXEC_ASYNC = 43,
+        I915_PARAM_HAS_EXEC_FENCE = 44,
+        I915_PARAM_HAS_EXEC_CAPTURE = 45,
+        I915_PARAM_SLICE_MASK = 46,
+        I915_PARAM_SUBSLICE_MASK = 47,
+        I915_PARAM_HAS_EXEC_BATCH_FIRST = 48,
+        I915_PARAM_HAS_EXEC_FENCE_ARRAY = 49,
+        I915_PARAM_HAS_CONTEXT_ISOLATION = 50,
+        I915_PARAM_CS_TIMESTAMP_FREQUENCY = 51,
+        I915_PARAM_HAS_EXEC_TIMELINE_FENCES = 55,
+        I915_PARAM_HAS_USERPTR_PROBE = 56,
+    }
+    i32 {
+        I915_SCHEDULER_CAP_ENABLED = 1 << 0,
+        I915_SCHEDULER_CAP_PRIORITY = 1 << 1,
+        I915_SCHEDULER_CAP_PREEMPTION = 1 << 2,
+    }
+    u64 {
+        DRM_I915_QUERY_TOPOLOGY_INFO = 1,
+        DRM_I915_QUERY_ENGINE_INFO = 2,
+        DRM_I915_QUERY_MEMORY_REGIONS = 4,
+    }
+    u16 {
+        I915_ENGINE_CLASS_RENDER = 0,
+        I915_ENGINE_CLASS_COPY = 1,
+    }
+    u16 {
+        I915_MEMORY_CLASS_SYSTEM = 0,
+    }
+    u64 {
+        I915_REG_READ_8B_WA = 1,
+    }
+    u32 {
+        I915_GEM_CREATE_EXT_MEMORY_REGIONS = 0,
+    }
+    u32 {
+        I915_USERPTR_READ_ONLY = 1 << 0,
+        I915_USERPTR_PROBE = 1 << 1,
+        I915_USERPTR_UNSYNCHRONIZED = 1 << 31,
+    }
+    u64 {
+        I915_MMAP_WC = 1,
+        I915_MMAP_OFFSET_GTT = 0,
+        I915_MMAP_OFFSET_WC = 1,
+        I915_MMAP_OFFSET_WB = 2,
+        I915_MMAP_OFFSET_UC = 3,
+        I915_MMAP_OFFSET_FIXED = 4,
+    }
+    u32 {
+        I915_GEM_DOMAIN_CPU = 1 << 0,
+        I915_GEM_DOMAIN_GTT = 1 << 6,
+        I915_GEM_DOMAIN_WC = 1 << 7,
+    }
+    u32 {
+        I915_CACHING_NONE = 0,
+        I915_CACHING_CACHED = 1,
+        I915_CACHING_DISPLAY = 2,
+    }
+    u32 {
+        I915_TILING_NONE = 0,
+        I915_TILING_X = 1,
+        I915_TILING_Y = 2,
+    }
+    u32 {
+        I915_MADV_WILLNEED = 0,
+        I915_MADV_DONTNEED = 1,
+    }
+    u32 {
+        I915_CONTEXT_CREATE_FLAGS_USE_EXTENSIONS = 1,
+        I915_CONTEXT_CREATE_FLAGS_SINGLE_TIMELINE = 2,
+        I915_CONTEXT_CREATE_EXT_SETPARAM = 0,
+    }
+    u64 {
+        I915_CONTEXT_PARAM_GTT_SIZE = 3,
+        I915_CONTEXT_PARAM_NO_ERROR_CAPTURE = 4,
+        I915_CONTEXT_PARAM_BANNABLE = 5,
+        I915_CONTEXT_PARAM_PRIORITY = 6,
+        I915_CONTEXT_PARAM_SSEU = 7,
+        I915_CONTEXT_PARAM_RECOVERABLE = 8,
+        I915_CONTEXT_PARAM_VM = 9,
+        I915_CONTEXT_PARAM_ENGINES = 10,
+        I915_CONTEXT_PARAM_PERSISTENCE = 11,
+    }
+    i64 {
+        I915_CONTEXT_MIN_USER_PRIORITY = -1023,
+        I915_CONTEXT_DEFAULT_PRIORITY = 0,
+        I915_CONTEXT_MAX_USER_PRIORITY = 1023,
+    }
+    u64 {
+        EXEC_OBJECT_NEEDS_FENCE = 1 << 0,
+        EXEC_OBJECT_NEEDS_GTT = 1 << 1,
+        EXEC_OBJECT_WRITE = 1 << 2,
+        EXEC_OBJECT_SUPPORTS_48B_ADDRESS = 1 << 3,
+        EXEC_OBJECT_PINNED = 1 << 4,
+        EXEC_OBJECT_PAD_TO_SIZE = 1 << 5,
+        EXEC_OBJECT_ASYNC = 1 << 6,
+        EXEC_OBJECT_CAPTURE = 1 << 7,
+    }
+    u64 {
+        I915_EXEC_RING_MASK = 63,
+        I915_EXEC_DEFAULT = 0,
+        I915_EXEC_RENDER = 1,
+        I915_EXEC_BLT = 3,
+        I915_EXEC_SECURE = 1 << 9,
+        I915_EXEC_NO_RELOC = 1 << 11,
+        I915_EXEC_HANDLE_LUT = 1 << 12,
+        I915_EXEC_FENCE_IN = 1 << 16,
+        I915_EXEC_FENCE_OUT = 1 << 17,
+        I915_EXEC_BATCH_FIRST = 1 << 18,
+        I915_EXEC_FENCE_ARRAY = 1 << 19,
+        I915_EXEC_FENCE_SUBMIT = 1 << 20,
+        I915_EXEC_USE_EXTENSIONS = 1 << 21,
+    }
+    u32 {
+        I915_EXEC_FENCE_WAIT = 1 << 0,
+        I915_EXEC_FENCE_SIGNAL = 1 << 1,
+    }
+}
