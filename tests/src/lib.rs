@@ -6,6 +6,7 @@
 mod child;
 mod client;
 mod run;
+pub mod suite;
 
 pub use child::input;
 pub use client::*;
