@@ -112,7 +112,6 @@ macro_rules! formats {
         /// A value of RENDER_SURFACE_STATE's format field, named as in Intel's manuals.
         #[allow(missing_docs, non_camel_case_types, reason = "the manuals' names say it all")]
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[repr(u16)]
         pub enum SurfaceFormat {
             $($name = $code,)*
         }
@@ -122,7 +121,7 @@ macro_rules! formats {
             pub const ALL: &[Self] = &[$(Self::$name,)*];
 
             /// The format with this code, if it is a typed format that we know.
-            pub const fn from_code(code: u16) -> Option<Self> {
+            pub const fn from_code(code: u32) -> Option<Self> {
                 match code {
                     $($code => Some(Self::$name),)*
                     _ => None,
@@ -201,8 +200,8 @@ formats! {
 
 impl SurfaceFormat {
     /// The value for the surface state.
-    pub const fn code(self) -> u16 {
-        self as u16
+    pub const fn code(self) -> u32 {
+        self as u32
     }
 
     /// Whether typed surface messages can write this format. The sampler reads them all.

@@ -108,6 +108,8 @@ layout! {
         y_offset: u32 = 5[21..=23];
         x_offset: u32 = 5[25..=31];
         auxiliary_mode: u32 = 6[0..=2];
+        /// A planar format has no auxiliary surface, and keeps the low bits of its chroma row in that mode's place.
+        chroma_row_high: u32 = 6[3..=13];
         resource_min_lod: u32 = 7[0..=11];
         select_alpha: ChannelSelect = 7[16..=18];
         select_blue: ChannelSelect = 7[19..=21];
@@ -163,6 +165,9 @@ impl RenderSurfaceState {
     /// The most elements that a buffer surface can span.
     pub const MAX_BUFFER_LENGTH: u64 = 1 << 32;
 
+    /// The most elements that a buffer surface of a typed format can span.
+    pub const MAX_TEXELS: u64 = 1 << 27;
+
     /// Sets a buffer's length in elements, from 1 to [`Self::MAX_BUFFER_LENGTH`]. A raw buffer's elements are bytes,
     /// and their number must be a multiple of 4.
     #[inline]
@@ -173,6 +178,18 @@ impl RenderSurfaceState {
         self.with_width_minus_one(last % (1 << BUFFER_WIDTH_BITS))
             .with_height_minus_one((last >> BUFFER_WIDTH_BITS) % (1 << BUFFER_HEIGHT_BITS))
             .with_depth_minus_one(last >> (BUFFER_WIDTH_BITS + BUFFER_HEIGHT_BITS))
+    }
+
+    /// Sets the row at which a planar format's second plane starts.
+    #[must_use]
+    pub const fn with_chroma_row(self, row: u32) -> Self {
+        let low_bits = Self::CHROMA_ROW_HIGH.low;
+        self.with_auxiliary_mode(row % (1 << low_bits)).with_chroma_row_high(row >> low_bits)
+    }
+
+    /// The row at which a planar format's second plane starts.
+    pub fn chroma_row(&self) -> u32 {
+        self.chroma_row_high() << Self::CHROMA_ROW_HIGH.low | self.auxiliary_mode()
     }
 
     /// A buffer's length in elements.

@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use crate::TileMode;
+
 /// The size of a tile, and the alignment of a tiled surface's address.
 pub const TILE_SIZE: usize = 4096;
 
@@ -25,17 +27,17 @@ pub enum Tiling {
 
 impl Tiling {
     /// The value of RENDER_SURFACE_STATE's tile mode field.
-    pub const fn code(self) -> u8 {
+    pub const fn mode(self) -> TileMode {
         match self {
-            Self::Linear => 0,
-            Self::X => 2,
-            Self::Y => 3,
+            Self::Linear => TileMode::Linear,
+            Self::X => TileMode::XMajor,
+            Self::Y => TileMode::YMajor,
         }
     }
 
-    /// The tiling with this code. W tiling, which only stencil buffers use, gives `None`.
-    pub fn from_code(code: u8) -> Option<Self> {
-        [Self::Linear, Self::X, Self::Y].into_iter().find(|tiling| tiling.code() == code)
+    /// The tiling with this mode. W tiling, which only stencil buffers use, gives `None`.
+    pub fn from_mode(mode: TileMode) -> Option<Self> {
+        [Self::Linear, Self::X, Self::Y].into_iter().find(|tiling| tiling.mode() == mode)
     }
 
     /// What the pitch must be a multiple of.

@@ -1,0 +1,205 @@
+//! RENDER_SURFACE_STATE, checked and brought into one form for all surface types.
+//!
+//! Every surface is a box of texels. The layers of an array lie along the axis after the surface's own, so a 1D array
+//! is addressed like a 2D surface and a 2D array like a 3D one.
+
+use niobe_commands::format::{Components, SurfaceFormat, Texel};
+use niobe_commands::tiling::{Rows, TILE_SIZE, Tiling};
+use niobe_commands::{ChannelSelect, RenderSurfaceState, SurfaceType};
+
+use crate::window::Window;
+use crate::{Environment, Error};
+
+/// The unit of the state's slice pitch and of its X and Y offsets.
+const STEP: u32 = 4;
+
+/// What a message does with a surface.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Usage {
+    Read,
+    Write,
+    ReadBlock,
+    WriteBlock,
+}
+
+impl Usage {
+    /// Whether this is a media block message, which sees bytes and not texels.
+    pub fn is_block(self) -> bool {
+        matches!(self, Self::ReadBlock | Self::WriteBlock)
+    }
+}
+
+/// Where one of the channels that a read returns comes from.
+#[derive(Clone, Copy)]
+pub enum Source {
+    /// A component of the texel.
+    Component(usize),
+    /// Zero or one, as a float or an integer.
+    Constant(u32),
+}
+
+/// Where a surface's texels are.
+pub struct Geometry {
+    /// The texels along each axis; 1 on those that the surface lacks.
+    pub size: [u32; 3],
+    /// The axes that are filtered.
+    pub axes: usize,
+    /// Whether the next axis holds layers.
+    pub is_array: bool,
+    /// Whether this is a buffer, which can only be read by index.
+    pub is_buffer: bool,
+    pub rows: Rows,
+    /// The bytes of a row that belong to the surface.
+    pub row_size: usize,
+    /// The rows from one position on the third axis to the next.
+    pub slice_rows: u32,
+    /// The byte and the row at which the surface starts in its first tile.
+    pub origin: [u32; 2],
+    /// The first row of a planar format's chroma; otherwise 0.
+    pub chroma_row: u32,
+}
+
+/// A surface and its memory.
+pub struct Surface<'e> {
+    pub geometry: Geometry,
+    pub texel: Texel,
+    /// The components that a read decodes.
+    pub components: usize,
+    /// What a read returns for red, green, blue and alpha.
+    pub sources: [Source; 4],
+    /// For each component, the channel that a write or a border colour gives it.
+    pub channel_of: [usize; 4],
+    pub memory: Window<'e>,
+}
+
+impl<'e> Surface<'e> {
+    /// Maps the surface at `index` in the binding table.
+    pub fn open<E: Environment>(environment: &'e E, index: u8, usage: Usage) -> Result<Self, E::Error> {
+        let state = RenderSurfaceState(environment.surface_state(index)?);
+        let format = format(&state, usage)?;
+        let texel = format.texel();
+        let geometry = Geometry::decode(&state, texel, usage)?;
+        let sources = sources(&state, texel)?;
+        let channel_of = std::array::from_fn(|component| texel.components.channel_of(component).unwrap_or(0));
+        let components = texel.components.sources().iter().flatten().max().map_or(0, |last| last + 1);
+        let write = matches!(usage, Usage::Write | Usage::WriteBlock);
+        let memory = Window::map(environment, state.base_address(), geometry.extent(), write)?;
+        Ok(Self { geometry, texel, components, sources, channel_of, memory })
+    }
+}
+
+/// The state's format, if the model knows it and no feature that it lacks is switched on.
+fn format(state: &RenderSurfaceState, usage: Usage) -> Result<SurfaceFormat, Error> {
+    let format = SurfaceFormat::from_code(state.format())
+        .ok_or_else(|| Error::NotModelled(format!("a typed access to surface format {:#x}", state.format())))?;
+    if usage == Usage::Write && !format.is_writable() {
+        return Err(Error::Invalid(format!("a surface of format {format:?} cannot be written")));
+    }
+    let has_auxiliary = state.auxiliary_mode() != 0 && format.texel().components != Components::Planar420;
+    Error::refuse(has_auxiliary || state.memory_compression(), "a compressed surface")?;
+    Error::refuse(state.mip_count() + state.min_lod() + state.base_mip_level() != 0, "a surface with mip levels")?;
+    Error::refuse(state.multisamples() != 0, "a multisampled surface")?;
+    Error::refuse(state.tiled_resource_mode() != 0, "Yf or Ys tiling")?;
+    Error::refuse(state.minimum_array_element() != 0, "a view of part of an array")?;
+    Ok(format)
+}
+
+/// Combines the format's channels with the state's selection from them.
+fn sources(state: &RenderSurfaceState, texel: Texel) -> Result<[Source; 4], Error> {
+    let zero = Source::Constant(0);
+    let one = Source::Constant(if texel.numeric.is_integer() { 1 } else { 1f32.to_bits() });
+    let [red, green, blue, alpha] = texel.components.sources().map(|source| source.map(Source::Component));
+    let select = |select| match select {
+        Some(ChannelSelect::Zero) => Ok(zero),
+        Some(ChannelSelect::One) => Ok(one),
+        Some(ChannelSelect::Red) => Ok(red.unwrap_or(zero)),
+        Some(ChannelSelect::Green) => Ok(green.unwrap_or(zero)),
+        Some(ChannelSelect::Blue) => Ok(blue.unwrap_or(zero)),
+        Some(ChannelSelect::Alpha) => Ok(alpha.unwrap_or(one)),
+        None => Err(Error::Invalid("a surface state has a reserved channel select".into())),
+    };
+    Ok([
+        select(state.select_red())?,
+        select(state.select_green())?,
+        select(state.select_blue())?,
+        select(state.select_alpha())?,
+    ])
+}
+
+impl Geometry {
+    fn decode(state: &RenderSurfaceState, texel: Texel, usage: Usage) -> Result<Self, Error> {
+        let tiling = state.tile_mode().and_then(Tiling::from_mode).ok_or(Error::NotModelled("W tiling".into()))?;
+        let [width, height, depth, pitch] =
+            [state.width_minus_one(), state.height_minus_one(), state.depth_minus_one(), state.pitch_minus_one()]
+                .map(|field| field + 1);
+        let (texel_size, slice_pitch) = (texel.size() as u32, state.qpitch() * STEP);
+        let layers = if state.array() { depth } else { 1 };
+        let kind = state.surface_type();
+        let (axes, size, pitch) = match kind {
+            Some(SurfaceType::Buffer) => {
+                Error::refuse(pitch != texel_size, "a typed buffer with gaps between its elements")?;
+                Error::require(state.buffer_length() <= RenderSurfaceState::MAX_TEXELS, "a typed buffer is too long")?;
+                (1, [state.buffer_length() as u32, 1, 1], 0)
+            }
+            // A 1D surface ignores its pitch, and gives the distance between layers in texels.
+            Some(SurfaceType::Image1D) => (1, [width, layers, 1], slice_pitch * texel_size),
+            Some(SurfaceType::Image2D) => (2, [width, height, layers], pitch),
+            Some(SurfaceType::Image3D) => (3, [width, height, depth], pitch),
+            other => return Err(Error::NotModelled(format!("a typed access to a surface of type {other:?}"))),
+        };
+        let row_size = if usage.is_block() { (width * 4).min(pitch) } else { size[0] * texel_size };
+        let geometry = Self {
+            size,
+            axes,
+            is_array: state.array() && axes < 3,
+            is_buffer: kind == Some(SurfaceType::Buffer),
+            rows: Rows { tiling, pitch: pitch as usize },
+            row_size: row_size as usize,
+            slice_rows: slice_pitch,
+            origin: [state.x_offset() * STEP * texel_size, state.y_offset() * STEP],
+            chroma_row: if texel.components == Components::Planar420 { state.chroma_row() } else { 0 },
+        };
+        geometry.check(state.base_address(), texel, usage)?;
+        Ok(geometry)
+    }
+
+    /// Checks the rules that silicon sets for the layout.
+    fn check(&self, address: u64, texel: Texel, usage: Usage) -> Result<(), Error> {
+        let (Rows { tiling, pitch }, [_, height, depth]) = (self.rows, self.size);
+        if tiling == Tiling::Linear {
+            Error::require(self.origin == [0, 0], "a linear surface has an X or Y offset")?;
+        } else {
+            Error::refuse(self.axes == 1, "a tiled 1D surface")?;
+            Error::require(address.is_multiple_of(TILE_SIZE as u64), "a tiled surface does not start on a tile")?;
+            Error::require(
+                pitch.is_multiple_of(tiling.tile_width()),
+                "a surface's pitch is not a whole number of tiles",
+            )?;
+        }
+        Error::require(height == 1 && self.axes == 1 || self.row_size <= pitch, "a surface's rows overlap")?;
+        Error::require(depth == 1 || height <= self.slice_rows, "a surface's slices overlap")?;
+        let is_plain_2d = self.axes == 2 && depth == 1;
+        Error::require(!usage.is_block() || is_plain_2d, "a media block message needs a 2D surface")?;
+        Error::require(self.row_size >= texel.size().min(4), "a surface's rows are shorter than a texel")?;
+        let is_yuv = matches!(texel.components, Components::Planar420 | Components::Packed422 { .. });
+        Error::require(usage.is_block() || !is_yuv || self.size[0].is_multiple_of(2), "a YUV surface has an odd width")
+    }
+
+    /// The bytes from the base address to the end of the last row, or of the last row of tiles.
+    fn extent(&self) -> usize {
+        let [_, height, depth] = self.size;
+        let luma_rows = (depth - 1) * self.slice_rows + height;
+        let chroma_rows = if self.chroma_row == 0 { 0 } else { self.chroma_row + height.div_ceil(2) };
+        let rows = (self.origin[1] + luma_rows.max(chroma_rows)) as usize;
+        match self.rows.tiling {
+            Tiling::Linear => (rows - 1) * self.rows.pitch + self.row_size,
+            _ => self.rows.size(rows),
+        }
+    }
+
+    /// What `resinfo` returns: the size along each axis that the surface has, and the number of mip levels.
+    pub fn dimensions(&self) -> [u32; 4] {
+        let along = |axis: usize| if axis < self.axes + usize::from(self.is_array) { self.size[axis] } else { 0 };
+        [along(0), along(1), along(2), u32::from(!self.is_buffer)]
+    }
+}
