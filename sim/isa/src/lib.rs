@@ -1,4 +1,20 @@
 //! A decoder for Intel GPU machine code.
+//!
+//! Each generation's encoding is data, in the `encoding` module. One decoder reads that data and gives an [`Instruction`] that
+//! no longer depends on the generation. Scheduling hints (software scoreboard, dependency control) are left out.
+
+mod decode;
+mod encoding;
+mod instruction;
+mod operand;
+mod syntax;
+
+pub use decode::{DecodeError, decode};
+pub use instruction::{
+    Alu, AluOp, Branch, BranchOp, Condition, Descriptor, Flag, Instruction, MathFunction, Operation, Predicate,
+    Reduction, Send, Target,
+};
+pub use operand::{Destination, Location, REGISTER_SIZE, Region, Register, Source, SourceKind, Type};
 
 /// An instruction set, named after the first GPU generation that has it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
