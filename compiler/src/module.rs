@@ -4,24 +4,19 @@
 //! index alone, and a kernel is decoded and checked when it is first asked for, so a program with hundreds of
 //! kernels costs little more than one with a few.
 
-use std::borrow::Cow;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use crate::InvalidBinary;
+use crate::error::{invalid, require};
 use crate::kernel::Kernel;
 
-/// Why bytes are not a program for this device.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct InvalidBinary(pub(crate) String);
-
-impl From<postcard::Error> for InvalidBinary {
-    fn from(error: postcard::Error) -> Self {
-        Self(format!("the binary is damaged: {error}"))
-    }
-}
+/// The most that a segment can hold.
+pub(crate) const MAX_SEGMENT_SIZE: u64 = 1 << 31;
 
 /// A part of a module that gets its own GPU memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +48,17 @@ pub(crate) enum AddressPart {
     High,
 }
 
+impl AddressPart {
+    /// The bytes of a little-endian address that are meant.
+    pub fn bytes(self) -> Range<usize> {
+        match self {
+            Self::Whole => 0..8,
+            Self::Low => 0..4,
+            Self::High => 4..8,
+        }
+    }
+}
+
 /// A place in one segment that holds an address in another.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Relocation {
@@ -80,22 +86,73 @@ struct Index {
     kernels: Vec<Range<u32>>,
 }
 
+impl Index {
+    fn is_consistent(&self, body_size: usize) -> bool {
+        let in_body = |range: &Range<u32>| range.start <= range.end && range.end as usize <= body_size;
+        let fits = |extent: &Extent| (extent.bytes.len() as u64..=MAX_SEGMENT_SIZE).contains(&extent.size);
+        let in_segment = |relocation: &Relocation| {
+            u64::from(relocation.offset) + relocation.part.bytes().len() as u64
+                <= self.segments[relocation.segment as usize].size
+        };
+        self.segments.iter().all(|extent| in_body(&extent.bytes) && fits(extent))
+            && self.relocations.iter().all(in_segment)
+            && self.kernels.iter().all(in_body)
+            && self.names.split_terminator(';').count() == self.kernels.len()
+    }
+}
+
+/// A segment's initial bytes, and its size with the zeros that follow them.
+#[derive(Debug, Default)]
+pub(crate) struct SegmentImage {
+    pub bytes: Vec<u8>,
+    pub size: u64,
+}
+
+/// What a module is made from.
+pub(crate) struct Parts {
+    pub segments: [SegmentImage; 3],
+    pub relocations: Vec<Relocation>,
+    pub kernels: Vec<Kernel>,
+}
+
+impl Parts {
+    /// The stored form, for [`Module::load`].
+    pub fn store(self) -> Result<Vec<u8>, InvalidBinary> {
+        let mut body = Vec::new();
+        let mut append = |bytes: &[u8]| {
+            body.extend_from_slice(bytes);
+            (body.len() - bytes.len()) as u32..body.len() as u32
+        };
+        let segments = self.segments.map(|SegmentImage { bytes, size }| {
+            let end = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+            Extent { bytes: append(&bytes[..end]), size }
+        });
+        let names = self.kernels.iter().map(|kernel| kernel.name.as_str()).collect::<Vec<_>>().join(";");
+        let kernels = self.kernels.iter().map(|kernel| postcard::to_allocvec(kernel).map(|bytes| append(&bytes)));
+        let index =
+            Index { segments, relocations: self.relocations, names, kernels: kernels.collect::<Result<_, _>>()? };
+        require!(u32::try_from(body.len()).is_ok(), "the program exceeds 4 GiB");
+        Ok([postcard::to_allocvec(&index)?, body].concat())
+    }
+}
+
 /// A compiled and linked program.
 #[derive(Debug)]
 pub struct Module {
-    stored: Cow<'static, [u8]>,
-    body_start: usize,
+    body: Bytes,
     index: Index,
     kernels: Vec<OnceLock<Arc<Kernel>>>,
+    by_name: OnceLock<HashMap<Box<str>, usize>>,
 }
 
 impl Module {
     /// Loads a module from its stored form, without copying it.
-    pub fn load(stored: impl Into<Cow<'static, [u8]>>) -> Result<Self, InvalidBinary> {
+    pub fn load(stored: impl Into<Bytes>) -> Result<Self, InvalidBinary> {
         let stored = stored.into();
         let (index, body) = postcard::take_from_bytes::<Index>(&stored)?;
+        require!(index.is_consistent(body.len()), "the binary's index is damaged");
         let kernels = index.kernels.iter().map(|_| OnceLock::new()).collect();
-        Ok(Self { body_start: stored.len() - body.len(), stored, index, kernels })
+        Ok(Self { body: stored.slice_ref(body), index, kernels, by_name: OnceLock::new() })
     }
 
     /// The kernels' names, separated by semicolons, as CL_PROGRAM_KERNEL_NAMES gives them.
@@ -110,7 +167,12 @@ impl Module {
 
     /// The index of the kernel called `name`.
     pub fn find_kernel(&self, name: &str) -> Option<usize> {
-        self.index.names.split_terminator(';').position(|candidate| candidate == name)
+        const FEW_KERNELS: usize = 16;
+        let mut names = self.index.names.split_terminator(';');
+        if self.kernel_count() <= FEW_KERNELS {
+            return names.position(|candidate| candidate == name);
+        }
+        self.by_name.get_or_init(|| names.map(Box::from).zip(0..).collect()).get(name).copied()
     }
 
     /// The kernel at `index`, which must be below [`Module::kernel_count`].
@@ -119,6 +181,8 @@ impl Module {
             return Ok(kernel);
         }
         let kernel: Kernel = postcard::from_bytes(self.body(&self.index.kernels[index]))?;
+        let code_size = self.index.segments[Segment::Code as usize].size;
+        kernel.check(code_size).map_err(|error| invalid!("kernel {}: {error}", kernel.name))?;
         Ok(self.kernels[index].get_or_init(|| Arc::new(kernel)))
     }
 
@@ -145,16 +209,12 @@ impl Module {
                 Segment::Globals => placement.globals,
             };
             let address = base.wrapping_add(relocation.target_offset).to_le_bytes();
-            let value = match relocation.part {
-                AddressPart::Whole => &address[..],
-                AddressPart::Low => &address[..4],
-                AddressPart::High => &address[4..],
-            };
+            let value = &address[relocation.part.bytes()];
             memory[relocation.offset as usize..][..value.len()].copy_from_slice(value);
         }
     }
 
     fn body(&self, range: &Range<u32>) -> &[u8] {
-        &self.stored[self.body_start..][range.start as usize..range.end as usize]
+        &self.body[range.start as usize..range.end as usize]
     }
 }

@@ -73,3 +73,16 @@ pub struct Target {
     /// The execution resources.
     pub topology: Topology,
 }
+
+impl Target {
+    /// A target whose code runs on all of `family`: the first stepping, which needs every workaround, of the product
+    /// with the fewest instructions.
+    pub(crate) fn least_of(family: Family) -> Self {
+        let (product, device_id, subslices, eus) = match family {
+            Family::Gen9 => (Product::Broxton, 0x5a84, 3, 18),
+            Family::Gen11 => (Product::ElkhartLake, 0x4571, 4, 32),
+            Family::Gen12Lp => (Product::TigerLake, 0x9a49, 6, 96),
+        };
+        Self { product, device_id, revision: 0, topology: Topology { slices: 1, subslices, eus, threads_per_eu: 7 } }
+    }
+}

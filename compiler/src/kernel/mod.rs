@@ -3,19 +3,23 @@
 //! A [`Kernel`] that a [`Module`](crate::Module) hands out has been checked: every [`Field`] lies inside the
 //! cross-thread payload, and every binding and sampler index inside its table.
 
+mod check;
+
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 /// Bytes in a general register, the unit of payloads.
 pub const REGISTER_SIZE: u32 = 32;
+/// The alignment of a kernel's first instruction.
+pub const CODE_ALIGNMENT: u32 = 64;
 
 /// A compiled kernel.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Kernel {
     /// The name in the source.
     pub name: String,
-    /// The instructions' place in the module's code segment. The start is a multiple of 64.
+    /// The instructions' place in the module's code segment. The start is a multiple of [`CODE_ALIGNMENT`].
     pub code: Range<u32>,
     /// Work-items in a hardware thread: 8, 16 or 32.
     pub simd_size: u32,
@@ -62,7 +66,11 @@ pub struct Kernel {
 impl Kernel {
     /// Bytes of payload for each thread.
     pub fn per_thread_size(&self) -> u32 {
-        self.local_id_channels * (self.simd_size * 2).next_multiple_of(REGISTER_SIZE)
+        self.local_id_channels * Self::local_id_channel_size(self.simd_size)
+    }
+
+    pub(crate) fn local_id_channel_size(simd_size: u32) -> u32 {
+        (simd_size * 2).next_multiple_of(REGISTER_SIZE)
     }
 
     /// Where the kernel wants `value`, if it does.

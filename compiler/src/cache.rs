@@ -1,0 +1,184 @@
+//! The compile cache: one file for each result, named by a hash of everything that went into it.
+//!
+//! No process ever waits for another. An entry appears whole, by a rename, and carries checksums, so one that a
+//! crash damaged is a miss. A failure here costs a compilation and nothing more.
+
+use std::fs::{self, DirBuilder, File};
+use std::hash::Hash;
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::PathBuf;
+
+use bytes::Bytes;
+use niobe_debug_flags as flags;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
+
+use crate::binary::PRODUCER;
+use crate::{Binary, Built, Installation};
+
+const ENTRY_EXTENSION: &str = "program";
+/// The file to which each writer appends the size of its entry, so that nobody need list a large folder.
+const LEDGER: &str = "sizes";
+
+/// The cache's folder, unless it is switched off or there is nowhere to put it.
+pub fn cache_directory() -> Option<PathBuf> {
+    if !flags::CachePersistent.get() {
+        return None;
+    }
+    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = match flags::CacheDir.get() {
+        Some(directory) => directory.as_path().into(),
+        None => absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?,
+    };
+    Some(base.join("niobe"))
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Key(u128);
+
+impl Key {
+    /// The key of what this driver and `compiler` make of `inputs`.
+    pub fn new(compiler: &Installation, inputs: impl Hash) -> Self {
+        let mut hasher = Xxh3::new();
+        compiler.identify(&mut hasher);
+        (PRODUCER, inputs).hash(&mut hasher);
+        Self(hasher.digest128())
+    }
+
+    /// Protects an entry's log, and ties the entry to its name.
+    fn seal(self, log: &str) -> u64 {
+        xxh3_64_with_seed(log.as_bytes(), self.0 as u64)
+    }
+}
+
+pub(crate) struct Cache {
+    directory: PathBuf,
+    limit: u64,
+}
+
+impl Cache {
+    pub fn open() -> Option<Self> {
+        let limit = Some(flags::CacheMaxSize.get().0).filter(|&limit| limit != 0).unwrap_or(u64::MAX);
+        Some(Self { directory: cache_directory()?, limit })
+    }
+
+    pub fn load(&self, key: Key) -> Option<Built> {
+        let entry = Bytes::from(fs::read(self.path(key)).ok()?);
+        let ((seal, log), binary) = postcard::take_from_bytes::<(u64, String)>(&entry).ok()?;
+        let binary = Binary::parse(entry.slice_ref(binary)).ok()?;
+        (seal == key.seal(&log)).then_some(Built { binary, log })
+    }
+
+    pub fn store(&self, key: Key, built: &Built) -> io::Result<()> {
+        let mut entry = postcard::to_allocvec(&(key.seal(&built.log), &built.log)).map_err(io::Error::other)?;
+        entry.extend_from_slice(built.binary.bytes());
+        if entry.len() as u64 > self.limit {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.directory)?;
+        // With an entry's extension, one that a crash leaves behind is evicted in its turn.
+        let mut file = tempfile::Builder::new().suffix(&format!(".{ENTRY_EXTENSION}")).tempfile_in(&self.directory)?;
+        file.write_all(&entry)?;
+        file.persist(self.path(key))?;
+
+        let known = self.recorded_size();
+        self.record(entry.len() as u64)?;
+        if known.is_none_or(|size| size.saturating_add(entry.len() as u64) > self.limit) {
+            self.evict()?;
+        }
+        Ok(())
+    }
+
+    fn path(&self, key: Key) -> PathBuf {
+        self.directory.join(format!("{:032x}.{ENTRY_EXTENSION}", key.0))
+    }
+
+    fn recorded_size(&self) -> Option<u64> {
+        let ledger = fs::read(self.directory.join(LEDGER)).ok()?;
+        let (sizes @ [_, ..], []) = ledger.as_chunks() else { return None };
+        sizes.iter().try_fold(0_u64, |sum, &size| sum.checked_add(u64::from_le_bytes(size)))
+    }
+
+    fn record(&self, size: u64) -> io::Result<()> {
+        File::options().create(true).append(true).open(self.directory.join(LEDGER))?.write_all(&size.to_le_bytes())
+    }
+
+    /// Counts the entries afresh and, if they are over the limit, removes the least recently used, with room to spare.
+    fn evict(&self) -> io::Result<()> {
+        // An entry that arrives from here on may be counted twice, but is not missed.
+        File::create(self.directory.join(LEDGER))?;
+        let mut entries: Vec<_> = fs::read_dir(&self.directory)?
+            .filter_map(|entry| {
+                let path = entry.ok()?.path();
+                let file = path.metadata().ok().filter(|_| path.extension() == Some(ENTRY_EXTENSION.as_ref()))?;
+                Some((file.accessed().ok()?.max(file.modified().ok()?), file.size(), path))
+            })
+            .collect();
+        entries.sort_unstable();
+        let mut total: u64 = entries.iter().map(|&(_, size, _)| size).sum();
+        let goal = if total > self.limit { self.limit / 4 * 3 } else { total };
+        // The newest entry fits by itself, and is the likeliest to be wanted.
+        entries.pop();
+        for (_, size, path) in entries {
+            if total > goal {
+                let _ = fs::remove_file(path);
+                total -= size;
+            }
+        }
+        self.record(total)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::binary::tests::sample;
+
+    fn built() -> Built {
+        Built { binary: sample(), log: "warning: none\n".into() }
+    }
+
+    fn entry_sizes(cache: &Cache) -> Vec<u64> {
+        let paths = fs::read_dir(&cache.directory).unwrap().map(|entry| entry.unwrap().path());
+        paths.filter(|path| !path.ends_with(LEDGER)).map(|path| path.metadata().unwrap().len()).collect()
+    }
+
+    #[test]
+    fn a_change_to_any_byte_of_an_entry_is_a_miss() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache { directory: folder.path().into(), limit: u64::MAX };
+        cache.store(Key(1), &built()).unwrap();
+        assert_eq!(cache.load(Key(1)).unwrap().log, built().log);
+
+        let entry = fs::read(cache.path(Key(1))).unwrap();
+        for index in 0..entry.len() {
+            let mut damaged = entry.clone();
+            damaged[index] ^= 0x10;
+            fs::write(cache.path(Key(1)), damaged).unwrap();
+            assert!(cache.load(Key(1)).is_none(), "byte {index}");
+        }
+    }
+
+    #[test]
+    fn the_cache_stays_within_its_limit_even_if_its_ledger_is_damaged() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache { directory: folder.path().into(), limit: 10 * built().binary.bytes().len() as u64 };
+        for key in 0..100 {
+            if key % 17 == 0 {
+                fs::write(folder.path().join(LEDGER), "junk").unwrap();
+            }
+            cache.store(Key(key), &built()).unwrap();
+            assert!(entry_sizes(&cache).iter().sum::<u64>() <= cache.limit);
+        }
+        assert!(entry_sizes(&cache).len() >= 5);
+    }
+
+    #[test]
+    fn eviction_spares_files_that_are_not_entries() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("notes.txt"), [0; 100_000]).unwrap();
+        let cache = Cache { directory: folder.path().into(), limit: 1000 };
+        (0..10).for_each(|key| cache.store(Key(key), &built()).unwrap());
+        assert!(folder.path().join("notes.txt").exists());
+    }
+}

@@ -1,0 +1,261 @@
+//! Builds, from the application's point of view: which steps a call takes, and which of them the cache can spare.
+
+use std::hash::Hash;
+
+use bytes::Bytes;
+use niobe_debug_flags::{self as flags, report};
+
+use crate::cache::{Cache, Key};
+use crate::helper::Helper;
+use crate::igc::InProcess;
+use crate::job::{Header, Job, Output, Step, Worker};
+use crate::options::{Call, Options};
+use crate::preprocessor::may_depend_on_surroundings;
+use crate::{
+    Binary, BinaryKind, BufferAccess, BuildError, BuildErrorKind, Family, Installation, Language, Spirv, Target,
+};
+
+/// What a program was created from.
+#[derive(Clone, Copy, Debug)]
+pub enum Input<'a> {
+    /// OpenCL C.
+    Source(&'a Bytes),
+    /// SPIR-V.
+    Spirv(&'a Spirv),
+}
+
+/// The result of a successful build.
+#[derive(Clone, Debug)]
+pub struct Built {
+    /// The binary.
+    pub binary: Binary,
+    /// The compiler's warnings.
+    pub log: String,
+}
+
+/// Compiles for one GPU. Builds share nothing but the cache, so any number can run at once.
+#[derive(Clone, Copy, Debug)]
+pub struct Compiler {
+    target: Target,
+}
+
+impl Compiler {
+    /// A compiler for `target`. Nothing is looked for or loaded before a build needs it.
+    pub fn new(target: Target) -> Self {
+        Self { target }
+    }
+
+    /// Compiles and links `input` into an executable.
+    pub fn build(&self, input: Input<'_>, options: &str) -> Result<Built, BuildError> {
+        self.call(Call::BuildOrCompile, input.source(), options, |build| match input {
+            Input::Spirv(spirv) => build.cached_executable(std::slice::from_ref(spirv)),
+            // Only the front end knows which headers it reads, so it must run; its output tells whether they changed.
+            Input::Source(source) if build.depends_on_surroundings(source) => {
+                build.after_front_end(source, &[], Build::cached_executable)
+            }
+            Input::Source(source) => build.cached((BinaryKind::Executable, source), |build| {
+                build.after_front_end(source, &[], Build::executable)
+            }),
+        })
+    }
+
+    /// Compiles `input` into an object.
+    pub fn compile(&self, input: Input<'_>, headers: &[Header], options: &str) -> Result<Built, BuildError> {
+        self.call(Call::BuildOrCompile, input.source(), options, |build| match input {
+            Input::Spirv(spirv) => build.object(std::slice::from_ref(spirv)),
+            Input::Source(source) if build.depends_on_surroundings(source) => {
+                build.after_front_end(source, headers, Build::object)
+            }
+            Input::Source(source) => {
+                build.cached((BinaryKind::Object, source), |build| build.after_front_end(source, &[], Build::object))
+            }
+        })
+    }
+
+    /// Links objects and libraries into an executable or, with `-create-library`, a library.
+    pub fn link(&self, inputs: &[Binary], options: &str) -> Result<Built, BuildError> {
+        self.call(Call::Link, None, options, |build| {
+            for input in inputs {
+                build.options.inherit(&Options::parse(&input.options, Call::BuildOrCompile)?);
+            }
+            let units: Vec<_> = inputs.iter().flat_map(|input| input.units.iter().cloned()).collect();
+            if build.options.create_library { build.library(&units) } else { build.cached_executable(&units) }
+        })
+    }
+
+    /// Makes a loaded binary ready to run. One that has its machine code needs no compiler.
+    pub fn build_binary(&self, binary: &Binary, options: &str) -> Result<Built, BuildError> {
+        if binary.module().is_some() {
+            Options::parse(options, Call::BuildOrCompile)?;
+            return Ok(Built { binary: binary.clone(), log: String::new() });
+        }
+        let options = format!("{} {options}", binary.options);
+        self.call(Call::BuildOrCompile, None, &options, |build| build.cached_executable(&binary.units))
+    }
+
+    /// Builds an executable again, so that its kernels reach beyond 4 GiB of a buffer.
+    pub fn rebuild_stateless(&self, binary: &Binary) -> Result<Built, BuildError> {
+        if binary.units.is_empty() {
+            return Err(BuildError::failed("the binary has no SPIR-V from which to rebuild it for large buffers"));
+        }
+        self.call(Call::BuildOrCompile, None, &binary.options, |build| {
+            build.options.make_stateless();
+            build.cached_executable(&binary.units)
+        })
+    }
+
+    /// What every call does around its `steps`.
+    fn call(
+        &self,
+        call: Call,
+        source: Option<&[u8]>,
+        options: &str,
+        steps: impl FnOnce(&mut Build<Helper>) -> Result<Built, BuildError>,
+    ) -> Result<Built, BuildError> {
+        // A link takes fewer options than a compilation, and inherits what it needs from its objects.
+        let injected = flags::InjectApiBuildOptions.get().filter(|_| call == Call::BuildOrCompile);
+        let options = injected.map_or_else(|| options.into(), |more| format!("{options} {}", more.to_string_lossy()));
+        let language = Language::new(self.target.product);
+        let mut outcome = Options::parse(&options, call).and_then(|options| {
+            let installation = Installation::find(self.target.product.family())?;
+            let worker = Helper::new(installation.clone(), language.emulates_doubles());
+            steps(&mut Build { target: self.target, language, options, installation, worker })
+        });
+        if let Err(BuildError { kind: BuildErrorKind::Failed, log }) = &mut outcome
+            && !language.has_doubles()
+            && ["fp64", "FP64", "Double type", "double type"].iter().any(|sign| log.contains(sign))
+        {
+            *log += "note: this GPU has no double precision; NIOBE_EnableFP64Emulation=1 emulates it, slowly\n";
+        }
+        if flags::DumpKernels.get() {
+            crate::dump::dump(source, &options, &outcome);
+        }
+        outcome
+    }
+}
+
+impl<'a> Input<'a> {
+    fn source(self) -> Option<&'a [u8]> {
+        match self {
+            Self::Source(source) => Some(source),
+            Self::Spirv(_) => None,
+        }
+    }
+}
+
+/// Compiles kernels that are to be embedded in the driver, for every GPU of `family`, giving what
+/// [`Module::load`](crate::Module::load) takes. IGC runs in the calling process, and nothing is cached.
+pub fn build_embedded(
+    family: Family,
+    source: &str,
+    options: &str,
+    access: BufferAccess,
+) -> Result<Vec<u8>, BuildError> {
+    let target = Target::least_of(family);
+    let mut options = Options::parse(options, Call::BuildOrCompile)?;
+    if access == BufferAccess::Stateless {
+        options.make_stateless();
+    }
+    let installation = Installation::find(family)?;
+    let worker = InProcess(installation.clone());
+    let mut build = Build { target, language: Language::new(target.product), options, installation, worker };
+    let spirv = build.front_end(&Bytes::copy_from_slice(source.as_bytes()), &[])?;
+    Ok(build.back_end(&[Spirv::trusted(spirv.bytes)])?.bytes.into())
+}
+
+/// One call in progress.
+struct Build<W> {
+    target: Target,
+    language: Language,
+    options: Options,
+    installation: Installation,
+    worker: W,
+}
+
+impl<W: Worker> Build<W> {
+    fn depends_on_surroundings(&self, source: &[u8]) -> bool {
+        may_depend_on_surroundings(source) || may_depend_on_surroundings(self.options.front_end().as_bytes())
+    }
+
+    /// Takes the result for `inputs` from the cache, or else from `make` and into the cache.
+    fn cached(
+        &mut self,
+        inputs: impl Hash,
+        make: impl FnOnce(&mut Self) -> Result<Built, BuildError>,
+    ) -> Result<Built, BuildError> {
+        let Some(cache) = Cache::open() else { return make(self) };
+        let key = Key::new(&self.installation, (self.target, self.language.has_doubles(), &self.options, inputs));
+        if let Some(built) = cache.load(key) {
+            debug("the program is in the cache");
+            return Ok(built);
+        }
+        let built = make(self)?;
+        if let Err(error) = cache.store(key, &built) {
+            debug(format_args!("the program cannot be cached: {error}"));
+        }
+        Ok(built)
+    }
+
+    /// Compiles `source`, hands the SPIR-V to `next`, and joins their logs.
+    fn after_front_end(
+        &mut self,
+        source: &Bytes,
+        headers: &[Header],
+        next: fn(&mut Self, &[Spirv]) -> Result<Built, BuildError>,
+    ) -> Result<Built, BuildError> {
+        let Output { bytes, log } = self.front_end(source, headers)?;
+        let built = next(self, &[Spirv::trusted(bytes)]).map_err(|error| error.after(&log))?;
+        Ok(Built { log: log + &built.log, ..built })
+    }
+
+    fn object(&mut self, units: &[Spirv]) -> Result<Built, BuildError> {
+        self.package(BinaryKind::Object, units, None, String::new())
+    }
+
+    /// A library keeps its objects as SPIR-V, which outlives any one version of IGC, unlike its linker's output.
+    fn library(&mut self, units: &[Spirv]) -> Result<Built, BuildError> {
+        let output = self.run(self.options.back_end(), Step::CheckLibrary { units: units.to_vec() })?;
+        self.package(BinaryKind::Library, units, None, output.log)
+    }
+
+    fn executable(&mut self, units: &[Spirv]) -> Result<Built, BuildError> {
+        let output = self.back_end(units)?;
+        self.package(BinaryKind::Executable, units, Some(&output.bytes), output.log)
+    }
+
+    fn cached_executable(&mut self, units: &[Spirv]) -> Result<Built, BuildError> {
+        self.cached(("linked", units), |build| build.executable(units))
+    }
+
+    fn package(
+        &self,
+        kind: BinaryKind,
+        units: &[Spirv],
+        code: Option<&[u8]>,
+        log: String,
+    ) -> Result<Built, BuildError> {
+        Ok(Built { binary: Binary::new(kind, self.target, &self.options.back_end(), units, code)?, log })
+    }
+
+    fn front_end(&mut self, source: &Bytes, headers: &[Header]) -> Result<Output, BuildError> {
+        debug("compiling OpenCL C");
+        self.run(self.options.front_end(), Step::FrontEnd { source: source.clone(), headers: headers.to_vec() })
+    }
+
+    fn back_end(&mut self, units: &[Spirv]) -> Result<Output, BuildError> {
+        debug(format_args!("generating code with {}", self.installation.back_end().display()));
+        let uniform_work_groups = self.options.uniform_work_groups() || units.iter().any(Spirv::is_opencl_c_1);
+        self.run(self.options.back_end(), Step::BackEnd { units: units.to_vec(), uniform_work_groups })
+    }
+
+    fn run(&mut self, options: String, step: Step) -> Result<Output, BuildError> {
+        let internal_options = self.options.internal(&self.target, self.language);
+        self.worker.run(Job { target: self.target, options, internal_options, step })
+    }
+}
+
+fn debug(message: impl std::fmt::Display) {
+    if flags::PrintDebugMessages.get() {
+        report!("{message}");
+    }
+}

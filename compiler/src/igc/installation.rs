@@ -1,0 +1,79 @@
+//! Finding an IGC that supports a GPU, and telling it from any other, without loading it.
+
+use std::ffi::OsString;
+use std::hash::{Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use niobe_debug_flags as flags;
+use serde::{Deserialize, Serialize};
+
+use crate::{BuildError, BuildErrorKind, Family};
+
+/// Where Intel's own packages and the distributions put IGC, in the dynamic loader's usual order.
+const SYSTEM_DIRECTORIES: &[&str] =
+    &["/usr/local/lib", "/usr/local/lib64", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"];
+
+/// An installed IGC.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Installation {
+    directory: OsString,
+    major: u32,
+}
+
+impl Installation {
+    /// Finds the newest IGC that supports `family`. The error names the packages to install.
+    pub fn find(family: Family) -> Result<Self, BuildError> {
+        // IGC 2 has dropped Gen9 and Gen11, and may abort when asked for them.
+        let (majors, packages): (&[u32], _) = match family {
+            Family::Gen9 | Family::Gen11 => (&[1], "libigc1 and libigdfcl1"),
+            Family::Gen12Lp => (&[2, 1], "libigc1 and libigdfcl1, or libigc2 and libigdfcl2"),
+        };
+        let directories = search_path();
+        let mut candidates = majors
+            .iter()
+            .flat_map(|&major| directories.iter().map(move |directory| Self { directory: directory.into(), major }));
+        candidates.find(|candidate| candidate.back_end().exists() && candidate.front_end().exists()).ok_or_else(|| {
+            let cause = format!(
+                "Intel's graphics compiler (IGC) is not installed. Install the packages {packages} (Debian, Ubuntu), \
+                 intel-igc (Fedora) or intel-graphics-compiler (Arch), or name its folder in NIOBE_IgcDirectory."
+            );
+            BuildError::new(BuildErrorKind::Unavailable, cause)
+        })
+    }
+
+    /// The library that generates machine code.
+    pub fn back_end(&self) -> PathBuf {
+        self.library("igc")
+    }
+
+    /// The library that compiles OpenCL C.
+    pub fn front_end(&self) -> PathBuf {
+        self.library("igdfcl")
+    }
+
+    fn library(&self, name: &str) -> PathBuf {
+        PathBuf::from(&self.directory).join(format!("lib{name}.so.{}", self.major))
+    }
+
+    /// Feeds `hasher` with what tells this compiler's output from another's: its files, and its own debug variables.
+    /// Debian's build has no revision string, and reading one would mean loading the library.
+    pub(crate) fn identify(&self, hasher: &mut impl Hasher) {
+        for library in [self.back_end(), self.front_end()] {
+            let file = library.metadata().ok();
+            (library, file.map(|file| (file.size(), file.mtime(), file.mtime_nsec()))).hash(hasher);
+        }
+        for variable in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"IGC_")) {
+            variable.hash(hasher);
+        }
+    }
+}
+
+fn search_path() -> Vec<PathBuf> {
+    if let Some(directory) = flags::IgcDirectory.get() {
+        return vec![directory.as_path().into()];
+    }
+    let library_path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let chosen = std::env::split_paths(&library_path).filter(|directory| !directory.as_os_str().is_empty());
+    chosen.chain(SYSTEM_DIRECTORIES.iter().map(PathBuf::from)).collect()
+}

@@ -1,0 +1,90 @@
+//! Intel's graphics compiler, loaded into this process: the front end (FCL) and the back end (IGC proper).
+
+mod cif;
+mod container;
+mod installation;
+
+use std::path::Path;
+
+pub(crate) use self::cif::CodeType;
+use self::cif::{Library, Translation};
+pub(crate) use self::container::SECTION_SPIRV;
+pub use self::installation::Installation;
+use crate::job::{Header, Job, Output, Step, Worker};
+use crate::{BuildError, BuildErrorKind, Spirv, zebin};
+
+/// Carries out jobs in this process, which IGC may take down with it.
+pub(crate) struct InProcess(pub Installation);
+
+impl Worker for InProcess {
+    fn run(&mut self, job: Job) -> Result<Output, BuildError> {
+        match &job.step {
+            Step::FrontEnd { source, headers } => self.front_end(&job, source, headers),
+            Step::BackEnd { units, uniform_work_groups } => {
+                let Output { bytes, log } = self.back_end(&job, units, CodeType::DeviceBinary)?;
+                match zebin::translate(&bytes, *uniform_work_groups) {
+                    Ok(module) => Ok(Output { bytes: module.into(), log }),
+                    Err(error) => Err(BuildError::from(error).after(&log)),
+                }
+            }
+            Step::CheckLibrary { units } => {
+                let log = self.back_end(&job, units, CodeType::Bitcode)?.log;
+                Ok(Output { bytes: Default::default(), log })
+            }
+        }
+    }
+}
+
+impl InProcess {
+    fn front_end(&self, job: &Job, source: &[u8], headers: &[Header]) -> Result<Output, BuildError> {
+        let (input_type, input) = match headers {
+            [] => (CodeType::OpenClC, [source, b"\0"].concat()),
+            _ => (CodeType::Container, container::of_source(source, headers)?),
+        };
+        let translation = translation(job, input_type, &input, CodeType::SpirV);
+        let mut outcome = finish(load(&self.0.front_end())?.run_front_end(&translation), "the front end failed");
+        if let Err(error) = &mut outcome
+            && error.log.lines().any(|line| line.starts_with("Unrecognized build options"))
+        {
+            error.kind = BuildErrorKind::InvalidOptions;
+        }
+        outcome
+    }
+
+    pub(crate) fn back_end(&self, job: &Job, units: &[Spirv], output: CodeType) -> Result<Output, BuildError> {
+        let library = load(&self.0.back_end())?;
+        if let ([unit], CodeType::DeviceBinary) = (units, output) {
+            let translation = translation(job, CodeType::SpirV, &unit.code, output);
+            return finish(library.run_back_end(&translation, &job.target, &unit.constants), "code generation failed");
+        }
+        let input = container::of_objects(units)?;
+        let translation = translation(job, CodeType::Container, &input, output);
+        // IGC's linker says nothing when it fails.
+        let silent_failure = "linking failed; is a function or variable defined twice?";
+        finish(library.run_back_end(&translation, &job.target, &Default::default()), silent_failure)
+    }
+}
+
+fn translation<'a>(job: &'a Job, input_type: CodeType, input: &'a [u8], output_type: CodeType) -> Translation<'a> {
+    Translation { input_type, input, output_type, options: &job.options, internal_options: &job.internal_options }
+}
+
+fn load(path: &Path) -> Result<Library, BuildError> {
+    Library::load(path).map_err(|error| {
+        BuildError::new(BuildErrorKind::Unavailable, format!("cannot load {}: {error}", path.display()))
+    })
+}
+
+fn finish(outcome: Result<cif::Outcome, cif::Error>, silent_failure: &str) -> Result<Output, BuildError> {
+    let outcome = outcome.map_err(|error| BuildError::new(BuildErrorKind::Unavailable, error))?;
+    let log = String::from_utf8_lossy(&outcome.log);
+    let log = match log.trim_matches(['\0', '\n']) {
+        "" => String::new(),
+        text => text.replace('\0', "") + "\n",
+    };
+    match outcome.output {
+        Some(bytes) => Ok(Output { bytes: bytes.into(), log }),
+        None if log.is_empty() => Err(BuildError::failed(silent_failure)),
+        None => Err(BuildError { kind: BuildErrorKind::Failed, log }),
+    }
+}

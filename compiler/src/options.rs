@@ -1,0 +1,225 @@
+//! Build options: the application's, checked and sorted by stage, and the internal ones that the driver adds.
+
+use crate::{BuildError, BuildErrorKind, Language, Product, Target};
+
+const STATELESS: &str = "-cl-intel-greater-than-4GB-buffer-required";
+const UNIFORM: &str = "-cl-uniform-work-group-size";
+const ROUNDED_DIVISION: &str = "-cl-fp32-correctly-rounded-divide-sqrt";
+const STANDARD: &str = "-cl-std=";
+
+/// The options that OpenCL defines for clLinkProgram, besides those about libraries.
+const LINKER_OPTIONS: &[&str] = &[
+    "-cl-denorms-are-zero",
+    "-cl-fast-relaxed-math",
+    "-cl-finite-math-only",
+    "-cl-no-signed-zeros",
+    "-cl-no-subgroup-ifp",
+    "-cl-unsafe-math-optimizations",
+];
+
+/// Options of Intel's driver for hardware or tools that are not there, which change no result.
+const IGNORED: &[&str] = &[
+    "-Wno-recompiled-from-ir",
+    "-cl-intel-128-GRF-per-thread",
+    "-cl-intel-256-GRF-per-thread",
+    "-cl-intel-enable-auto-large-GRF-mode",
+    "-cl-intel-gtpin-rera",
+    "-cl-kernel-debug-enable",
+    "-enable-link-options",
+    "-ze-opt-large-register-file",
+];
+
+/// Text that the front end looks for anywhere in its options, even inside a macro or a path.
+const FRONT_END_TRIGGERS: &[&str] =
+    &["-cmc", "-igc_opts", "-dump-opt-llvm", "-triple", "-cl-std=", "-gline-tables-only"];
+
+/// How kernels address their buffer arguments.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum BufferAccess {
+    /// Through surface states where the compiler can, which is faster but reaches only 4 GiB.
+    #[default]
+    Stateful,
+    /// Through 64-bit addresses.
+    Stateless,
+}
+
+/// The call that options were given to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Call {
+    BuildOrCompile,
+    Link,
+}
+
+/// An application's options, checked.
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
+pub(crate) struct Options {
+    /// Macros, include paths and warnings, which only the front end needs.
+    preprocessor: Vec<String>,
+    /// What both stages need.
+    code: Vec<String>,
+    pub create_library: bool,
+}
+
+impl Options {
+    pub fn parse(text: &str, call: Call) -> Result<Self, BuildError> {
+        let refuse = |cause: String| BuildError::new(BuildErrorKind::InvalidOptions, cause);
+        let mut options = Self::default();
+        let mut words = split(text).ok_or_else(|| refuse("the options have an unclosed quote".into()))?.into_iter();
+        while let Some(word) = words.next() {
+            let mut value = || words.next().ok_or_else(|| refuse(format!("the option {word} needs a value")));
+            match word {
+                _ if IGNORED.contains(&word) => {}
+                "-create-library" if call == Call::Link => options.create_library = true,
+                "-D" | "-I" | "-s" => options.preprocessor.push(format!("{word} {}", disarmed(value()?))),
+                "-w" | "-Werror" => options.preprocessor.push(word.into()),
+                "-igc_opts" | "-cl-intel-reqd-eu-thread-count" => options.code.push(format!("{word} {}", value()?)),
+                "-g" | "-gline-tables-only" => options.code.push(word.into()),
+                // The front end has no 1.0, of which 1.1 is a superset.
+                "-cl-std=CL1.0" => options.code.push("-cl-std=CL1.1".into()),
+                "-cmc" | "-vc-codegen" | "-x" => {
+                    return Err(BuildError::failed(format!("{word} asks for a language other than OpenCL C")));
+                }
+                _ if word.starts_with("-D") || word.starts_with("-I") => options.preprocessor.push(disarmed(word)),
+                // The front end knows which of these its version has; nothing checks them in a link.
+                _ if is_compiler_option(word) && (call == Call::BuildOrCompile || is_linker_option(word)) => {
+                    options.code.push(word.into());
+                }
+                _ => return Err(refuse(format!("unknown option {word}"))),
+            }
+        }
+        Ok(options)
+    }
+
+    /// The options for the front end.
+    pub fn front_end(&self) -> String {
+        [&self.code[..], &self.preprocessor[..]].concat().join(" ")
+    }
+
+    /// The options for the back end.
+    pub fn back_end(&self) -> String {
+        self.code.join(" ")
+    }
+
+    /// Takes over those options of a separately compiled object that only the back end can honour.
+    pub fn inherit(&mut self, compiled_with: &Self) {
+        for option in [UNIFORM, ROUNDED_DIVISION, STATELESS] {
+            if compiled_with.has(option) && !self.has(option) {
+                self.code.push(option.into());
+            }
+        }
+    }
+
+    pub fn uniform_work_groups(&self) -> bool {
+        self.has(UNIFORM)
+    }
+
+    pub fn make_stateless(&mut self) {
+        self.code.push(STATELESS.into());
+    }
+
+    /// The internal options, for both stages. They are those of Intel's driver, so that kernels are the same.
+    pub fn internal(&self, target: &Target, language: Language) -> String {
+        let mut text = String::from(
+            "-ocl-version=300 -cl-intel-allow-zebin -cl-intel-has-buffer-offset-arg -D__IMAGE_SUPPORT__=1 \
+             -fpreserve-vec3-type ",
+        );
+        if self.has(STATELESS) || self.has("-ze-opt-greater-than-4GB-buffer-required") {
+            text.extend([STATELESS, " "]);
+        }
+        // Early steppings must not use the hardware's integer division.
+        if matches!((target.product, target.revision), (Product::TigerLake, 0) | (Product::RocketLake, 0..4)) {
+            text += "-cl-intel-force-emu-sp-int32divrem ";
+        }
+        text += "-cl-ext=-all";
+        let features = language.features().filter(|_| self.is_c3());
+        text.extend(language.extensions().chain(features).flat_map(|extension| [",+", extension.name]));
+        text + " "
+    }
+
+    fn is_c3(&self) -> bool {
+        self.code.iter().rev().find_map(|option| option.strip_prefix(STANDARD)) == Some("CL3.0")
+    }
+
+    fn has(&self, option: &str) -> bool {
+        self.code.iter().any(|given| given == option)
+    }
+}
+
+fn is_compiler_option(word: &str) -> bool {
+    word.starts_with("-cl-") || word.starts_with("-ze-")
+}
+
+/// Applications pass their compiler options to the linker too, and Intel's driver lets them.
+fn is_linker_option(word: &str) -> bool {
+    const COMPILER_OPTIONS: &[&str] = &[
+        STANDARD,
+        UNIFORM,
+        ROUNDED_DIVISION,
+        "-cl-intel-",
+        "-cl-kernel-arg-info",
+        "-cl-mad-enable",
+        "-cl-opt-disable",
+        "-cl-single-precision-constant",
+        "-cl-strict-aliasing",
+        "-ze-",
+    ];
+    LINKER_OPTIONS.contains(&word) || COMPILER_OPTIONS.iter().any(|option| word.starts_with(option))
+}
+
+/// Splits at white space outside quotes, keeping the quotes. Gives nothing if one is left open.
+fn split(text: &str) -> Option<Vec<&str>> {
+    let (mut quote, mut escaped) = (None, false);
+    let words = text.trim_start_matches('\u{feff}').split(|letter: char| {
+        match (letter, quote) {
+            _ if std::mem::take(&mut escaped) => return false,
+            ('\\', _) => escaped = true,
+            ('"' | '\'', None) => quote = Some(letter),
+            _ if quote == Some(letter) => quote = None,
+            _ => {}
+        }
+        quote.is_none() && letter.is_whitespace()
+    });
+    let words = words.filter(|word| !word.is_empty()).collect();
+    quote.is_none().then_some(words)
+}
+
+/// Breaks up [`FRONT_END_TRIGGERS`] in a macro or path with an empty pair of quotes, which clang never sees.
+fn disarmed(word: &str) -> String {
+    FRONT_END_TRIGGERS
+        .iter()
+        .fold(word.into(), |word: String, trigger| word.replace(trigger, &format!("-\"\"{}", &trigger[1..])))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Options, BuildErrorKind> {
+        Options::parse(text, Call::BuildOrCompile).map_err(|error| error.kind)
+    }
+
+    #[test]
+    fn any_white_space_separates_options() {
+        assert_eq!(parse("\u{feff}-DA=1\r\n\t-cl-mad-enable \n"), parse("-DA=1 -cl-mad-enable"));
+    }
+
+    #[test]
+    fn the_back_end_sees_no_macros_or_paths() {
+        let options = parse(r#"-I "/my headers" -cl-fast-relaxed-math -D N=4"#).unwrap();
+        assert_eq!(options.front_end(), r#"-cl-fast-relaxed-math -I "/my headers" -D N=4"#);
+        assert_eq!(options.back_end(), "-cl-fast-relaxed-math");
+    }
+
+    #[test]
+    fn malformed_options_are_invalid() {
+        for text in ["-O9", "stray", "-D", "-I \"open", "-dump-opt-llvm=file", "-create-library"] {
+            assert_eq!(parse(text), Err(BuildErrorKind::InvalidOptions), "{text}");
+        }
+        assert!(Options::parse("-cl-no-such-thing", Call::Link).is_err());
+    }
+
+    #[test]
+    fn a_probe_for_another_language_is_an_ordinary_failure() {
+        assert_eq!(parse("-cmc"), Err(BuildErrorKind::Failed));
+    }
+}

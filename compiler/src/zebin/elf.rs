@@ -1,0 +1,46 @@
+//! The few questions that are asked of Intel's ELF files.
+
+use object::LittleEndian as Le;
+use object::elf::{FileHeader64, SectionHeader64};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable};
+
+use crate::InvalidBinary;
+
+pub(crate) struct Elf<'a> {
+    pub(super) bytes: &'a [u8],
+    header: &'a FileHeader64<Le>,
+    pub(super) sections: SectionTable<'a, FileHeader64<Le>>,
+}
+
+impl<'a> Elf<'a> {
+    /// Reads the headers, and checks that every section lies inside the file.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, InvalidBinary> {
+        let header = FileHeader64::<Le>::parse(bytes)?;
+        let sections = header.sections(header.endian()?, bytes)?;
+        sections.iter().try_for_each(|section| section.data(Le, bytes).map(drop))?;
+        Ok(Self { bytes, header, sections })
+    }
+
+    pub fn file_type(&self) -> u16 {
+        self.header.e_type(Le).0
+    }
+
+    pub fn section_named(&self, name: &str) -> Option<&'a [u8]> {
+        self.header_named(name)?.data(Le, self.bytes).ok()
+    }
+
+    pub fn section_of_type(&self, kind: u32) -> Option<&'a [u8]> {
+        self.sections.iter().find(|section| section.sh_type(Le).0 == kind)?.data(Le, self.bytes).ok()
+    }
+
+    /// One of the numbers that say which GPUs a zebin is for.
+    pub(super) fn compatibility_note(&self, kind: u32) -> Option<u32> {
+        let notes = self.header_named(".note.intelgt.compat")?.notes(Le, self.bytes).ok()??;
+        let note = notes.map_while(Result::ok).find(|note| note.name() == b"IntelGT" && note.n_type(Le).0 == kind)?;
+        Some(u32::from_le_bytes(note.desc().try_into().ok()?))
+    }
+
+    fn header_named(&self, name: &str) -> Option<&'a SectionHeader64<Le>> {
+        Some(self.sections.section_by_name(Le, name.as_bytes())?.1)
+    }
+}

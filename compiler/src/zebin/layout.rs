@@ -1,0 +1,135 @@
+//! Packs a zebin's sections into a module's three segments, and resolves its symbols to places in them.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use object::elf::{FileHeader64, Rela64, SHT_NOBITS, SHT_SYMTAB};
+use object::read::elf::{SectionHeader, Sym, SymbolTable};
+use object::{LittleEndian as Le, SectionIndex, SymbolIndex};
+
+use super::Elf;
+use crate::error::{invalid, require};
+use crate::kernel::CODE_ALIGNMENT;
+use crate::module::{AddressPart, MAX_SEGMENT_SIZE, Relocation, SegmentImage};
+use crate::{InvalidBinary, Segment};
+
+/// The alignment of OpenCL's widest type.
+const DATA_ALIGNMENT: u64 = 128;
+
+/// Where a section went.
+struct Place {
+    segment: Segment,
+    range: Range<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct Layout<'a> {
+    segments: [SegmentImage; 3],
+    places: HashMap<SectionIndex, Place>,
+    kernels: HashMap<&'a [u8], Range<u32>>,
+}
+
+fn segment_of(section_name: &[u8]) -> Option<Segment> {
+    match section_name {
+        b".data.const" | b".data.const.string" | b".data.global_const" | b".bss.const" => Some(Segment::Constants),
+        b".data.global" | b".bss.global" => Some(Segment::Globals),
+        _ => section_name.starts_with(b".text").then_some(Segment::Code),
+    }
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(elf: &Elf<'a>) -> Result<Self, InvalidBinary> {
+        let mut layout = Self::default();
+        // Sections of zeros go last, where they need not be stored.
+        let mut sections: Vec<_> = elf.sections.enumerate().collect();
+        sections.sort_by_key(|(_, section)| section.sh_type(Le) == SHT_NOBITS);
+        for (index, section) in sections {
+            let name = elf.sections.section_name(Le, section)?;
+            let Some(segment) = segment_of(name) else { continue };
+            let range = layout.append(segment, section.data(Le, elf.bytes)?, section.sh_size(Le))?;
+            if let Some(kernel) = name.strip_prefix(b".text.") {
+                layout.kernels.insert(kernel, range.clone());
+            }
+            layout.places.insert(index, Place { segment, range });
+        }
+        Ok(layout)
+    }
+
+    fn append(&mut self, segment: Segment, data: &[u8], size: u64) -> Result<Range<u32>, InvalidBinary> {
+        let image = &mut self.segments[segment as usize];
+        let alignment = if segment == Segment::Code { CODE_ALIGNMENT.into() } else { DATA_ALIGNMENT };
+        let start = image.size.next_multiple_of(alignment);
+        image.size = start.saturating_add(size);
+        require!(image.size <= MAX_SEGMENT_SIZE, "the program's code or variables exceed {MAX_SEGMENT_SIZE} bytes");
+        if !data.is_empty() {
+            image.bytes.resize(start as usize, 0);
+            image.bytes.extend_from_slice(data);
+        }
+        Ok(start as u32..image.size as u32)
+    }
+
+    pub fn code_of(&self, kernel: &str) -> Option<Range<u32>> {
+        self.kernels.get(kernel.as_bytes()).cloned()
+    }
+
+    pub fn code_size(&self) -> u64 {
+        self.segments[Segment::Code as usize].size
+    }
+
+    pub fn into_segments(self) -> [SegmentImage; 3] {
+        self.segments
+    }
+
+    /// The relocations of all sections that were placed. Those of debug information are left out.
+    pub fn relocations(&self, elf: &Elf<'_>) -> Result<Vec<Relocation>, InvalidBinary> {
+        let symbols = elf.sections.symbols(Le, elf.bytes, SHT_SYMTAB)?;
+        let mut relocations = Vec::new();
+        for section in elf.sections.iter() {
+            let Some(place) = self.places.get(&section.info_link(Le)) else { continue };
+            let without_addends = section.rel(Le, elf.bytes)?.map_or(&[][..], |(entries, _)| entries);
+            let with_addends = section.rela(Le, elf.bytes)?.map_or(&[][..], |(entries, _)| entries);
+            for entry in without_addends.iter().map(|&entry| Rela64::from(entry)).chain(with_addends.iter().copied()) {
+                relocations.push(self.relocation(place, &entry, &symbols)?);
+            }
+        }
+        Ok(relocations)
+    }
+
+    fn relocation(
+        &self,
+        place: &Place,
+        entry: &Rela64<Le>,
+        symbols: &SymbolTable<'_, FileHeader64<Le>>,
+    ) -> Result<Relocation, InvalidBinary> {
+        let part = match entry.r_type(Le, false).0 {
+            1 => AddressPart::Whole,
+            2 => AddressPart::Low,
+            3 => AddressPart::High,
+            other => return Err(invalid!("relocation type {other} is not supported")),
+        };
+        let offset = entry.r_offset.get(Le).saturating_add(place.range.start.into());
+        let inside = offset.saturating_add(part.bytes().len() as u64) <= place.range.end.into();
+        require!(inside, "a relocation lies outside its section");
+
+        let index = SymbolIndex(entry.r_sym(Le, false) as usize);
+        let symbol = symbols.symbol(index)?;
+        let Some(home) = symbols.symbol_section(Le, symbol, index)?.and_then(|section| self.places.get(&section))
+        else {
+            return Err(invalid!("undefined reference to {}", symbols.symbol_name(Le, symbol)?.escape_ascii()));
+        };
+        let target_offset = (symbol.st_value(Le).wrapping_add(home.range.start.into()))
+            .wrapping_add_signed(entry.r_addend.get(Le))
+            .wrapping_add(self.stored_addend(place.segment, offset as usize, part));
+        Ok(Relocation { segment: place.segment, offset: offset as u32, part, target: home.segment, target_offset })
+    }
+
+    /// A pointer in data already holds an offset from its symbol; an instruction holds only a placeholder.
+    fn stored_addend(&self, segment: Segment, offset: usize, part: AddressPart) -> u64 {
+        let stored = self.segments[segment as usize].bytes.get(offset..offset + part.bytes().len());
+        let mut addend = [0; 8];
+        if let Some(stored) = stored.filter(|_| segment != Segment::Code) {
+            addend[part.bytes()].copy_from_slice(stored);
+        }
+        u64::from_le_bytes(addend)
+    }
+}

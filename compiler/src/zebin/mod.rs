@@ -1,0 +1,71 @@
+//! Zebin, IGC's output: an ELF file whose `.ze_info` section describes the kernels in YAML.
+//!
+//! Nothing in the file is trusted, as applications can supply one. What the driver does not know how to provide, such
+//! as an unknown kind of argument or relocation, is refused and never ignored.
+
+mod argument;
+mod elf;
+mod kernel;
+mod layout;
+mod ze_info;
+
+use std::collections::HashMap;
+
+pub(crate) use self::elf::Elf;
+use self::layout::Layout;
+use self::ze_info::ZeInfo;
+use crate::error::{invalid, require};
+use crate::module::Parts;
+use crate::{InvalidBinary, Target};
+
+/// The kernel that IGC makes up to hold functions and symbols.
+const PSEUDO_KERNEL: &str = "Intel_Symbol_Table_Void_Program";
+
+const NOTE_PRODUCT: u32 = 1;
+const NOTE_FAMILY: u32 = 2;
+const NOTE_FLAGS: u32 = 3;
+
+/// Turns a zebin into a stored [`Module`](crate::Module).
+pub(crate) fn translate(bytes: &[u8], uniform_work_groups: bool) -> Result<Vec<u8>, InvalidBinary> {
+    let elf = Elf::parse(bytes)?;
+    // A program without kernels has no description.
+    let info = elf.section_named(".ze_info").map(ZeInfo::parse).transpose()?.unwrap_or_default();
+    let layout = Layout::new(&elf)?;
+
+    let declarations: HashMap<_, _> = info.kernels_misc_info.iter().map(|misc| (&misc.name, &misc.args_info)).collect();
+    let mut kernels = Vec::new();
+    for described in info.kernels.iter().filter(|kernel| kernel.name != PSEUDO_KERNEL) {
+        let name = &described.name;
+        let declared = declarations.get(name).map_or(&[][..], |arguments| arguments);
+        let translated = kernel::translate(described, declared, &info.functions).and_then(|mut kernel| {
+            kernel.code = layout.code_of(name).ok_or_else(|| invalid!("it has no code"))?;
+            kernel.uniform_work_groups = uniform_work_groups;
+            kernel.check(layout.code_size())?;
+            Ok(kernel)
+        });
+        kernels.push(translated.map_err(|error| invalid!("kernel {name}: {error}"))?);
+    }
+    let relocations = layout.relocations(&elf)?;
+    Parts { segments: layout.into_segments(), relocations, kernels }.store()
+}
+
+/// Checks that a zebin which others made is for `target`.
+pub(crate) fn check_target(elf: &Elf<'_>, target: &Target) -> Result<(), InvalidBinary> {
+    let note = |kind| elf.compatibility_note(kind).filter(|&value| value != 0);
+    let suits = match (note(NOTE_PRODUCT), note(NOTE_FAMILY)) {
+        (Some(product), _) => product == target.product as u32,
+        (None, family) => family == Some(target.product.family() as u32),
+    };
+    require!(suits, "the binary is not for {:?}", target.product);
+
+    let flags = note(NOTE_FLAGS).unwrap_or(0);
+    let (lowest, enforced, highest) = (flags >> 8 & 0x1f, flags >> 13 & 1 != 0, flags >> 16 & 0x1f);
+    require!(
+        !enforced || (lowest..=highest).contains(&target.revision.into()),
+        "the binary is for revisions {lowest} to {highest} of this GPU"
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;
