@@ -1,3 +1,59 @@
-//! The project's chores.
+//! The project's chores: `cargo xtask --help`.
 
-fn main() {}
+mod cts;
+mod expected;
+mod packages;
+mod piglit;
+mod shell;
+mod suite;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::shell::cargo;
+
+/// The project's chores.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Render a picture on the GPU, check it and write it to target/demo.png
+    Demo,
+    /// Run the unit tests, the end-to-end tests and a sample of piglit
+    Test,
+    /// Check the formatting and run the linters
+    Lint,
+    /// Run piglit's OpenCL tests and compare with the recorded results
+    Piglit(suite::Options),
+    /// Run a built OpenCL-CTS and compare with the recorded results
+    Cts(cts::Cts),
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Demo => demo(),
+        Task::Test => test(),
+        Task::Lint => lint(),
+        Task::Piglit(options) => piglit::run(&options),
+        Task::Cts(cts) => cts.run(),
+    }
+}
+
+fn demo() -> Result<()> {
+    packages::install(&[packages::DRIVER])?;
+    shell::run(cargo().args(["build", "--package=niobe-demo"]))?;
+    let [niobe, demo] = ["niobe", "niobe-demo"].map(niobe_tests::built);
+    shell::run(shell::in_root(niobe).args(["run", "--"]).arg(demo).arg("target/demo.png"))
+}
+
+fn test() -> Result<()> {
+    packages::install(&[packages::DRIVER, packages::INTEL, packages::TESTS, packages::PIGLIT])?;
+    shell::run(cargo().args(["test", "--workspace", "--no-fail-fast"]))?;
+    piglit::run_samples()
+}
+
+fn lint() -> Result<()> {
+    packages::install(&[packages::LINTERS])?;
+    shell::run(cargo().args(["fmt", "--all", "--check"]))?;
+    shell::run(cargo().args(["clippy", "--workspace", "--all-targets", "--locked", "--", "--deny=warnings"]))?;
+    shell::run(shell::in_root("shellcheck").arg(".ci/run"))
+}

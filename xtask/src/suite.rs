@@ -1,0 +1,175 @@
+//! Runs the tests of an outside suite, each in its own process under `niobe run`, against their recorded results.
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::{Mutex, mpsc};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use anyhow::{Result, ensure};
+use niobe_tests::{Driver, Outcome, Run};
+
+use crate::expected::{Column, Expected, Verdict};
+use crate::shell;
+
+/// Which tests to run, and how.
+#[derive(clap::Parser)]
+pub struct Options {
+    /// Run only the tests whose names contain one of these
+    pub filters: Vec<String>,
+    /// Leave out the tests whose names contain this
+    #[arg(long, value_name = "TEXT")]
+    skip: Vec<String>,
+    /// Run only every Nth test
+    #[arg(long, value_name = "N", default_value = "1")]
+    every: NonZero<usize>,
+    /// Run only the tests that have no recorded pass or skip
+    #[arg(long)]
+    unsettled: bool,
+    /// The drivers to run under
+    #[arg(long = "driver", value_name = "NAME", default_values = ["niobe", "intel"])]
+    drivers: Vec<Column>,
+    /// The software GPU
+    #[arg(long, value_name = "NAME", default_value = "tgl")]
+    gpu: String,
+    /// Turn strict mode off
+    #[arg(long)]
+    lenient: bool,
+    /// The time limit of each test
+    #[arg(long, value_name = "SECONDS", default_value = "600")]
+    limit: u64,
+    /// How many tests run at once [default: one per core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+    /// Write the results to tests/expected in place of comparing them
+    #[arg(long)]
+    record: bool,
+}
+
+/// One test of a suite.
+pub trait Test: Sync {
+    /// Its name in filters and in the recorded results.
+    fn name(&self) -> &str;
+
+    /// Runs it. The verdict is the test's own; the caller sees to a bad exit status.
+    fn run(&self, run: &Run) -> Result<(Verdict, Outcome)>;
+}
+
+/// Counts the results that differ from the recorded ones, over any number of lists.
+pub struct Session<'a> {
+    options: &'a Options,
+    as_recorded: usize,
+    surprises: usize,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        Self { options, as_recorded: 0, surprises: 0 }
+    }
+
+    /// Runs the chosen ones of `tests`, whose results lie in `tests/expected/GPU/LIST.txt`.
+    pub fn run(&mut self, list: &str, tests: &[impl Test]) -> Result<()> {
+        let Options { filters, skip, every, .. } = self.options;
+        let matches = |texts: &[String], name: &str| texts.iter().any(|text| name.contains(text));
+        let chosen = tests.iter().filter(|test| filters.is_empty() || matches(filters, test.name()));
+        let chosen: Vec<_> = chosen.filter(|test| !matches(skip, test.name())).step_by(every.get()).collect();
+        self.options.drivers.iter().try_for_each(|&column| self.run_under(column, list, chosen.clone()))
+    }
+
+    fn run_under<T: Test>(&mut self, column: Column, list: &str, mut tests: Vec<&T>) -> Result<()> {
+        let options = self.options;
+        let mut expected = Expected::load(shell::root().join(format!("tests/expected/{}/{list}.txt", options.gpu)))?;
+        if options.unsettled {
+            tests.retain(|test| expected.get(test.name(), column).is_none_or(|verdict| verdict >= Verdict::Fail));
+        }
+        if tests.is_empty() {
+            return Ok(());
+        }
+        let logs = niobe_tests::built("logs").join(format!("{}-{column:?}", options.gpu).to_lowercase());
+        fs::create_dir_all(&logs)?;
+
+        let (started, mut counts) = (Instant::now(), BTreeMap::<Verdict, usize>::new());
+        let run = options.settings(column);
+        in_parallel(
+            tests,
+            options.jobs,
+            |test| (test.name(), judge(test, &run, &logs)),
+            |(name, judged)| {
+                let (verdict, log) = judged?;
+                *counts.entry(verdict).or_default() += 1;
+                let recorded = expected.get(name, column);
+                if recorded != Some(verdict) && !(options.record && verdict < Verdict::Fail) {
+                    let recorded = recorded.map_or("nothing", Verdict::name);
+                    println!("{column:?}: {name}: {}, recorded {recorded}; see {}", verdict.name(), log.display());
+                }
+                *if options.record || recorded == Some(verdict) {
+                    &mut self.as_recorded
+                } else {
+                    &mut self.surprises
+                } += 1;
+                if options.record {
+                    // Saved test by test, so that a long run can be interrupted.
+                    expected.set(name, column, verdict);
+                    expected.save()?;
+                }
+                Ok(())
+            },
+        )?;
+
+        let counts: Vec<_> = counts.iter().map(|(verdict, count)| format!("{count} {}", verdict.name())).collect();
+        println!("{list} under {column:?} on {}: {} ({:.0?})", options.gpu, counts.join(", "), started.elapsed());
+        Ok(())
+    }
+
+    /// Fails if any result was not the recorded one, or if nothing ran.
+    pub fn finish(self) -> Result<()> {
+        ensure!(self.surprises == 0, "{} results differ from the recorded ones", self.surprises);
+        ensure!(self.as_recorded > 0, "no test was chosen");
+        Ok(())
+    }
+}
+
+impl Options {
+    fn settings(&self, column: Column) -> Run {
+        let driver = match column {
+            Column::Niobe => Driver::Niobe,
+            Column::Intel => Driver::Intel,
+        };
+        let run = Run::new().driver(driver).gpu(&self.gpu).limit(Duration::from_secs(self.limit));
+        if self.lenient { run.lenient() } else { run }
+    }
+}
+
+/// Runs a test and keeps its output. A crash or a finding fails it, whatever it says itself.
+fn judge(test: &impl Test, run: &Run, logs: &std::path::Path) -> Result<(Verdict, PathBuf)> {
+    let (verdict, outcome) = test.run(run)?;
+    let log = logs.join(test.name().replace([' ', '/', ':'], "_") + ".log");
+    fs::write(&log, format!("{}{}{}\n", outcome.stdout, outcome.stderr, outcome.status))?;
+    let verdict = match outcome.status.success() {
+        true => verdict,
+        false if outcome.timed_out() => Verdict::Timeout,
+        false => Verdict::Fail,
+    };
+    Ok((verdict, log))
+}
+
+/// Does `work` on several threads, and hands each result to `report` on this one as it comes.
+fn in_parallel<T: Send, R: Send>(
+    items: Vec<T>,
+    threads: Option<NonZero<usize>>,
+    work: impl Fn(T) -> R + Sync,
+    report: impl FnMut(R) -> Result<()>,
+) -> Result<()> {
+    let threads = threads.map_or_else(thread::available_parallelism, Ok)?;
+    let items = Mutex::new(items.into_iter());
+    let next = || items.lock().expect("taking an item cannot panic").next();
+    thread::scope(|scope| {
+        let (sender, results) = mpsc::channel();
+        for sender in std::iter::repeat_n(sender, threads.get()) {
+            let (next, work) = (&next, &work);
+            scope.spawn(move || std::iter::from_fn(next).try_for_each(|item| sender.send(work(item))));
+        }
+        results.into_iter().try_for_each(report)
+    })
+}
