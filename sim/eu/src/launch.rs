@@ -25,6 +25,13 @@ pub struct Launch {
     pub thread_ids: u32,
 }
 
+impl Launch {
+    /// The GPU address of the kernel's first instruction.
+    pub fn kernel(&self) -> u64 {
+        self.bases.instruction + u64::from(self.descriptor.kernel_start)
+    }
+}
+
 /// The base addresses that state offsets are relative to.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Bases {

@@ -1,33 +1,30 @@
-//! The software GPU's execution units.
+//! The software GPU's execution units: an interpreter for Intel GPU machine code.
+//!
+//! A launch is spread over the host's cores (`dispatch`). Each core runs a few work-groups at a time (`wave`), and
+//! the hardware threads among them that are at the same instruction run it together. Code is decoded once (`code`) and
+//! lowered (`lower`) to specialised operations on sixteen lanes (`step`, `message`).
+//!
+//! Every instruction takes effect at once and in order: there are no caches, pipelines or scoreboards. An access
+//! outside the listed objects, or anything that is not modelled, stops the launch with a [`Fault`].
 
+#![expect(clippy::needless_range_loop, reason = "loops over lane numbers are the form that the compiler vectorises")]
+
+mod arithmetic;
+mod code;
+mod dispatch;
 mod fault;
 mod launch;
+mod lower;
 mod memory;
+mod message;
+mod payload;
+mod registers;
+mod step;
+mod thread;
+mod wave;
 
-use std::sync::atomic::AtomicBool;
-
+pub use dispatch::ExecutionUnits;
 pub use fault::{Cause, Fault, Finding, Mistake, Site};
 pub use launch::{Access, Bases, Checks, Counters, Descriptor, Launch, Path, Report, Scratch, Walker};
 pub use memory::{AddressSpace, Mapping};
 pub use niobe_isa::Isa;
-
-/// All execution units of one GPU. They start host threads on first need, so a forked child makes its own.
-#[derive(Default)]
-pub struct ExecutionUnits {}
-
-impl ExecutionUnits {
-    /// Runs a launch to its end, on the calling thread and, if it is long enough, on the other cores.
-    ///
-    /// Decoded kernels are kept, and compared with memory at each launch. Setting `cancel` stops the launch promptly.
-    pub fn run(
-        &mut self,
-        launch: &Launch,
-        _memory: &AddressSpace,
-        _checks: Checks,
-        _cancel: &AtomicBool,
-    ) -> Result<Report, Fault> {
-        let kernel = launch.bases.instruction + u64::from(launch.descriptor.kernel_start);
-        let site = Site { kernel, offset: 0, instruction: String::new(), group: [0; 3] };
-        Err(Fault { site, cause: Cause::NotModelled("kernel execution".into()) })
-    }
-}

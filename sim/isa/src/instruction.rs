@@ -265,7 +265,6 @@ pub enum BranchOp {
     Else,
     Endif,
     Goto,
-    Halt,
     If,
     Jmpi,
     Join,
@@ -276,6 +275,6 @@ pub enum BranchOp {
 impl BranchOp {
     /// Whether it has a [`Branch::reconverge`] distance.
     pub const fn reconverges(self) -> bool {
-        matches!(self, Self::Break | Self::Cont | Self::Else | Self::Goto | Self::Halt | Self::If)
+        matches!(self, Self::Break | Self::Cont | Self::Else | Self::Goto | Self::If)
     }
 }

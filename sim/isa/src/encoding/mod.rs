@@ -83,7 +83,7 @@ pub fn shared_opcode(code: u8) -> Option<Opcode> {
     use AluOp::*;
     use BranchOp::*;
     const BRANCHES: &[Option<BranchOp>] =
-        table![Jmpi, _, If, _, Else, Endif, _, While, Break, Cont, Halt, Calla, Call, Ret, Goto, Join];
+        table![Jmpi, _, If, _, Else, Endif, _, While, Break, Cont, _, Calla, Call, Ret, Goto, Join];
     const ARITHMETIC: &[Option<AluOp>] =
         table![Add, Mul, Avg, Frc, Rndu, Rndd, Rnde, Rndz, Mac, Mach, Lzd, Fbh, Fbl, Cbit, Addc, Subb];
     match code {

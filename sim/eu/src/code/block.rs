@@ -1,0 +1,87 @@
+//! Basic blocks: runs of instructions that a gang executes without a decision in between.
+
+use std::sync::OnceLock;
+
+use niobe_isa::{Instruction, Location, Operation, Register};
+
+use super::Function;
+use super::branch::Transfer;
+use crate::Cause;
+use crate::arithmetic::FloatMode;
+use crate::lower::{Lowering, Strategy};
+use crate::step::Step;
+
+/// What happens after a block's steps.
+pub enum Exit {
+    /// The threads go on to the next block.
+    FallThrough,
+    /// They go on to the next block, each in whatever floating-point mode it now has.
+    ModeChange,
+    Branch(Transfer),
+    /// They wait at a barrier.
+    Barrier,
+    /// They end.
+    End,
+    /// The last instruction cannot be executed.
+    Fail(Cause),
+}
+
+/// A basic block, lowered for one floating-point mode.
+pub struct Block {
+    pub steps: Vec<Step>,
+    pub exit: Exit,
+    /// The address of the last instruction.
+    pub last: u32,
+    /// The address after it.
+    pub end: u32,
+    pub instructions: u64,
+    pub messages: u64,
+    pub(super) mode: FloatMode,
+    /// The same instructions in another mode.
+    pub(super) other_mode: OnceLock<Box<Block>>,
+}
+
+impl Block {
+    pub(super) fn lower(function: &Function, start: u32, mode: FloatMode, strategy: Strategy) -> Self {
+        let mut block = Self {
+            steps: Vec::new(),
+            exit: Exit::FallThrough,
+            last: start,
+            end: start,
+            instructions: 0,
+            messages: 0,
+            mode,
+            other_mode: OnceLock::new(),
+        };
+        loop {
+            block.last = block.end;
+            let exit = function.instruction(block.last).and_then(|instruction| block.add(&instruction, strategy));
+            block.exit = exit.unwrap_or_else(Exit::Fail);
+            if !matches!(block.exit, Exit::FallThrough) || function.starts_block(block.end) {
+                return block;
+            }
+        }
+    }
+
+    fn add(&mut self, instruction: &Instruction, strategy: Strategy) -> Result<Exit, Cause> {
+        self.end = self.last.wrapping_add(instruction.length.into());
+        self.instructions += 1;
+        let lowering = Lowering::new(&mut self.steps, strategy, self.mode, self.last, instruction);
+        Ok(match &instruction.operation {
+            Operation::Alu(alu) => {
+                lowering.alu(alu)?;
+                let sets_mode =
+                    matches!(alu.destination.location, Location::Direct { register: Register::Control, .. });
+                if sets_mode { Exit::ModeChange } else { Exit::FallThrough }
+            }
+            Operation::Send(send) => {
+                lowering.send(send)?;
+                self.messages += 1;
+                if send.end_of_thread { Exit::End } else { Exit::FallThrough }
+            }
+            Operation::Branch(branch) => Exit::Branch(Transfer::new(self.last, instruction, branch)?),
+            Operation::WaitForBarrier => Exit::Barrier,
+            Operation::Nop => Exit::FallThrough,
+        })
+    }
+}

@@ -1,0 +1,190 @@
+//! Loads and stores regions of the registers.
+//!
+//! A region whose lanes are evenly spaced, 8 bytes apart or less, is a plain vector of *containers* of that spacing,
+//! each with the element in its low bits. Such a region takes one vector step at most. Any other moves lane by lane.
+
+use std::marker::PhantomData;
+
+use niobe_isa::{Destination, Location, REGISTER_SIZE, Region, Register, Source, SourceKind, Type};
+use num_traits::AsPrimitive;
+
+use super::{Lowering, Result, Value, not_modelled};
+use crate::Cause;
+use crate::arithmetic::rounding::quarter_to_single;
+use crate::registers::{GENERAL_SIZE, Slot};
+use crate::step::{Domain, Element, Fill, Gather, LANES, Lane, Output, Place, Portable, Scatter};
+
+/// Calls a generic method with the unsigned integer type of a size.
+macro_rules! by_size {
+    ($size:expr, $this:ident.$method:ident($($argument:expr),*)) => {
+        match $size {
+            1 => $this.$method::<u8>($($argument),*),
+            2 => $this.$method::<u16>($($argument),*),
+            4 => $this.$method::<u32>($($argument),*),
+            _ => $this.$method::<u64>($($argument),*),
+        }
+    };
+}
+
+/// The unsigned integer type with the size of `ty`.
+pub fn unsigned(ty: Type) -> Type {
+    match ty.size() {
+        1 => Type::Ub,
+        2 => Type::Uw,
+        4 => Type::Ud,
+        _ => Type::Uq,
+    }
+}
+
+/// The slot of `size` bytes that start `offset` bytes into a register, and may run on into the next ones.
+pub fn register_slot(register: Register, offset: usize, size: usize) -> Result<Slot> {
+    let (first, start, file_size) = match register {
+        Register::General(number) => (Slot::GENERAL, usize::from(number) * REGISTER_SIZE, GENERAL_SIZE),
+        Register::Accumulator(number @ 0..2) => {
+            (Slot::ACCUMULATOR, usize::from(number) * REGISTER_SIZE, 2 * REGISTER_SIZE)
+        }
+        Register::Flag(number) => (Slot::FLAGS, usize::from(number) * 4, 8),
+        Register::Address => (Slot::ADDRESS, 0, REGISTER_SIZE),
+        Register::ChannelEnable => (Slot::ACTIVE, 0, 4),
+        Register::Control => (Slot::CONTROL, 0, 4),
+        Register::State(0) => (Slot::STATE, 0, 16),
+        Register::Timestamp => (Slot::TIMESTAMP, 0, 20),
+        _ => return Err(Cause::NotModelled(format!("this use of {register}"))),
+    };
+    if start + offset + size > file_size {
+        return Err(Cause::Invalid(format!("an operand in {register} runs past the end of its register file")));
+    }
+    Ok(first.plus(start + offset))
+}
+
+/// How a region's lanes lie.
+enum Shape {
+    /// All in the same element.
+    Uniform(Slot),
+    Containers {
+        first: Slot,
+        size: usize,
+    },
+    Irregular(Vec<Element>),
+}
+
+impl Lowering<'_> {
+    fn shape(&self, location: Location, region: Region, ty: Type) -> Result<Shape> {
+        let position = |lane| region.element(lane) * ty.size();
+        let element = |lane: usize| match location {
+            Location::Direct { register, offset } => {
+                register_slot(register, usize::from(offset) + position(lane), ty.size()).map(Element::Direct)
+            }
+            Location::Indirect { address, offset } => {
+                let row = if region.vertical.is_none() { lane / usize::from(region.width) } else { 0 };
+                let address = register_slot(Register::Address, 2 * (usize::from(address) + row), 2)?;
+                Ok(Element::Indirect { address, offset: offset + position(lane) as i16 })
+            }
+        };
+        let elements = self.lanes.clone().map(element).collect::<Result<Vec<_>>>()?;
+        let start = self.lanes.start;
+        let spaced = |size| self.lanes.clone().all(|lane| position(lane) == position(start) + (lane - start) * size);
+        Ok(match (elements[0], [0, 1, 2, 4, 8].into_iter().find(|&size| self.strategy.shortcuts && spaced(size))) {
+            (Element::Direct(slot), Some(0)) => Shape::Uniform(slot),
+            (Element::Direct(first), Some(size)) => Shape::Containers { first, size },
+            _ => Shape::Irregular(elements),
+        })
+    }
+
+    /// A source's elements, without its modifiers, in the domain of its type. A half is left as its bits.
+    pub(super) fn fetch(&mut self, source: &Source) -> Result<Value> {
+        let ty = source.ty;
+        let (place, container) = match source.kind {
+            SourceKind::Immediate(bits) if ty.is_packed() => return Ok(self.unpack(bits as u32, ty)),
+            SourceKind::Immediate(bits) => (Place::Constant(bits), ty.size()),
+            SourceKind::Region(Location::Direct { register: Register::InstructionPointer, .. }, _) => {
+                (Place::Constant(self.ip.into()), ty.size())
+            }
+            SourceKind::Region(location, region) => match self.shape(location, region, ty)? {
+                Shape::Uniform(slot) => (Place::Scalar(slot), ty.size()),
+                Shape::Containers { first, size } => (Place::Vector(first), size),
+                Shape::Irregular(elements) => (by_size!(ty.size(), self.gather(elements)), ty.size()),
+            },
+        };
+        let value = Value::new(place, Domain::of(ty));
+        Ok(if container == value.domain.size() && container == ty.size() {
+            value
+        } else {
+            by_size!(container, self.extract(value, ty))
+        })
+    }
+
+    fn gather<T: Lane>(&mut self, mut elements: Vec<Element>) -> Place {
+        let scalar = self.strategy.shortcuts && elements.iter().all(|element| *element == elements[0]);
+        elements.truncate(if scalar { 1 } else { LANES });
+        self.push_temporary(Portable::compile(Gather::<T>(elements, PhantomData)), scalar, T::DOMAIN).place
+    }
+
+    /// Extends the elements in the low bits of containers of type `C` to 32 bits.
+    pub(super) fn extract<C: Lane + AsPrimitive<u32>>(&mut self, containers: Value, ty: Type) -> Value {
+        let bits = u32::MAX >> (32 - 8 * ty.size());
+        let sign = if ty.is_signed() { bits / 2 + 1 } else { 0 };
+        let extend = move |[container]: [C; 1]| (container.as_() & bits ^ sign).wrapping_sub(sign);
+        self.map([containers], extend).viewed_as(Domain::of(ty))
+    }
+
+    fn unpack(&mut self, packed: u32, ty: Type) -> Value {
+        let lanes: [u32; LANES] = std::array::from_fn(|lane| {
+            let nibble_on_top = packed << (28 - lane % 8 * 4);
+            match ty {
+                Type::Uv => nibble_on_top >> 28,
+                Type::V => (nibble_on_top.cast_signed() >> 28).cast_unsigned(),
+                _ => quarter_to_single(packed.to_le_bytes()[lane % 4]).to_bits(),
+            }
+        });
+        if self.lanes.len() == 1 {
+            return Value::constant(lanes[0]).viewed_as(Domain::of(ty));
+        }
+        self.push_temporary(self.strategy.tier.compile(Fill(lanes)), false, Domain::of(ty))
+    }
+
+    /// Writes the low bits of a value, which has no pending negation. Returns where it can be read afterwards.
+    pub(super) fn store(&mut self, value: Value, destination: &Destination) -> Result<Value> {
+        let Destination { location, stride, ty } = *destination;
+        match location {
+            Location::Direct { register: Register::Null, .. } => return Ok(value),
+            Location::Direct { register: Register::ChannelEnable, .. } => return not_modelled("a write to ce"),
+            _ if stride == 0 => return Err(Cause::Invalid("a destination has a stride of zero".into())),
+            _ => {}
+        }
+        let (slot, container) = match self.shape(location, Region::linear(stride), ty)? {
+            Shape::Uniform(slot) => (slot, ty.size()),
+            Shape::Containers { first, size } => (first, size),
+            Shape::Irregular(elements) => {
+                by_size!(ty.size(), self.scatter(value, ty, elements));
+                return Ok(value);
+            }
+        };
+        let (output, scalar) = (Output { slot, enable: self.enable }, self.lanes.len() == 1);
+        let fits = ty.size() == container && container == value.domain.size() && (scalar || !value.is_uniform());
+        if let Some(step) = self.steps.last_mut().filter(|_| fits && self.latest == Some(value.place)) {
+            (step.output, self.latest) = (output, None);
+            return Ok(Value { place: if scalar { Place::Scalar(slot) } else { Place::Vector(slot) }, ..value });
+        }
+        by_size!(container, self.insert(value, ty, output, scalar));
+        Ok(value)
+    }
+
+    /// Replaces the elements in the low bits of containers of type `C`.
+    fn insert<C: Lane>(&mut self, value: Value, ty: Type, output: Output, scalar: bool) {
+        let bits = u64::MAX >> (64 - 8 * ty.size());
+        let work = if ty.size() == 8 {
+            self.compile_map([value], scalar, |[element]: [u64; 1], _| element)
+        } else {
+            let merge = move |[element]: [u32; 1], old: C| C::from_raw(old.raw() & !bits | element.raw() & bits);
+            self.compile_map([value], scalar, merge)
+        };
+        self.push(work, output);
+    }
+
+    fn scatter<T: Lane>(&mut self, value: Value, ty: Type, elements: Vec<Element>) {
+        let packed = Output { slot: self.new_temporary(), enable: self.enable };
+        self.insert::<T>(value, ty, packed, false);
+        self.push(Portable::compile(Scatter::<T>(elements, PhantomData)), packed);
+    }
+}

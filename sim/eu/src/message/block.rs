@@ -1,0 +1,98 @@
+//! Reads and writes of whole registers at one address: subgroup block IO, spills and stack frames.
+
+use super::Header;
+use crate::memory::{Cursor, Port, Space};
+use crate::registers::Slot;
+use crate::step::{Enable, Outcome, Stop};
+use crate::thread::{Gang, Thread};
+use crate::{Cause, Path};
+
+const DOUBLEWORD: usize = 4;
+
+/// Where a block's address comes from.
+#[derive(Clone, Copy)]
+pub enum BlockAddress {
+    /// The header's global offset, in units of this many bytes.
+    Offset { header: Header, unit: u32 },
+    /// The descriptor's offset into the thread's scratch space.
+    Scratch { header: Header, offset: u32 },
+    /// The header's first 64 bits.
+    Wide(Header),
+}
+
+pub struct Block {
+    pub space: Space,
+    pub path: Path,
+    pub address: BlockAddress,
+    pub data: Slot,
+    pub size: usize,
+    /// A spill under the execution mask moves only the doublewords of enabled lanes, in rows of this many.
+    pub masked_lanes: Option<u8>,
+}
+
+impl Block {
+    pub fn run(&self, enable: Enable, gang: &mut Gang, port: &mut Port) -> Outcome {
+        if let BlockAddress::Scratch { offset, .. } = self.address {
+            let available = port.launch.scratch.map_or(0, |scratch| scratch.per_thread);
+            if offset + self.size as u32 > available {
+                let complaint = format!(
+                    "a spill at offset {offset} exceeds the {available} bytes of scratch space that each thread has"
+                );
+                return Err(Stop::new(Cause::Invalid(complaint), &gang[0]));
+            }
+        }
+        let mut cursor = port.cursor(self.space, self.path);
+        for thread in gang {
+            let mask = enable.of(&thread.registers);
+            let partial = self.masked_lanes.filter(|_| mask != enable.lanes);
+            let enabled = |index: usize| partial.is_none_or(|lanes| mask >> (index % usize::from(lanes)) & 1 != 0);
+            if mask != 0 {
+                self.transfer(&mut cursor, thread, partial.is_none(), enabled)
+                    .map_err(|cause| Stop::new(cause, thread))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn address(&self, thread: &Thread) -> u64 {
+        let registers = &thread.registers;
+        let (header, offset) = match self.address {
+            BlockAddress::Wide(header) => return registers.read(header.0),
+            BlockAddress::Offset { header, unit } => (header, header.global_offset(registers).wrapping_mul(unit)),
+            BlockAddress::Scratch { header, offset } => (header, offset),
+        };
+        offset.wrapping_add(if self.space == Space::General { header.base(registers) } else { 0 }).into()
+    }
+
+    /// Moves the block at once if it is `whole` and in one view, else those doublewords that are `enabled`.
+    fn transfer(
+        &self,
+        cursor: &mut Cursor,
+        thread: &mut Thread,
+        whole: bool,
+        enabled: impl Fn(usize) -> bool,
+    ) -> Result<(), Cause> {
+        let (address, write) = (self.address(thread), self.path == Path::DataWrite);
+        if whole {
+            let view = cursor.view(address, thread)?;
+            let (offset, data) = (view.offset(address), thread.registers.bytes_mut(self.data, self.size));
+            if if write { view.window.write_bytes(offset, data) } else { view.window.read_bytes(offset, data) }
+                .is_some()
+            {
+                cursor.record(&view, offset, self.size);
+                return Ok(());
+            }
+        }
+        for position in (0..self.size).step_by(DOUBLEWORD).filter(|position| enabled(position / DOUBLEWORD)) {
+            let (address, slot) = (address.wrapping_add(position as u64), self.data.plus(position));
+            if write {
+                let value: u32 = thread.registers.read(slot);
+                cursor.access(address, DOUBLEWORD, thread, |window, offset| window.write(offset, value))?;
+            } else {
+                let value = cursor.access(address, DOUBLEWORD, thread, |window, offset| window.read::<u32>(offset))?;
+                thread.registers.write(slot, value.unwrap_or(0));
+            }
+        }
+        Ok(())
+    }
+}
