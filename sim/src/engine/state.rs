@@ -1,0 +1,78 @@
+//! The state that a context's commands program, which lasts from batch to batch.
+
+use niobe_commands::{Command, Field, MediaVfeState, Pipeline, StateBaseAddress, register};
+use rustc_hash::FxHashMap;
+
+/// The bits of `PIPELINE_SELECT`'s mask that let the selection take effect.
+pub const PIPELINE_SELECTION_MASK: u32 = 0b11;
+
+/// Each `modify` bit of `STATE_BASE_ADDRESS`, with the fields that it guards.
+const GUARDED_FIELDS: &[(Field, &[Field])] = {
+    type S = StateBaseAddress;
+    &[
+        (S::GENERAL_MODIFY, &[S::GENERAL_BASE]),
+        (S::SURFACE_MODIFY, &[S::SURFACE_BASE]),
+        (S::DYNAMIC_MODIFY, &[S::DYNAMIC_BASE]),
+        (S::INDIRECT_MODIFY, &[S::INDIRECT_BASE]),
+        (S::INSTRUCTION_MODIFY, &[S::INSTRUCTION_BASE]),
+        (S::GENERAL_SIZE_MODIFY, &[S::GENERAL_PAGES]),
+        (S::DYNAMIC_SIZE_MODIFY, &[S::DYNAMIC_PAGES]),
+        (S::INDIRECT_SIZE_MODIFY, &[S::INDIRECT_PAGES]),
+        (S::INSTRUCTION_SIZE_MODIFY, &[S::INSTRUCTION_PAGES]),
+        (S::BINDLESS_SURFACE_MODIFY, &[S::BINDLESS_SURFACE_BASE, S::BINDLESS_SURFACE_SIZE]),
+        (S::BINDLESS_SAMPLER_MODIFY, &[S::BINDLESS_SAMPLER_BASE, S::BINDLESS_SAMPLER_PAGES]),
+    ]
+};
+
+/// `None` stands for what no command has set.
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    pub pipeline: Option<Pipeline>,
+    /// All `STATE_BASE_ADDRESS` commands so far, merged; a `modify` bit says that its field was ever set.
+    pub bases: Option<StateBaseAddress>,
+    pub vfe: Option<MediaVfeState>,
+    /// The GPU addresses of the loaded interface descriptors.
+    pub descriptors: Option<std::ops::Range<u64>>,
+    pub system_routine: Option<u64>,
+    pub save_area: Option<u64>,
+    registers: FxHashMap<u32, u32>,
+}
+
+impl State {
+    pub fn register(&self, offset: u32) -> Option<u32> {
+        self.registers.get(&offset).copied()
+    }
+
+    pub fn apply(&mut self, command: &Command) {
+        match command {
+            Command::PipelineSelect(select) if select.mask() & PIPELINE_SELECTION_MASK == PIPELINE_SELECTION_MASK => {
+                self.pipeline = select.pipeline();
+            }
+            Command::StateBaseAddress(new) => self.bases = Some(merged(&self.bases.unwrap_or_default(), *new)),
+            Command::MediaVfeState(vfe) => self.vfe = Some(*vfe),
+            Command::MediaInterfaceDescriptorLoad(load) => {
+                let start = self.bases.map(|bases| bases.dynamic_base() + u64::from(load.start()));
+                self.descriptors = start.map(|start| start..start + u64::from(load.total_length()));
+            }
+            Command::StateSip(sip) => self.system_routine = Some(sip.pointer()),
+            Command::CsrBaseAddress(csr) => self.save_area = Some(csr.address()),
+            // A masked register keeps its value when the write enables none of its bits.
+            Command::LoadRegisterImm(load)
+                if load.register() != register::CS_CHICKEN1 || (load.data() >> 16) & register::PREEMPTION_MASK != 0 =>
+            {
+                self.registers.insert(load.register(), load.data());
+            }
+            _ => {}
+        }
+    }
+}
+
+/// `new`, with the fields that it does not modify taken from `old`. Cache policies apply regardless.
+fn merged(old: &StateBaseAddress, mut new: StateBaseAddress) -> StateBaseAddress {
+    for (modify, fields) in GUARDED_FIELDS {
+        if modify.get(&new.0) == 0 {
+            fields.iter().chain([modify]).for_each(|field| field.set(&mut new.0, field.get(&old.0)));
+        }
+    }
+    new
+}

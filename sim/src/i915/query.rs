@@ -1,0 +1,181 @@
+//! The ioctls that describe the kernel and the GPU.
+
+use niobe_commands::{Generation, Topology, register};
+use niobe_i915_sys::*;
+
+use super::File;
+use super::error::{Refusal, Result, ensure, require};
+use super::user::UserMemory;
+use crate::faults::Feature;
+
+const APERTURE_BYTES: u64 = 4 << 30;
+/// `HAS_ALIASING_PPGTT`: each context can have an address space of its own.
+const FULL_PPGTT: i32 = 2;
+/// `HAS_GPU_RESET`: one engine can be reset alone.
+const ENGINE_RESET: i32 = 2;
+/// `MMAP_GTT_VERSION` from which `MMAP_OFFSET` exists.
+const MMAP_OFFSET_VERSION: i32 = 4;
+
+/// The engines of every modelled part. Only the first runs anything.
+pub const ENGINE_CLASSES: [u16; 2] = [I915_ENGINE_CLASS_RENDER, I915_ENGINE_CLASS_COPY];
+
+impl File {
+    pub(super) fn version(&self, user: &UserMemory, version: &mut drm_version) -> Result {
+        (version.version_major, version.version_minor, version.version_patchlevel) = (1, 6, 0);
+        for (buffer, length, text) in [
+            (version.name, &mut version.name_len, "i915"),
+            (version.date, &mut version.date_len, "20201103"),
+            (version.desc, &mut version.desc_len, "Intel Graphics"),
+        ] {
+            if !buffer.is_null() {
+                user.write(buffer as u64, &text.as_bytes()[..text.len().min(*length as usize)])?;
+            }
+            *length = text.len() as _;
+        }
+        Ok(())
+    }
+
+    pub(super) fn get_cap(&self, cap: &mut drm_get_cap) -> Result {
+        cap.value = match u32::try_from(cap.capability) {
+            Ok(DRM_CAP_SYNCOBJ) => Feature::Syncobj.is_present().into(),
+            Ok(DRM_CAP_SYNCOBJ_TIMELINE) => 0,
+            _ => return Err(Refusal::expected(libc::EINVAL)),
+        };
+        Ok(())
+    }
+
+    pub(super) fn get_param(&self, user: &UserMemory, argument: &mut drm_i915_getparam) -> Result {
+        let device = self.engine.device;
+        let if_present = |feature, value| require(feature, libc::EINVAL).map(|()| value);
+        let value = match argument.param {
+            I915_PARAM_CHIPSET_ID => device.pci_id.into(),
+            I915_PARAM_REVISION => production_revision(device.product),
+            I915_PARAM_EU_TOTAL => device.topology.eus().cast_signed(),
+            I915_PARAM_SUBSLICE_TOTAL => device.topology.subslices().cast_signed(),
+            I915_PARAM_SLICE_MASK => low_bits(device.topology.slices) as i32,
+            I915_PARAM_SUBSLICE_MASK => low_bits(device.topology.subslices_per_slice) as i32,
+            I915_PARAM_HAS_LLC => device.product.has_llc().into(),
+            I915_PARAM_HAS_ALIASING_PPGTT => FULL_PPGTT,
+            I915_PARAM_HAS_GPU_RESET => ENGINE_RESET,
+            I915_PARAM_HAS_SCHEDULER => {
+                I915_SCHEDULER_CAP_ENABLED | I915_SCHEDULER_CAP_PRIORITY | I915_SCHEDULER_CAP_PREEMPTION
+            }
+            I915_PARAM_MMAP_GTT_VERSION => MMAP_OFFSET_VERSION - i32::from(!Feature::MmapOffset.is_present()),
+            I915_PARAM_CS_TIMESTAMP_FREQUENCY => {
+                if_present(Feature::TimestampFrequency, self.engine.clock.frequency.cast_signed())?
+            }
+            I915_PARAM_HAS_USERPTR_PROBE => if_present(Feature::UserptrProbe, 1)?,
+            I915_PARAM_HAS_EXEC_FENCE_ARRAY => if_present(Feature::Syncobj, 1)?,
+            I915_PARAM_HAS_EXECBUF2
+            | I915_PARAM_HAS_WAIT_TIMEOUT
+            | I915_PARAM_HAS_EXEC_NO_RELOC
+            | I915_PARAM_HAS_EXEC_HANDLE_LUT
+            | I915_PARAM_HAS_EXEC_SOFTPIN
+            | I915_PARAM_HAS_EXEC_ASYNC
+            | I915_PARAM_HAS_EXEC_BATCH_FIRST
+            | I915_PARAM_HAS_EXEC_CAPTURE
+            | I915_PARAM_HAS_CONTEXT_ISOLATION
+            | I915_PARAM_MMAP_VERSION => 1,
+            I915_PARAM_HAS_POOLED_EU
+            | I915_PARAM_MIN_EU_IN_POOL
+            | I915_PARAM_HAS_EXEC_FENCE
+            | I915_PARAM_HAS_EXEC_TIMELINE_FENCES => 0,
+            _ => return Err(Refusal::expected(libc::EINVAL)),
+        };
+        user.write(argument.value as u64, &[value]).map(drop)
+    }
+
+    /// An item that fails gets the negated error number as its length; the ioctl still succeeds.
+    pub(super) fn query(&self, user: &UserMemory, query: &mut drm_i915_query) -> Result {
+        ensure!(query.flags == 0, "the flags are not zero");
+        let mut items: Vec<drm_i915_query_item> = user.read_array(query.items_ptr, query.num_items)?;
+        for item in &mut items {
+            ensure!(item.query_id != 0, "there is no query 0");
+            item.length = self.answer(user, item).unwrap_or_else(|refusal| -refusal.errno);
+        }
+        user.write(query.items_ptr, &items).map(drop)
+    }
+
+    fn answer(&self, user: &UserMemory, item: &drm_i915_query_item) -> Result<i32> {
+        match item.query_id {
+            DRM_I915_QUERY_TOPOLOGY_INFO if Feature::Topology.is_present() => {
+                let (header, masks) = topology(self.engine.device.topology);
+                reply(user, item, header, &masks)
+            }
+            DRM_I915_QUERY_ENGINE_INFO => {
+                let engines = ENGINE_CLASSES.map(|engine_class| drm_i915_engine_info {
+                    engine: i915_engine_class_instance { engine_class, engine_instance: 0 },
+                    ..Default::default()
+                });
+                let header = drm_i915_query_engine_info { num_engines: engines.len() as u32, rsvd: [0; _] };
+                reply(user, item, header, &engines)
+            }
+            DRM_I915_QUERY_MEMORY_REGIONS if Feature::CreateExt.is_present() => {
+                // SAFETY: `sysconf` has no precondition.
+                let size = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) } as u64;
+                let system =
+                    drm_i915_memory_region_info { probed_size: size, unallocated_size: size, ..Default::default() };
+                reply(user, item, drm_i915_query_memory_regions { num_regions: 1, rsvd: [0; _] }, &[system])
+            }
+            _ => Err(Refusal::expected(libc::EINVAL)),
+        }
+    }
+
+    pub(super) fn read_register(&self, argument: &mut drm_i915_reg_read) -> Result {
+        require(Feature::RegisterRead, libc::EINVAL)?;
+        if argument.offset & !I915_REG_READ_8B_WA != register::TIMESTAMP.into() {
+            return Err(Refusal::expected(libc::EINVAL));
+        }
+        argument.val = self.engine.clock.timestamp();
+        Ok(())
+    }
+
+    pub(super) fn get_aperture(&self, aperture: &mut drm_i915_gem_get_aperture) -> Result {
+        *aperture = drm_i915_gem_get_aperture { aper_size: APERTURE_BYTES, aper_available_size: APERTURE_BYTES };
+        Ok(())
+    }
+}
+
+/// A stepping that was sold, so that drivers leave out the workarounds for prototypes.
+fn production_revision(product: niobe_commands::Product) -> i32 {
+    use niobe_commands::Product::{AlderLakeN, AlderLakeP, AlderLakeS, IceLake};
+    match product {
+        AlderLakeS | AlderLakeP => 12,
+        AlderLakeN => 0,
+        IceLake => 7,
+        _ if product.generation() == Generation::Gen9 => 6,
+        _ => 1,
+    }
+}
+
+pub fn low_bits(count: u32) -> u64 {
+    (1 << count) - 1
+}
+
+/// Gives the reply's length, and writes it unless the item only asks for that.
+fn reply<H: Copy, T: Copy>(user: &UserMemory, item: &drm_i915_query_item, header: H, rest: &[T]) -> Result<i32> {
+    let length = (size_of::<H>() + size_of_val(rest)) as i32;
+    if item.length != 0 {
+        ensure!(item.length >= length && item.flags == 0, "the buffer is too short, or a flag is set");
+        user.write(user.write(item.data_ptr, &[header])?, rest)?;
+    }
+    Ok(length)
+}
+
+/// The mask of slices, then each slice's mask of subslices, then each subslice's mask of execution units.
+fn topology(shape: Topology) -> (drm_i915_query_topology_info, Vec<u8>) {
+    let mask = |bits: u32| low_bits(bits).to_le_bytes()[..bits.div_ceil(8) as usize].to_vec();
+    let (slices, subslices, eus) = (mask(shape.slices), mask(shape.subslices_per_slice), mask(shape.eus_per_subslice));
+    let all_subslices = subslices.repeat(shape.slices as usize);
+    let header = drm_i915_query_topology_info {
+        flags: 0,
+        max_slices: shape.slices as u16,
+        max_subslices: shape.subslices_per_slice as u16,
+        max_eus_per_subslice: shape.eus_per_subslice as u16,
+        subslice_offset: slices.len() as u16,
+        subslice_stride: subslices.len() as u16,
+        eu_offset: (slices.len() + all_subslices.len()) as u16,
+        eu_stride: eus.len() as u16,
+    };
+    (header, [slices, all_subslices, eus.repeat(shape.subslices() as usize)].concat())
+}
