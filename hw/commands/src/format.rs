@@ -22,6 +22,7 @@ pub enum Numeric {
 
 impl Numeric {
     /// Whether a kernel sees integers, not floats.
+    #[inline]
     pub const fn is_integer(self) -> bool {
         matches!(self, Self::Uint | Self::Sint)
     }
@@ -59,6 +60,7 @@ pub enum Components {
 
 impl Components {
     /// How many components one texel occupies (in the first plane).
+    #[inline]
     pub const fn count(self) -> usize {
         match self {
             Self::R | Self::A | Self::Luminance | Self::Intensity | Self::Planar420 => 1,
@@ -102,6 +104,7 @@ pub struct Texel {
 
 impl Texel {
     /// The size in bytes: a power of two up to 16.
+    #[inline]
     pub const fn size(self) -> usize {
         self.components.count() * self.bits as usize / 8
     }

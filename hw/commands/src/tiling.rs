@@ -41,6 +41,7 @@ impl Tiling {
     }
 
     /// What the pitch must be a multiple of.
+    #[inline(always)]
     pub const fn tile_width(self) -> usize {
         match self {
             Self::Linear => 1,
@@ -50,6 +51,7 @@ impl Tiling {
     }
 
     /// The rows in a tile.
+    #[inline(always)]
     pub const fn tile_height(self) -> usize {
         match self {
             Self::Linear => 1,
@@ -59,6 +61,7 @@ impl Tiling {
     }
 
     /// How many bytes of a row lie together in memory, from a multiple of this number on. Unbounded when linear.
+    #[inline(always)]
     pub const fn run(self) -> Option<usize> {
         match self {
             Self::Linear => None,

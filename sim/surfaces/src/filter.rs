@@ -86,8 +86,8 @@ vectorised! {
             }
             surface.fetch(&position, &sampler.border, |component, values| {
                 // An infinite neighbour must not spoil a sample at the very centre of a texel.
-                let share = each(|lane| if weight[lane] == 0.0 { 0.0 } else { weight[lane] * f32::from_bits(values[lane]) });
-                sums[component] = each(|lane| sums[component][lane] + share[lane]);
+                let values = each(|lane| if weight[lane] == 0.0 { 0.0 } else { f32::from_bits(values[lane]) });
+                sums[component] = each(|lane| sums[component][lane] + weight[lane] * values[lane]);
             });
         }
         let mut components = [[0; LANES]; 4];

@@ -3,6 +3,8 @@
 //! Everything works on all sixteen lanes, enabled or not, in loops without branches that the compiler turns into
 //! host vector code. So each step must be harmless on the garbage that a disabled lane holds.
 
+use std::num::NonZero;
+
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
@@ -79,6 +81,12 @@ pub struct Parameters<'a> {
 }
 
 impl Parameters<'_> {
+    /// How many there are.
+    #[inline(always)]
+    pub fn count(self) -> usize {
+        self.bytes.len() / (self.lanes * size_of::<u32>())
+    }
+
     /// Parameter `index`. Trailing parameters may be left out of a message, and are then zero.
     #[inline(always)]
     pub fn get(self, index: usize) -> Lanes<u32> {
@@ -108,6 +116,10 @@ pub fn store<const N: usize>(values: &Lanes<u32>, mask: u16, registers: &mut [u8
 
 /// The lanes in `mask`, lowest first.
 #[inline(always)]
-pub fn enabled(mask: u16) -> impl Iterator<Item = usize> {
-    (0..LANES).filter(move |lane| mask >> lane & 1 != 0)
+pub fn enabled(mut mask: u16) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = NonZero::new(mask)?.trailing_zeros() as usize;
+        mask &= mask - 1;
+        Some(lane)
+    })
 }

@@ -108,18 +108,27 @@ impl Shape {
     }
 }
 
+/// Which of a message's parameters hold its coordinates and its mip level.
+#[derive(Clone, Copy)]
+struct Order {
+    coordinates: [usize; 3],
+    level: Option<usize>,
+}
+
+impl Order {
+    const LEVEL_ZERO: Self = Self { coordinates: [0, 1, 2], level: None };
+    /// The level of detail comes first. With one level and one filter it makes no difference.
+    const SAMPLE_L: Self = Self { coordinates: [1, 2, 3], level: None };
+    const LD: Self = Self { coordinates: [0, 1, 3], level: Some(2) };
+    const TYPED: Self = Self { coordinates: [0, 1, 2], level: Some(3) };
+}
+
 /// What a message does to its surface.
 enum Action {
-    /// Filters at the float coordinates that start at parameter `first`.
-    Sample {
-        sampler: Sampler,
-        first: usize,
-    },
-    /// Reads at the integer coordinates in these parameters. Only level 0 exists.
-    Load {
-        coordinates: [usize; 3],
-        level: Option<usize>,
-    },
+    /// Filters at float coordinates.
+    Sample(Sampler, Order),
+    /// Reads at integer coordinates.
+    Load(Order),
     /// Writes at the coordinates that precede the colour.
     Store,
     /// Returns the surface's size.
@@ -188,15 +197,12 @@ fn prepare_sampler<'e, E: Environment>(
 
     let surface = Surface::open(environment, descriptor.surface(), Usage::Read)?;
     Error::refuse(halves && surface.texel.numeric.is_integer(), "a 16-bit return from an integer format")?;
-    let sample = |first| -> Result<_, E::Error> {
-        Ok(Action::Sample { sampler: Sampler::open(environment, table, descriptor.sampler(), &surface)?, first })
-    };
+    let sampler = || Sampler::open(environment, table, descriptor.sampler(), &surface);
     let action = match descriptor.sampler_type() {
-        sampler_type::SAMPLE_LZ => sample(0)?,
-        // With one level and one filter, the level of detail that comes first makes no difference.
-        sampler_type::SAMPLE_L => sample(1)?,
-        sampler_type::LD_LZ => Action::Load { coordinates: [0, 1, 2], level: None },
-        sampler_type::LD => Action::Load { coordinates: [0, 1, 3], level: Some(2) },
+        sampler_type::SAMPLE_LZ => Action::Sample(sampler()?, Order::LEVEL_ZERO),
+        sampler_type::SAMPLE_L => Action::Sample(sampler()?, Order::SAMPLE_L),
+        sampler_type::LD_LZ => Action::Load(Order::LEVEL_ZERO),
+        sampler_type::LD => Action::Load(Order::LD),
         sampler_type::RESINFO => Action::Size,
         other => Err(Error::NotModelled(format!("sampler message {other:#x}")))?,
     };
@@ -208,7 +214,7 @@ fn prepare_port<E: Environment>(
     environment: &E,
 ) -> Result<(Action, Shape, Surface<'_>), E::Error> {
     let (action, usage) = match descriptor.port_type() {
-        port_type::TYPED_READ => (Action::Load { coordinates: [0, 1, 2], level: Some(3) }, Usage::Read),
+        port_type::TYPED_READ => (Action::Load(Order::TYPED), Usage::Read),
         port_type::TYPED_WRITE => (Action::Store, Usage::Write),
         port_type::MEDIA_BLOCK_READ => (Action::ReadBlock, Usage::ReadBlock),
         port_type::MEDIA_BLOCK_WRITE => (Action::WriteBlock, Usage::WriteBlock),
@@ -229,12 +235,18 @@ fn prepare_port<E: Environment>(
     Ok((action, Shape { header_size, lanes: 8, disabled_channels, halves: false }, surface))
 }
 
-/// The position that three parameters give. Those that the surface has no axis for are ignored.
+/// The position that a message's parameters give. Coordinates that the surface has no axis for are ignored.
 #[inline(always)]
-fn position(surface: &Surface, parameters: Parameters, indices: [usize; 3]) -> Position {
+fn position(surface: &Surface, parameters: Parameters, order: Order) -> Position {
     let mut position = [[0; LANES]; 3];
-    for axis in 0..surface.geometry.axes + usize::from(surface.geometry.is_array) {
-        position[axis] = parameters.get(indices[axis]);
+    let axes = surface.geometry.axes + usize::from(surface.geometry.is_array);
+    for (coordinate, index) in position.iter_mut().zip(order.coordinates).take(axes) {
+        *coordinate = parameters.get(index);
+    }
+    if let Some(index) = order.level.filter(|&index| index < parameters.count()) {
+        // Only level 0 exists, so any other is outside the surface.
+        let level = parameters.get(index);
+        position[0] = lanes::each(|lane| if level[lane] == 0 { position[0][lane] } else { u32::MAX });
     }
     position
 }
@@ -250,22 +262,11 @@ vectorised! {
     ) -> Result<(), Error> {
         let parameters = shape.parameters(payload);
         let color = match action {
-            Action::Sample { sampler, first } => {
-                let coordinates = position(surface, parameters, [*first, first + 1, first + 2]);
-                if sampler.linear {
-                    filter::linear(sampler, surface, &coordinates)
-                } else {
-                    filter::nearest(sampler, surface, &coordinates)
-                }
+            Action::Sample(sampler, order) if sampler.linear => {
+                filter::linear(sampler, surface, &position(surface, parameters, *order))
             }
-            Action::Load { coordinates, level } => {
-                let mut position = position(surface, parameters, *coordinates);
-                if let Some(level) = level {
-                    let level = parameters.get(*level);
-                    position[0] = lanes::each(|lane| if level[lane] == 0 { position[0][lane] } else { u32::MAX });
-                }
-                access::load(surface, &position)
-            }
+            Action::Sample(sampler, order) => filter::nearest(sampler, surface, &position(surface, parameters, *order)),
+            Action::Load(order) => access::load(surface, &position(surface, parameters, *order)),
             Action::Size => surface.geometry.dimensions().map(|value| [value; LANES]),
             Action::Store => return store(shape, surface, payload, mask),
             Action::ReadBlock => return media::read(surface, payload, response),
@@ -286,9 +287,6 @@ fn store(shape: Shape, surface: &Surface, payload: &[u8], mask: u16) -> Result<(
     for (index, channel) in shape.channels().enumerate() {
         color[channel] = shape.parameters(data).get(index);
     }
-    let coordinates = shape.parameters(coordinates);
-    let levels = coordinates.get(3);
-    let mask = lanes::enabled(mask).filter(|&lane| levels[lane] == 0).fold(0, |mask, lane| mask | 1 << lane);
-    access::store(surface, &position(surface, coordinates, [0, 1, 2]), &color, mask);
+    access::store(surface, &position(surface, shape.parameters(coordinates), Order::TYPED), &color, mask);
     Ok(())
 }
