@@ -132,8 +132,12 @@ impl Decoder {
             let sources = fields.iter().map(|source| self.source(source));
             (self.destination(&operands.destination, lanes)?, sources.collect::<Result<_>>()?)
         };
+        let is_immediate = |source: &&Source| matches!(source.kind, SourceKind::Immediate(_));
+        if op.arity() == 3 && sources.iter().filter(is_immediate).any(|source| source.ty.size() != 2) {
+            return Err(DecodeError::Field("immediate type"));
+        }
         // A 64-bit immediate of Gen12 lies over the condition.
-        let wide_immediate = matches!(sources[0].kind, SourceKind::Immediate(_)) && sources[0].ty.size() == 8;
+        let wide_immediate = sources.iter().filter(is_immediate).any(|source| source.ty.size() == 8);
         let condition = if matches!(op, AluOp::Math(_)) || wide_immediate {
             None
         } else {

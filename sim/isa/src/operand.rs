@@ -72,14 +72,14 @@ pub enum Register {
     Null,
     /// `a0`.
     Address,
-    /// `acc0` and `acc1`; higher numbers hold the extra bits of math macros.
+    /// `acc0` and `acc1`.
     Accumulator(u8),
     /// `f0` and `f1`.
     Flag(u8),
     /// `ce`, the lanes that are active.
     ChannelEnable,
-    /// `sr0` and `sr1`.
-    State(u8),
+    /// `sr0`.
+    State,
     /// `cr0`.
     Control,
     /// `n0`.
@@ -93,18 +93,17 @@ pub enum Register {
 impl Register {
     /// The architecture register that an instruction's register number names.
     pub(crate) fn architecture(number: u8) -> Option<Self> {
-        let index = number & 0xf;
-        Some(match number >> 4 {
-            0x0 => Self::Null,
-            0x1 => Self::Address,
-            0x2 => Self::Accumulator(index),
-            0x3 => Self::Flag(index),
-            0x4 => Self::ChannelEnable,
-            0x7 => Self::State(index),
-            0x8 => Self::Control,
-            0x9 => Self::Notification,
-            0xa => Self::InstructionPointer,
-            0xc => Self::Timestamp,
+        Some(match number {
+            0x00 => Self::Null,
+            0x10 => Self::Address,
+            0x20 | 0x21 => Self::Accumulator(number & 1),
+            0x30 | 0x31 => Self::Flag(number & 1),
+            0x40 => Self::ChannelEnable,
+            0x70 => Self::State,
+            0x80 => Self::Control,
+            0x90 => Self::Notification,
+            0xa0 => Self::InstructionPointer,
+            0xc0 => Self::Timestamp,
             _ => return None,
         })
     }

@@ -106,7 +106,7 @@ impl Display for Register {
             Self::General(number) => write!(f, "r{number}"),
             Self::Accumulator(number) => write!(f, "acc{number}"),
             Self::Flag(number) => write!(f, "f{number}"),
-            Self::State(number) => write!(f, "sr{number}"),
+            Self::State => f.write_str("sr0"),
             Self::Null => f.write_str("null"),
             Self::Address => f.write_str("a0"),
             Self::ChannelEnable => f.write_str("ce"),

@@ -26,8 +26,10 @@ pub struct Transfer {
     /// Where a call saves its return address and call mask.
     link: Slot,
     predicate: Option<(Slot, PredicateBits)>,
-    /// The channel whose predicate decides for all lanes, if the instruction is scalar.
-    deciding_channel: Option<u8>,
+    /// The channels whose predicate counts.
+    channels: u32,
+    /// Whether one channel's predicate decides for all lanes.
+    scalar: bool,
 }
 
 fn direct_slot(location: Location, size: usize) -> Result<Slot, Cause> {
@@ -47,6 +49,8 @@ impl Transfer {
             Target::Immediate(distance) => (origin.wrapping_add_signed(distance), None),
             Target::Register { location, bias } => (origin.wrapping_add(bias.into()), Some(direct_slot(location, 4)?)),
         };
+        // A scalar `ret` has two lanes, one for each doubleword that it reads.
+        let lanes = if branch.op == BranchOp::Ret && instruction.lanes == 2 { 1 } else { instruction.lanes };
         Ok(Self {
             op: branch.op,
             ip,
@@ -57,7 +61,8 @@ impl Transfer {
             backward: branch.control,
             link: branch.link.map_or(Ok(Slot::GENERAL), |link| direct_slot(link, 8))?,
             predicate: PredicateBits::of(instruction).map(|bits| (flag_slot(instruction.flag), bits)),
-            deciding_channel: (instruction.lanes <= 2).then_some(instruction.first_channel),
+            channels: (((1u64 << lanes) - 1) << instruction.first_channel) as u32,
+            scalar: lanes == 1,
         })
     }
 
@@ -94,8 +99,8 @@ impl Transfer {
         let (mut any, mut all) = (0, u32::MAX);
         for thread in gang {
             let chosen = self.predicate.map_or(u32::MAX, |(flag, bits)| {
-                let channels = bits.channels(thread.registers.read(flag));
-                self.deciding_channel.map_or(channels, |channel| (channels >> channel & 1).wrapping_neg())
+                let channels = bits.channels(thread.registers.read(flag)) & self.channels;
+                if self.scalar && channels != 0 { u32::MAX } else { channels }
             });
             thread.ip = destination(thread, chosen);
             (any, all) = (any | thread.ip, all & thread.ip);

@@ -85,9 +85,9 @@ impl Lowering<'_> {
     pub(super) fn alu_mask(&mut self, alu: &Alu) -> Result<Slot> {
         match (alu.op, alu.sources.last().map(|source| source.kind)) {
             (AluOp::Sel, _) => self.execution_mask(),
-            (AluOp::Smov, Some(SourceKind::Immediate(channels))) if self.instruction.predicate.is_none() => {
-                let mask = self.execution_mask()?;
-                Ok(self.derive_mask(mask, move |_| channels as u32))
+            (AluOp::Smov, Some(SourceKind::Immediate(lanes))) if self.instruction.predicate.is_none() => {
+                let (mask, channels) = (self.execution_mask()?, (lanes as u32) << self.instruction.first_channel);
+                Ok(self.derive_mask(mask, move |_| channels))
             }
             (AluOp::Smov, _) => not_modelled("this form of smov"),
             _ => {

@@ -12,15 +12,13 @@ use crate::step::{Domain, Lane};
 impl Lowering<'_> {
     pub(super) fn float(&mut self, alu: &Alu) -> Result<Value> {
         let mut sources = alu.sources.clone();
-        match alu.op {
-            AluOp::Mac => sources.insert(0, implied_accumulator(alu)),
-            AluOp::Smov => sources.truncate(1),
-            _ => {}
+        if alu.op == AluOp::Mac {
+            sources.insert(0, implied_accumulator(alu));
         }
         let domain = self.exact_domain(&sources);
         let values @ [a, b, _] = self.load_all(&sources, domain)?;
         match (alu.op, alu.condition) {
-            (AluOp::Mov | AluOp::Smov, _) => Ok(a),
+            (AluOp::Mov, _) => Ok(a),
             (AluOp::Sel, None) => Ok(self.select_by_predicate([a, b])),
             (AluOp::Csel, _) => self.select_by_comparison(alu, values),
             (AluOp::Add | AluOp::Mul | AluOp::Mad | AluOp::Mac | AluOp::Madm, _)

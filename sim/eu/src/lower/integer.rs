@@ -88,7 +88,7 @@ impl Lowering<'_> {
         use AluOp::*;
         let sources = alu.sources.as_slice();
         match alu.op {
-            Mov | Smov => self.load(&sources[0], self.wrapping_domain(alu, &sources[..1])),
+            Mov => self.load(&sources[0], self.wrapping_domain(alu, sources)),
             Sel => self.integer_sel(alu),
             Csel => {
                 let values = self.load_all(sources, self.exact_domain(sources))?;

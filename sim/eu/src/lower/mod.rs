@@ -118,6 +118,7 @@ impl<'a> Lowering<'a> {
             self.begin_half(first_lane, mask);
             match alu.op {
                 AluOp::Cmp => self.cmp(alu)?,
+                AluOp::Smov => self.compute(&as_move(alu))?,
                 _ if is_raw(alu) => self.compute(&as_integers(alu))?,
                 _ => self.compute(alu)?,
             }
@@ -234,7 +235,7 @@ fn is_raw(alu: &Alu) -> bool {
     let ty = alu.destination.ty;
     let plain = |source: &Source| source.ty == ty && !source.negate && !source.absolute;
     let copies = match alu.op {
-        AluOp::Mov | AluOp::Smov => plain(&alu.sources[0]),
+        AluOp::Mov => plain(&alu.sources[0]),
         AluOp::Sel => alu.sources.iter().all(plain),
         _ => false,
     };
@@ -246,6 +247,13 @@ fn as_integers(alu: &Alu) -> Alu {
     let ty = operand::unsigned(alu.destination.ty);
     let sources = alu.sources.iter().map(|source| Source { ty, ..*source }).collect();
     Alu { destination: Destination { ty, ..alu.destination }, sources, ..*alu }
+}
+
+/// `smov` is a move whose lanes, of which its immediate enables one, all go to the destination's first element.
+fn as_move(smov: &Alu) -> Alu {
+    let destination = Destination { stride: 0, ..smov.destination };
+    let alu = Alu { op: AluOp::Mov, destination, sources: vec![smov.sources[0]], ..*smov };
+    if is_raw(&alu) { as_integers(&alu) } else { alu }
 }
 
 /// Whether an instruction is one of those that the compiler adds only for their timing.

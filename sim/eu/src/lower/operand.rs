@@ -40,14 +40,12 @@ pub fn unsigned(ty: Type) -> Type {
 pub fn register_slot(register: Register, offset: usize, size: usize) -> Result<Slot> {
     let (first, start, file_size) = match register {
         Register::General(number) => (Slot::GENERAL, usize::from(number) * REGISTER_SIZE, GENERAL_SIZE),
-        Register::Accumulator(number @ 0..2) => {
-            (Slot::ACCUMULATOR, usize::from(number) * REGISTER_SIZE, 2 * REGISTER_SIZE)
-        }
+        Register::Accumulator(number) => (Slot::ACCUMULATOR, usize::from(number) * REGISTER_SIZE, 2 * REGISTER_SIZE),
         Register::Flag(number) => (Slot::FLAGS, usize::from(number) * 4, 8),
         Register::Address => (Slot::ADDRESS, 0, REGISTER_SIZE),
         Register::ChannelEnable => (Slot::ACTIVE, 0, 4),
         Register::Control => (Slot::CONTROL, 0, 4),
-        Register::State(0) => (Slot::STATE, 0, 16),
+        Register::State => (Slot::STATE, 0, 16),
         Register::Timestamp => (Slot::TIMESTAMP, 0, 20),
         _ => return Err(Cause::NotModelled(format!("this use of {register}"))),
     };
@@ -149,11 +147,11 @@ impl Lowering<'_> {
         match location {
             Location::Direct { register: Register::Null, .. } => return Ok(value),
             Location::Direct { register: Register::ChannelEnable, .. } => return not_modelled("a write to ce"),
-            _ if stride == 0 => return Err(Cause::Invalid("a destination has a stride of zero".into())),
             _ => {}
         }
         let (slot, container) = match self.shape(location, Region::linear(stride), ty)? {
-            Shape::Uniform(slot) => (slot, ty.size()),
+            Shape::Uniform(slot) if self.lanes.len() == 1 => (slot, ty.size()),
+            Shape::Uniform(_) => return Err(Cause::Invalid("a destination has a stride of zero".into())),
             Shape::Containers { first, size } => (first, size),
             Shape::Irregular(elements) => {
                 by_size!(ty.size(), self.scatter(value, ty, elements));

@@ -128,7 +128,7 @@ const BASIC: Operands = Operands {
 /// Bit 39 says whether all operands are floats, so it is the top bit of each type.
 const TERNARY: Operands = Operands {
     destination: DestinationFields {
-        location: DESTINATION,
+        location: LocationFields { offset: bits![54..=55].shifted(3), ..DESTINATION },
         ty: bits![36..=39].selects(TYPES),
         stride: DestinationStride::Elements(bits![48].selects(TERNARY_DESTINATION_STRIDES)),
     },
