@@ -5,12 +5,14 @@
 
 mod child;
 mod client;
+mod observe;
 mod run;
 pub mod suite;
 
 pub use child::input;
 pub use client::*;
-pub use run::{Driver, Outcome, Run, built, run};
+pub use observe::*;
+pub use run::{Driver, Outcome, Run, built, run, run_both_ways};
 
 /// All that a test module needs: `use niobe_tests::prelude::*`.
 pub mod prelude {

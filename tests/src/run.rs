@@ -41,6 +41,15 @@ pub fn run(body: fn()) -> Outcome {
     Run::new().test(body)
 }
 
+/// Runs `body` with the async events handler and without it, and expects it to pass both times.
+#[track_caller]
+pub fn run_both_ways(body: fn()) {
+    for enabled in [true, false] {
+        println!("EnableAsyncEventsHandler={enabled}");
+        Run::new().flag("EnableAsyncEventsHandler", enabled).test(body);
+    }
+}
+
 /// The OpenCL driver of a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Driver {

@@ -1,15 +1,15 @@
 //! From the platform down to a context and the objects that it makes.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use bytemuck::Pod;
 use cl3::ext::{
     CL_DEVICE_TYPE_ALL, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, CL_MEM_SIZE, CL_QUEUE_PROPERTIES,
-    cl_command_queue_properties, cl_int, cl_mem_flags,
+    cl_command_queue_properties, cl_context_properties, cl_int, cl_mem_flags,
 };
 
-use crate::{Context, Device, Enqueue, Event, Info, Kernel, Mem, Platform, Program, Queue, create};
+use crate::{Context, Device, Enqueue, Event, Info, Journal, Kernel, Mem, Platform, Program, Queue, create, list};
 
 impl Platform {
     /// The one platform that `niobe run` shows.
@@ -32,6 +32,19 @@ impl Context {
     pub fn new(devices: &[Device]) -> Result<Self, cl_int> {
         let devices: Vec<_> = devices.iter().map(Device::raw).collect();
         cl3::context::create_context(&devices, null(), None, null_mut()).map(Self::from_raw)
+    }
+
+    /// A context with these properties (none if empty) and a notify callback that writes to the journal.
+    pub fn watched(device: Device, properties: &[cl_context_properties]) -> Result<(Self, Journal<String>), cl_int> {
+        extern "C" fn notify(message: *const c_char, _: *const c_void, _: usize, journal: *mut c_void) {
+            // SAFETY: the driver passes a C string, and the journal that `watched` leaked.
+            let (message, journal) = unsafe { (CStr::from_ptr(message), &*journal.cast::<Journal<String>>()) };
+            journal.push(message.to_string_lossy().into());
+        }
+        let journal = Journal::default();
+        let leaked = Box::into_raw(Box::new(journal.clone())).cast();
+        let context = cl3::context::create_context(&[device.raw()], list(properties), Some(notify), leaked)?;
+        Ok((Self::from_raw(context), journal))
     }
 
     /// A new queue.

@@ -2,6 +2,7 @@
 //!
 //! Anything else is one [`cl!`](crate::cl) away, with a handle's `raw()`.
 
+mod common;
 mod enqueue;
 mod event;
 mod gpu;
@@ -9,6 +10,7 @@ mod handles;
 mod kernel;
 
 use cl3::ext::{CL_SUCCESS, cl_int};
+pub use common::{COMMON_KERNELS, Digits};
 pub use enqueue::{After, Enqueue, NdRange, Tried};
 pub use gpu::Gpu;
 pub use handles::{Context, Device, Event, Info, Kernel, Mem, Platform, Program, Queue, Sampler};
