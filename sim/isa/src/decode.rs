@@ -121,7 +121,8 @@ impl Decoder {
     fn alu(&self, op: AluOp, lanes: &mut u8) -> Result<Alu> {
         let control = &self.encoding.control;
         let operands = if op.arity() == 3 { &self.encoding.ternary } else { &self.encoding.basic };
-        if op.arity() < 3 && !op.is_macro() && control.align16.is_set(self.word) {
+        let swizzled = matches!(operands.destination.stride, DestinationStride::WriteMask(_));
+        if !op.is_macro() && control.align16.is_set(self.word) != swizzled {
             return Err(DecodeError::Field("access mode"));
         }
         let fields = &operands.sources[..op.arity()];
@@ -179,9 +180,9 @@ impl Decoder {
         let ty = self.choose(fields.ty, "destination type")?;
         let (stride, extra_offset) = match fields.stride {
             DestinationStride::Elements(stride) => (self.choose(stride, "destination stride")?, 0),
-            DestinationStride::WriteMask(mask) => match (mask.get(self.word), ty.size()) {
-                (ALL_FOUR_DOUBLEWORDS, _) => (1, 0),
-                (mask @ (0b0011 | 0b1100), 8) | (mask @ (0b0001 | 0b0010 | 0b0100 | 0b1000), 2 | 4) => {
+            DestinationStride::WriteMask(mask) => match (mask.get(self.word), ty.size(), *lanes) {
+                (ALL_FOUR_DOUBLEWORDS, ..) => (1, 0),
+                (mask @ (0b0011 | 0b1100), 8, 2) | (mask @ (0b0001 | 0b0010 | 0b0100 | 0b1000), 2 | 4, 4) => {
                     *lanes = 1;
                     (1, (mask.trailing_zeros() as usize * ty.size().min(4)) as u8)
                 }

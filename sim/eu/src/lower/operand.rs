@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 
-use niobe_isa::{Destination, Location, REGISTER_SIZE, Region, Register, Source, SourceKind, Type};
+use niobe_isa::{Destination, Location, Operation, REGISTER_SIZE, Region, Register, Source, SourceKind, Type};
 use num_traits::AsPrimitive;
 
 use super::{Lowering, Result, Value, not_modelled};
@@ -126,9 +126,14 @@ impl Lowering<'_> {
         self.map([containers], extend).viewed_as(Domain::of(ty))
     }
 
+    /// Packed integers are words that line up with the destination, so a wider one skips some.
     fn unpack(&mut self, packed: u32, ty: Type) -> Value {
+        let words_per_lane = match &self.instruction.operation {
+            Operation::Alu(alu) => (alu.destination.ty.size() * usize::from(alu.destination.stride)).div_ceil(2),
+            _ => 1,
+        };
         let lanes: [u32; LANES] = std::array::from_fn(|lane| {
-            let nibble_on_top = packed << (28 - lane % 8 * 4);
+            let nibble_on_top = packed << (28 - lane * words_per_lane % 8 * 4);
             match ty {
                 Type::Uv => nibble_on_top >> 28,
                 Type::V => (nibble_on_top.cast_signed() >> 28).cast_unsigned(),

@@ -28,6 +28,14 @@ pub enum Space {
     Global,
 }
 
+impl Space {
+    /// The bits of a 32-bit address that hardware looks at. The compiler sets a high one in pointers to local memory,
+    /// to tell them from null.
+    pub fn significant_bits(self) -> u32 {
+        if self == Self::Local { 0xffff } else { u32::MAX }
+    }
+}
+
 /// A buffer's surface.
 #[derive(Clone, Copy)]
 struct Buffer {

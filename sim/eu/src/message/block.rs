@@ -61,7 +61,8 @@ impl Block {
             BlockAddress::Offset { header, unit } => (header, header.global_offset(registers).wrapping_mul(unit)),
             BlockAddress::Scratch { header, offset } => (header, offset),
         };
-        offset.wrapping_add(if self.space == Space::General { header.base(registers) } else { 0 }).into()
+        let base = if self.space == Space::General { header.base(registers) } else { 0 };
+        (offset.wrapping_add(base) & self.space.significant_bits()).into()
     }
 
     /// Moves the block at once if it is `whole` and in one view, else those doublewords that are `enabled`.

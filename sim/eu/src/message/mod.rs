@@ -118,6 +118,8 @@ struct Addresses {
     wide: bool,
     /// They count units of this many bytes, as a power of two.
     unit_shift: u32,
+    /// The bits of a 32-bit address that count.
+    significant: u32,
     global_offset: Option<Header>,
     base: Option<Header>,
 }
@@ -136,6 +138,6 @@ impl Addresses {
             return registers.read(self.slot.plus(8 * lane));
         }
         let scaled = registers.read::<u32>(self.slot.plus(4 * lane)) << self.unit_shift;
-        scaled.wrapping_add(self.displacement(registers)).into()
+        (scaled.wrapping_add(self.displacement(registers)) & self.significant).into()
     }
 }

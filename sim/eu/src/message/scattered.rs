@@ -110,9 +110,10 @@ impl<M: Lane, R: Lane, const WRITE: bool> Transfer<M, R, WRITE> {
                 offsets[lane] = view.offset(wide[lane]).min(u32::MAX.into()) as u32;
             }
         } else {
-            let displacement = addresses.displacement(registers).wrapping_sub(view.origin as u32);
+            let displacement = addresses.displacement(registers);
             for offset in &mut offsets {
-                *offset = (*offset << addresses.unit_shift).wrapping_add(displacement);
+                let address = (*offset << addresses.unit_shift).wrapping_add(displacement) & addresses.significant;
+                *offset = address.wrapping_sub(view.origin as u32);
             }
         }
         offsets
