@@ -12,6 +12,8 @@
 mod arithmetic;
 mod code;
 mod dispatch;
+#[cfg(test)]
+mod equivalence;
 mod fault;
 mod launch;
 mod lower;

@@ -1,6 +1,8 @@
 //! Floating-point arithmetic that the host does not offer, written without branches so that it vectorises.
 
 pub mod rounding;
+#[cfg(test)]
+mod tests;
 pub mod transcendental;
 
 use niobe_isa::Type;

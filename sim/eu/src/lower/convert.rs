@@ -24,11 +24,10 @@ impl Lowering<'_> {
         }
         let fetched = self.fetch(source)?;
         let mut value = if source.ty.is_float() { self.float_source(fetched, source.ty) } else { fetched };
-        value = self.resize(value, domain);
         if source.absolute && (source.ty.is_signed() || source.ty.is_float()) {
             value = self.absolute(value);
         }
-        Ok(Value { negate: source.negate, ..value })
+        Ok(Value { negate: source.negate, ..self.resize(value, domain) })
     }
 
     fn float_source(&mut self, bits: Value, ty: Type) -> Value {
@@ -58,13 +57,12 @@ impl Lowering<'_> {
     }
 
     fn absolute(&mut self, value: Value) -> Value {
-        let magnitude = match value.domain {
+        match value.domain {
             Domain::U32 | Domain::I32 => self.map([value], |[x]: [i32; 1]| x.unsigned_abs()),
             Domain::U64 | Domain::I64 => self.map([value], |[x]: [i64; 1]| x.unsigned_abs()),
             Domain::F32 => self.map([value], |[x]: [f32; 1]| x.abs()),
             Domain::F64 => self.map([value], |[x]: [f64; 1]| x.abs()),
-        };
-        magnitude.viewed_as(value.domain)
+        }
     }
 
     /// The value without a pending negation, in a place that no store can change.
