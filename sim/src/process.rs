@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, Once};
 use crate::engine::Engine;
 use crate::faults::Faults;
 use crate::i915::File;
-use crate::memory::{Arena, Mappings};
+use crate::memory::{Arena, Mappings, Object};
 use crate::report;
 use crate::settings::SETTINGS;
 use crate::statistics::{self, KernelLog};
@@ -23,6 +23,8 @@ pub struct Process {
     pub engines: Vec<Engine>,
     /// The open render nodes, by the inode behind their descriptors.
     pub files: Mutex<HashMap<libc::ino_t, Arc<File>>>,
+    /// The exported objects, by the inode behind their dma-bufs.
+    pub dma_bufs: Mutex<HashMap<libc::ino_t, Arc<Object>>>,
     pub arena: Arena,
     pub mappings: Mappings,
     pub faults: Faults,
@@ -54,6 +56,7 @@ impl Process {
         Self {
             engines: SETTINGS.gpus.iter().copied().map(Engine::new).collect(),
             files: Mutex::default(),
+            dma_bufs: Mutex::default(),
             arena: Arena::new().unwrap_or_else(|error| report::exit(format_args!("cannot make GPU memory: {error}"))),
             mappings: Mappings::default(),
             faults: Faults::default(),

@@ -32,7 +32,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
 #[derive(Debug, Default)]
 pub struct Settings {
     pub gpus: Vec<DeviceInfo>,
-    /// Holds the stand-in for `/dev/dri` and the findings of all processes of the run.
+    /// Holds the stand-ins for `/dev/dri` and sysfs, and the findings of all processes of the run.
     pub folder: Option<PathBuf>,
     pub strict: bool,
     pub foreign_driver: bool,

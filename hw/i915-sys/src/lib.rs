@@ -21,8 +21,8 @@ mod structs;
 pub use constants::*;
 pub use drm_sys::{
     DRM_CAP_SYNCOBJ, DRM_CAP_SYNCOBJ_TIMELINE, DRM_SYNCOBJ_CREATE_SIGNALED, DRM_SYNCOBJ_WAIT_FLAGS_WAIT_ALL,
-    DRM_SYNCOBJ_WAIT_FLAGS_WAIT_FOR_SUBMIT, drm_gem_close, drm_get_cap, drm_syncobj_array, drm_syncobj_create,
-    drm_syncobj_destroy, drm_syncobj_wait, drm_version,
+    DRM_SYNCOBJ_WAIT_FLAGS_WAIT_FOR_SUBMIT, drm_gem_close, drm_get_cap, drm_prime_handle, drm_syncobj_array,
+    drm_syncobj_create, drm_syncobj_destroy, drm_syncobj_wait, drm_version,
 };
 pub use requests::*;
 pub use structs::*;

@@ -53,6 +53,8 @@ requests! {
     DRM_IOCTL_VERSION = _IOWR(0x00, drm_version),
     DRM_IOCTL_GEM_CLOSE = _IOW(0x09, drm_gem_close),
     DRM_IOCTL_GET_CAP = _IOWR(0x0c, drm_get_cap),
+    DRM_IOCTL_PRIME_HANDLE_TO_FD = _IOWR(0x2d, drm_prime_handle),
+    DRM_IOCTL_PRIME_FD_TO_HANDLE = _IOWR(0x2e, drm_prime_handle),
     DRM_IOCTL_SYNCOBJ_CREATE = _IOWR(0xbf, drm_syncobj_create),
     DRM_IOCTL_SYNCOBJ_DESTROY = _IOWR(0xc0, drm_syncobj_destroy),
     DRM_IOCTL_SYNCOBJ_WAIT = _IOWR(0xc3, drm_syncobj_wait),

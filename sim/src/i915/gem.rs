@@ -27,7 +27,7 @@ const BUSY_READING: u32 = 1 << 16;
 const BUSY_WRITING: u32 = 1;
 
 impl File {
-    fn object(&self, handle: u32) -> Result<Arc<Object>> {
+    pub(super) fn object(&self, handle: u32) -> Result<Arc<Object>> {
         self.tables().objects.get(handle).cloned()
     }
 

@@ -35,6 +35,12 @@ impl<T> Handles<T> {
         slot.map(|(value, _)| value).ok_or_else(|| unknown(self.kind, handle))
     }
 
+    /// The handle of the first value that `is_wanted`.
+    pub fn find(&self, is_wanted: impl Fn(&T) -> bool) -> Option<u32> {
+        let index = self.slots.iter().position(|slot| slot.as_ref().is_some_and(|(value, _)| is_wanted(value)));
+        index.map(|index| index as u32)
+    }
+
     pub fn get_mut(&mut self, handle: u32) -> Result<&mut T> {
         let slot = self.slots.get_mut(handle as usize).and_then(Option::as_mut);
         slot.map(|(value, _)| value).ok_or_else(|| unknown(self.kind, handle))

@@ -9,6 +9,7 @@ mod error;
 mod execbuffer;
 mod gem;
 mod handles;
+mod prime;
 mod query;
 mod syncobj;
 mod user;
@@ -114,6 +115,8 @@ impl File {
             DRM_IOCTL_I915_GEM_CREATE_EXT => create_ext(user),
             DRM_IOCTL_I915_GEM_USERPTR => userptr,
             DRM_IOCTL_GEM_CLOSE => close_object,
+            DRM_IOCTL_PRIME_HANDLE_TO_FD => export,
+            DRM_IOCTL_PRIME_FD_TO_HANDLE => import,
             DRM_IOCTL_I915_GEM_MMAP => legacy_mmap,
             DRM_IOCTL_I915_GEM_MMAP_OFFSET => mmap_offset,
             DRM_IOCTL_I915_GEM_SET_DOMAIN => set_domain,

@@ -1,9 +1,11 @@
 //! The host's memory calls, made directly so that they do not come back into this library. Errors are error numbers.
 
 use std::ffi::{CStr, c_int, c_long, c_void};
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::FromRawFd;
+use std::os::unix::fs::MetadataExt;
 
 pub const PAGE: u64 = 4096;
 
@@ -53,6 +55,23 @@ pub fn memory_file(name: &CStr, size: u64, close_on_exec: bool) -> io::Result<Fi
     let file = unsafe { File::from_raw_fd(fd) };
     file.set_len(size)?;
     Ok(file)
+}
+
+/// What `fstat` says about a descriptor.
+pub fn status(fd: c_int) -> Option<libc::stat> {
+    let mut status = MaybeUninit::<libc::stat>::uninit();
+    // SAFETY: the call fills the structure when it succeeds.
+    unsafe {
+        (libc::syscall(libc::SYS_fstat, c_long::from(fd), status.as_mut_ptr()) == 0).then(|| status.assume_init())
+    }
+}
+
+/// Whether the process has closed every descriptor of the file that `status` describes.
+pub fn is_closed(status: &libc::stat) -> bool {
+    let is_duplicate = |entry: fs::DirEntry| {
+        fs::metadata(entry.path()).is_ok_and(|file| (file.dev(), file.ino()) == (status.st_dev, status.st_ino))
+    };
+    fs::read_dir("/proc/self/fd").is_ok_and(|descriptors| !descriptors.flatten().any(is_duplicate))
 }
 
 /// Whether whole pages have no hole in them. Touches none of them.

@@ -2,11 +2,13 @@
 
 mod arena;
 mod batch;
+mod dma_buf;
 pub mod host;
 mod mappings;
 mod object;
 
 pub use arena::Arena;
 pub use batch::{BatchMemory, Binding, Unlisted};
+pub use dma_buf::DmaBuf;
 pub use mappings::Mappings;
 pub use object::{Object, Usage};

@@ -1,10 +1,11 @@
 //! The libc functions that this library takes over.
 //!
-//! Each passes what is not about `/dev/dri` on to libc, without a lock or an allocation, since it may be called from
+//! Each passes what is not about a GPU on to libc, without a lock or an allocation, since it may be called from
 //! an allocator, a signal handler or a forked child. `open` and `ioctl` are variadic in C; on the Linux ABIs their
 //! optional argument arrives where a fixed one would.
 
 mod node;
+mod paths;
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
@@ -12,8 +13,9 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use libc::{mode_t, off_t, size_t};
 use niobe_probe::Rule;
 
-use self::node::{Descriptor, Target};
-use crate::memory::host;
+use self::node::Descriptor;
+use self::paths::Target;
+use crate::memory::{DmaBuf, host};
 use crate::process::Process;
 use crate::{probe, report};
 
@@ -87,12 +89,35 @@ macro_rules! redirected_functions {
 redirected_functions! {
     opendir(path) -> *mut libc::DIR;
     access(path, mode: c_int) -> c_int;
+    readlink(path, buffer: *mut c_char, size: size_t) -> libc::ssize_t;
+    stat(path, status: *mut libc::stat) -> c_int;
+    stat64(path, status: *mut libc::stat) -> c_int;
 }
+
+macro_rules! status_functions {
+    ($($name:ident)+) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(fd: c_int, status: *mut libc::stat) -> c_int {
+            let result = next!($name(fd: c_int, status: *mut libc::stat) -> c_int);
+            if result == 0 {
+                // SAFETY: libc has just filled the caller's structure.
+                node::disguise(unsafe { &mut *status });
+            }
+            result
+        }
+    )+};
+}
+
+status_functions!(fstat fstat64);
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn close(fd: c_int) -> c_int {
     let descriptor = Process::existing().and_then(|_| Descriptor::of(fd));
+    let dma_buf = Process::existing().and_then(|_| DmaBuf::of(fd));
     let result = next!(close(fd: c_int) -> c_int);
+    if let Some(dma_buf) = dma_buf {
+        dma_buf.release_if_last();
+    }
     if let Some(descriptor) = descriptor {
         descriptor.release_if_last();
     }
@@ -129,6 +154,9 @@ unsafe extern "C" fn mmap(
         // SAFETY: the caller answers for what a fixed mapping replaces.
         Some(Some(file)) => unsafe { file.mmap(placement, offset.cast_unsigned()) },
         Some(None) => Err(libc::EACCES),
+        None if flags & libc::MAP_ANONYMOUS == 0 && DmaBuf::of(fd).is_some() => {
+            report::stop(Rule::NotModelled, "a mapping of a dma-buf")
+        }
         // SAFETY: as above.
         None => unsafe { host::map(placement, fd, offset) },
     };
