@@ -2,7 +2,7 @@
 
 use niobe_tests::prelude::*;
 
-const PLATFORM: cl_context_properties = CL_CONTEXT_PLATFORM as _;
+const PLATFORM: cl_context_properties = CL_CONTEXT_PLATFORM;
 const SHOW_DIAGNOSTICS: cl_context_properties = CL_CONTEXT_SHOW_DIAGNOSTICS_INTEL as _;
 
 #[test]
@@ -128,8 +128,8 @@ fn the_notify_callback_gets_the_cause_of_every_error() {
 
 /// Makes a buffer whose host memory cannot be used in place.
 pub fn force_a_copy(context: &Context) {
-    let mut host = vec![0u8; 101];
-    context.buffer(CL_MEM_USE_HOST_PTR, 100, host[1..].as_mut_ptr().cast()).unwrap();
+    let mut host = [0u32; 26];
+    context.buffer(CL_MEM_USE_HOST_PTR, 100, host.as_mut_ptr().wrapping_byte_add(1).cast()).unwrap();
 }
 
 #[test]

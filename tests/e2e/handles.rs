@@ -186,8 +186,8 @@ const ROWS: &[Row] = rows! { h:
     clGetDeviceAndHostTimer(h.device(), room(), room());
     clGetHostTimer(h.device(), room());
 
-    clCreateContext([CL_CONTEXT_PLATFORM as isize, h.platform() as isize, 0].as_ptr(), 1, &h.device(), None, null_mut(), h.status());
-    clCreateContextFromType([CL_CONTEXT_PLATFORM as isize, h.platform() as isize, 0].as_ptr(), CL_DEVICE_TYPE_GPU, None, null_mut(), h.status());
+    clCreateContext([CL_CONTEXT_PLATFORM, h.platform() as isize, 0].as_ptr(), 1, &h.device(), None, null_mut(), h.status());
+    clCreateContextFromType([CL_CONTEXT_PLATFORM, h.platform() as isize, 0].as_ptr(), CL_DEVICE_TYPE_GPU, None, null_mut(), h.status());
     clRetainContext(h.context());
     clReleaseContext(h.context());
     clGetContextInfo(h.context(), CL_CONTEXT_DEVICES, 0, null_mut(), room());

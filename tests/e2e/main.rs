@@ -1,11 +1,18 @@
 //! The end-to-end tests: one executable, because linking costs more than most tests, with a module per topic.
 
+mod buffers;
 mod callbacks;
+mod command_buffers;
 mod contexts;
+mod cost;
 mod events;
+mod faults;
 mod graphs;
 mod handles;
 mod kernels;
 mod lifecycle;
 mod queries;
 mod run_command;
+mod scale;
+mod shared_memory;
+mod transfers;

@@ -21,6 +21,7 @@ pub mod prelude {
     pub use std::time::Duration;
 
     pub use cl3::ext::*;
+    pub use niobe_probe::{Counter, statistics};
 
     pub use crate::*;
 }

@@ -75,3 +75,10 @@ pub fn resident_kib() -> usize {
     let value = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse().ok());
     value.expect("the status has VmRSS")
 }
+
+/// How the software GPU's counters move while `work` runs.
+pub fn counted(work: impl FnOnce()) -> niobe_probe::Statistics {
+    let before = niobe_probe::statistics();
+    work();
+    niobe_probe::statistics() - before
+}

@@ -12,6 +12,8 @@ use clap::Parser;
 
 use crate::shell::cargo;
 
+const PYTHON_FOLDERS: [&str; 1] = ["bench"];
+
 /// The project's chores.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -20,6 +22,11 @@ enum Task {
     Demo,
     /// Run the unit tests, the end-to-end tests and a sample of piglit
     Test,
+    /// Time each family of calls beside Intel's driver, on the software GPU with kernel execution off
+    Bench {
+        /// Run only the cases whose names contain one of these
+        filters: Vec<String>,
+    },
     /// Check the formatting and run the linters
     Lint,
     /// Run piglit's OpenCL tests and compare with the recorded results
@@ -32,6 +39,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo => demo(),
         Task::Test => test(),
+        Task::Bench { filters } => bench(&filters),
         Task::Lint => lint(),
         Task::Piglit(options) => piglit::run(&options),
         Task::Cts(cts) => cts.run(),
@@ -51,9 +59,16 @@ fn test() -> Result<()> {
     piglit::run_samples()
 }
 
+fn bench(filters: &[String]) -> Result<()> {
+    packages::install(&[packages::DRIVER, packages::INTEL, packages::PYOPENCL])?;
+    shell::run(cargo().args(["run", "--release", "--package=niobe-bench", "--"]).args(filters))
+}
+
 fn lint() -> Result<()> {
     packages::install(&[packages::LINTERS])?;
     shell::run(cargo().args(["fmt", "--all", "--check"]))?;
     shell::run(cargo().args(["clippy", "--workspace", "--all-targets", "--locked", "--", "--deny=warnings"]))?;
-    shell::run(shell::in_root("shellcheck").arg(".ci/run"))
+    shell::run(shell::in_root("shellcheck").arg(".ci/run"))?;
+    shell::run(shell::in_root("/usr/bin/pyflakes3").args(PYTHON_FOLDERS))?;
+    shell::run(shell::in_root("/usr/bin/mypy").args(PYTHON_FOLDERS))
 }

@@ -15,7 +15,9 @@ pub const INTEL: &[&str] = &["intel-opencl-icd"];
 pub const TESTS: &[&str] =
     &["clinfo", "g++", "libdrm-dev", "libigc-dev", "libigc-tools", "libigdfcl-dev", "ocl-icd-opencl-dev"];
 /// For `cargo xtask lint`.
-pub const LINTERS: &[&str] = &["shellcheck"];
+pub const LINTERS: &[&str] = &["mypy", "pyflakes3", "shellcheck"];
+/// For the benchmark and the applications.
+pub const PYOPENCL: &[&str] = &["python3-mako", "python3-pyopencl"];
 /// Mesa's test suite.
 pub const PIGLIT: &[&str] = &["piglit"];
 

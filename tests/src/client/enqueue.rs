@@ -10,9 +10,9 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use bytemuck::Pod;
-use cl3::ext::{CL_BLOCKING, cl_command_queue, cl_event, cl_int, cl_uint};
+use cl3::ext::{CL_BLOCKING, cl_command_queue, cl_event, cl_int, cl_map_flags, cl_uint};
 
-use crate::{Event, Kernel, Mem, Queue, check, cl, list, ok};
+use crate::{Event, Kernel, Mem, Pointer, Queue, check, cl, list, ok};
 
 /// The sizes of a launch. A number or an array of numbers is a global size alone.
 #[derive(Clone, Copy, Debug)]
@@ -102,6 +102,29 @@ pub trait Enqueue {
         self.enqueue(|queue, count, waits, event| {
             cl!(clEnqueueFillBuffer(queue, buffer.raw(), pattern, length, offset, size, count, waits, event))
         })
+    }
+
+    /// Maps part of a buffer, blocking.
+    #[track_caller]
+    fn map(&self, buffer: &Mem, flags: cl_map_flags, offset: usize, size: usize) -> (Pointer, Self::Output) {
+        let (mut mapped, buffer) = (null_mut(), buffer.raw());
+        let output = self.enqueue(|queue, count, waits, event| {
+            let mut status = 0;
+            mapped = cl!(clEnqueueMapBuffer(
+                queue,
+                buffer,
+                CL_BLOCKING,
+                flags,
+                offset,
+                size,
+                count,
+                waits,
+                event,
+                &mut status
+            ));
+            status
+        });
+        (Pointer(mapped), output)
     }
 
     /// Ends a mapping.

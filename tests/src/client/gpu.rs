@@ -5,8 +5,8 @@ use std::ptr::{null, null_mut};
 
 use bytemuck::Pod;
 use cl3::ext::{
-    CL_DEVICE_TYPE_ALL, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, CL_MEM_SIZE, CL_QUEUE_PROPERTIES,
-    cl_command_queue_properties, cl_context_properties, cl_int, cl_mem_flags,
+    CL_BUFFER_CREATE_TYPE_REGION, CL_DEVICE_TYPE_ALL, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, CL_MEM_SIZE,
+    CL_QUEUE_PROPERTIES, cl_command_queue_properties, cl_context_properties, cl_int, cl_mem_flags,
 };
 
 use crate::{Context, Device, Enqueue, Event, Info, Journal, Kernel, Mem, Platform, Program, Queue, create, list};
@@ -61,6 +61,15 @@ impl Context {
     /// A program that is not built yet.
     pub fn program(&self, source: &str) -> Result<Program, cl_int> {
         cl3::program::create_program_with_source(self.raw(), &[source]).map(Program::from_raw)
+    }
+}
+
+impl Mem {
+    /// A part of this buffer.
+    pub fn sub_buffer(&self, flags: cl_mem_flags, origin: usize, size: usize) -> Result<Self, cl_int> {
+        let region = [origin, size];
+        create!(clCreateSubBuffer(self.raw(), flags, CL_BUFFER_CREATE_TYPE_REGION, region.as_ptr().cast()))
+            .map(Self::from_raw)
     }
 }
 

@@ -2,18 +2,22 @@
 //!
 //! Anything else is one [`cl!`](crate::cl) away, with a handle's `raw()`.
 
+mod command_buffer;
 mod common;
 mod enqueue;
 mod event;
 mod gpu;
 mod handles;
+mod host;
 mod kernel;
 
 use cl3::ext::{CL_SUCCESS, cl_int};
+pub use command_buffer::CommandBuffer;
 pub use common::{COMMON_KERNELS, Digits};
 pub use enqueue::{After, Enqueue, NdRange, Tried};
 pub use gpu::Gpu;
 pub use handles::{Context, Device, Event, Info, Kernel, Mem, Platform, Program, Queue, Sampler};
+pub use host::{HostMemory, Pointer};
 pub use kernel::{Argument, Local, Value};
 
 /// The ICD loader's entry points.
@@ -37,6 +41,28 @@ macro_rules! create {
         let object = $crate::cl!($function($($argument,)* &raw mut status));
         $crate::check(status).map(|()| object)
     }};
+}
+
+/// Calls an extension's function, named by its type: `ext!(clMemFreeINTEL_t(context, pointer))`.
+#[macro_export]
+macro_rules! ext {
+    ($type:ident($($argument:expr),* $(,)?)) => {{
+        static FUNCTION: std::sync::LazyLock<$crate::prelude::$type> = std::sync::LazyLock::new(|| {
+            let address = $crate::extension_address(stringify!($type).trim_end_matches("_t"));
+            // SAFETY: the type is the one that Khronos' headers give to the function of this name.
+            unsafe { std::mem::transmute::<*mut std::ffi::c_void, $crate::prelude::$type>(address) }
+        });
+        let function = FUNCTION.expect(concat!("the driver has ", stringify!($type)));
+        // SAFETY: as with `cl!`, the test vouches for its arguments.
+        #[allow(clippy::macro_metavars_in_unsafe, reason = "tests make raw calls throughout")]
+        unsafe { function($($argument),*) }
+    }};
+}
+
+/// The address of an extension's function, or null.
+pub fn extension_address(name: &str) -> *mut std::ffi::c_void {
+    let name = std::ffi::CString::new(name).expect("the name holds no zero byte");
+    cl!(clGetExtensionFunctionAddressForPlatform(Platform::only().raw(), name.as_ptr()))
 }
 
 /// Turns a status code into a `Result`.

@@ -1,0 +1,60 @@
+//! Programs and kernels. Builds are timed from the cache, since a cold one is the compiler's time.
+
+use niobe_tests::prelude::*;
+
+use super::{Case, case};
+use crate::measure::each;
+
+fn source(kernels: usize) -> String {
+    (0..kernels)
+        .map(|index| format!("kernel void k{index}(global int *a) {{ a[get_global_id(0)] = {index}; }}\n"))
+        .collect()
+}
+
+fn from_binary(gpu: &Gpu, binary: &[u8]) -> Program {
+    let (context, device, size, bytes) = (gpu.context.raw(), gpu.device.raw(), binary.len(), binary.as_ptr());
+    let program =
+        Program::from_raw(create!(clCreateProgramWithBinary(context, 1, &device, &size, &bytes, null_mut())).unwrap());
+    program.build("").unwrap();
+    program
+}
+
+fn binary_of(program: &Program) -> Vec<u8> {
+    let mut binary = vec![0u8; program.info(CL_PROGRAM_BINARY_SIZES)];
+    ok(program.query(CL_PROGRAM_BINARIES, size_of::<usize>(), [binary.as_mut_ptr()].as_mut_ptr().cast(), null_mut()));
+    binary
+}
+
+pub fn cases() -> Vec<Case> {
+    let by_size = [(1, "1 kernel"), (500, "500 kernels")].into_iter().flat_map(|(kernels, size)| {
+        [
+            case(format!("Build from the cache, {size}"), move |gpu| {
+                let source = source(kernels);
+                each(1, || gpu.build(&source, ""))
+            }),
+            case(format!("Load a binary, {size}"), move |gpu| {
+                let binary = binary_of(&gpu.build(&source(kernels), ""));
+                each(1, || from_binary(gpu, &binary))
+            }),
+            case(format!("Make a kernel, {size}"), move |gpu| {
+                let (program, name) = (gpu.build(&source(kernels), ""), format!("k{}", kernels - 1));
+                each(100, || program.kernel(&name))
+            }),
+        ]
+    });
+    let others = [
+        case("Clone a kernel", |gpu| {
+            let kernel = gpu.common_kernel("mix_two");
+            each(100, || Kernel::from_raw(create!(clCloneKernel(kernel.raw())).unwrap()))
+        }),
+        case("Set a scalar argument", |gpu| {
+            let kernel = gpu.common_kernel("add");
+            each(1000, || ok(7u32.set(&kernel, 1)))
+        }),
+        case("Set a buffer argument", |gpu| {
+            let (kernel, buffers) = (gpu.common_kernel("add"), [(); 2].map(|()| gpu.zeros::<u32>(64)));
+            each(500, || buffers.iter().for_each(|buffer| ok(buffer.set(&kernel, 0)))) / 2.0
+        }),
+    ];
+    by_size.chain(others).collect()
+}
