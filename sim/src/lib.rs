@@ -5,6 +5,7 @@
 //! - [`preload`] takes over libc's calls on `/dev/dri`.
 //! - [`i915`] answers the ioctls, with the objects of [`memory`].
 //! - [`engine`] schedules the batches and runs their commands; walkers go on to `niobe-eu`.
+//! - [`strict`] watches each command and walker for what would break on silicon.
 //!
 //! Whatever is not modelled ends the process with a message ([`report`]); nothing is guessed. All state belongs to
 //! one [`process::Process`], which a forked child abandons. The locks are `std`'s, which share nothing between them
@@ -20,6 +21,7 @@ mod process;
 mod report;
 mod settings;
 mod statistics;
+mod strict;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

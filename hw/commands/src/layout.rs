@@ -7,6 +7,9 @@ use std::fmt;
 
 use crate::{ADDRESS_MASK, Generation};
 
+/// The length of the longest command or structure, in dwords.
+pub const MAX_DWORDS: usize = 22;
+
 /// A GPU virtual address, whose low bits must be zero where the field has no room for them.
 pub type Address = u64;
 
@@ -111,11 +114,16 @@ pub struct Schema {
 }
 
 impl Schema {
-    /// The bits of the dword at `index` that must be zero on `generation`.
-    pub fn reserved_mask(&self, generation: Generation, index: usize) -> u32 {
-        let header = self.header.filter(|_| index == 0).map_or(0, crate::header::fixed_bits);
-        let fields = self.fields.iter().filter(|field| field.exists_on(generation));
-        !fields.fold(header, |used, field| used | field.mask_in(index))
+    /// The first of `dwords` that has bits set which `generation` reserves: its index, and those bits.
+    pub fn first_reserved_bits(&self, generation: Generation, dwords: &[u32]) -> Option<(usize, u32)> {
+        let mut rest = [0; MAX_DWORDS + 1];
+        rest[..dwords.len()].copy_from_slice(dwords);
+        rest[0] &= !self.header.map_or(0, crate::header::fixed_bits);
+        for field in self.fields.iter().filter(|field| field.exists_on(generation)) {
+            rest[field.dword] &= !(field.mask() as u32);
+            rest[field.dword + 1] &= !((field.mask() >> 32) as u32);
+        }
+        rest.into_iter().enumerate().find(|&(_, bits)| bits != 0)
     }
 
     /// Prints the name and each field of `dwords` that is not zero.

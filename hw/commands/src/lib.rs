@@ -28,7 +28,7 @@ pub use gpgpu::{
     GpgpuWalker, InterfaceDescriptor, MediaInterfaceDescriptorLoad, MediaStateFlush, MediaVfeState, RoundingMode,
     SimdSize,
 };
-pub use layout::{Address, Field, Kind, Layout, Offset, Schema};
+pub use layout::{Address, Field, Kind, Layout, MAX_DWORDS, Offset, Schema};
 pub use mi::{
     ArbCheck, BatchBufferEnd, BatchBufferStart, Comparison, LoadRegisterImm, Noop, SemaphoreWait, StoreDataImm,
     StoreRegisterMem,

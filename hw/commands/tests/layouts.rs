@@ -52,8 +52,9 @@ fn an_address_loses_its_sign_extension() {
 
 #[test]
 fn a_field_is_reserved_on_the_generations_that_lack_it() {
-    assert_eq!(PipeControl::SCHEMA.reserved_mask(Generation::Gen9, 0), 0xff00);
-    assert_eq!(PipeControl::SCHEMA.reserved_mask(Generation::Gen12Lp, 0), 0xfd00);
+    let flush = PipeControl::new().with_hdc_flush(true).with_write(0x8000_0000_0000, u64::MAX);
+    assert_eq!(PipeControl::SCHEMA.first_reserved_bits(Generation::Gen9, flush.dwords()), Some((0, 1 << 9)));
+    assert_eq!(PipeControl::SCHEMA.first_reserved_bits(Generation::Gen12Lp, flush.dwords()), None);
 }
 
 #[test]

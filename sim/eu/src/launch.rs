@@ -157,4 +157,6 @@ pub enum Path {
     Instruction,
     /// A read of a binding table entry, a surface state or a sampler state.
     State,
+    /// The surface states among the reads of [`Path::State`], listed again.
+    SurfaceState,
 }

@@ -71,12 +71,70 @@ rules! {
         BusyAddress = "busy-address",
         /// A batch ends within 20 seconds of becoming ready.
         RequestTimeLimit = "request-time-limit",
+        /// A context that runs kernels is not recoverable, or it would carry on after a reset with its state lost.
+        RecoverableContext = "recoverable-context",
+        /// Without a shared last-level cache, an object with a write-back mapping is made coherent.
+        IncoherentMapping = "incoherent-mapping",
+        /// Commands, state and code stay as they were submitted until the GPU has read them.
+        ChangedAfterSubmit = "changed-after-submit",
+        /// A command or structure has its generation's length, and no reserved bit set.
+        ReservedBits = "reserved-bits",
+        /// Qword writes, descriptor tables and payloads are aligned.
+        Alignment = "alignment",
+        /// A batch writes only the registers that are open to it.
+        RegisterAllowList = "register-allow-list",
+        /// A `PIPE_CONTROL` combines only bits that work together.
+        PipeControlBits = "pipe-control-bits",
+        /// The 512 bytes after a batch's last command are listed, because the command streamer reads ahead.
+        CommandPadding = "command-padding",
+        /// The 512 bytes after a kernel's code are listed, because instructions are fetched ahead.
+        CodePadding = "code-padding",
+        /// A stall comes between a walker and `MEDIA_VFE_STATE`.
+        StallBeforeVfe = "stall-before-vfe",
+        /// A stall and a flush come between a walker and a change of pipeline, base addresses or L3 partition.
+        FlushBeforeStateChange = "flush-before-state-change",
+        /// `MEDIA_STATE_FLUSH` follows a walker before the next descriptor load or the batch's end.
+        MediaStateFlush = "media-state-flush",
+        /// On Gen12, descriptors are loaded again after a visit to another pipeline.
+        DescriptorReload = "descriptor-reload",
+        /// On Gen12, base addresses and the compute mode are set outside the GPGPU pipeline (Wa_1607854226).
+        StateIn3dPipeline = "state-in-3d-pipeline",
+        /// On Gen9 and Alder Lake-N, a stall of its own precedes each post-sync write (Wa_14014966230).
+        StallBeforePostSync = "stall-before-post-sync",
+        /// A work-group's threads and local memory fit in a subslice, and walker and descriptor agree on them.
+        GroupShape = "group-shape",
+        /// A walker's payload covers what its threads read, and fits in a URB entry.
+        PayloadSize = "payload-size",
+        /// Descriptors, payloads, code and scratch lie within the sizes of their heaps.
+        HeapBounds = "heap-bounds",
+        /// Scratch memory has room for every thread id of the unfused part.
+        ScratchSize = "scratch-size",
+        /// The L3 partition has local memory when a Gen9 kernel uses it, and Gen11's bit 9 (Wa_1406697149).
+        L3Partition = "l3-partition",
+        /// Kernels can be preempted between work-groups, or within threads with a system routine before Gen12.
+        Preemption = "preemption",
+        /// On Gen11 a descriptor prefetches no samplers (Wa_1606682166).
+        SamplerPrefetch = "sampler-prefetch",
+        /// A cache policy is one that i915 defines, and not an L1 one for memory that a kernel writes.
+        CachePolicy = "cache-policy",
+        /// Host memory that a kernel writes through L3 shares no cache line with other host data.
+        SharedCacheLine = "shared-cache-line",
+        /// A stall comes between two walkers of which one writes what the other touches.
+        MissingStall = "missing-stall",
+        /// A read-only cache is invalidated, after the flush, before it serves what the same batch wrote.
+        StaleCache = "stale-cache",
+        /// A fence is written only after a stall and a data cache flush for the walkers before it.
+        EarlyFence = "early-fence",
     }
     Cautious {
         /// The host memory of a listed userptr object is mapped and writable until its batch ends.
         UserptrMemory = "userptr-memory",
         /// A forked child makes no ioctl on its parent's descriptor.
         InheritedDescriptor = "inherited-descriptor",
+        /// The stall between dependent walkers also flushes the data port, as Mesa's does.
+        MissingFlush = "missing-flush",
+        /// The state and texture caches are invalidated after base addresses change within a batch, as in Mesa.
+        InvalidateAfterBaseChange = "invalidate-after-base-change",
     }
     KernelAuthor {
         /// A kernel stays within its buffers.

@@ -62,6 +62,8 @@ pub struct Context {
     pub recoverable: AtomicBool,
     /// What its batches have programmed so far.
     pub(super) state: Mutex<State>,
+    /// What they will have programmed once all have run. Kept in strict mode only.
+    pub(super) submitted_state: Mutex<State>,
     /// Stops its running walker.
     pub(super) interrupt: AtomicBool,
     timeline: u64,
@@ -74,9 +76,19 @@ pub struct Context {
 impl Context {
     pub fn new(client: Arc<Client>) -> Self {
         static TIMELINES: AtomicU64 = AtomicU64::new(1);
-        let (state, interrupt, banned, hangs, unfinished) = Default::default();
+        let (state, submitted_state, interrupt, banned, hangs, unfinished) = Default::default();
         let timeline = TIMELINES.fetch_add(1, SeqCst);
-        Self { recoverable: true.into(), state, interrupt, timeline, client, banned, hangs, unfinished }
+        Self {
+            recoverable: true.into(),
+            state,
+            submitted_state,
+            interrupt,
+            timeline,
+            client,
+            banned,
+            hangs,
+            unfinished,
+        }
     }
 
     /// The fence of a batch that is about to be submitted.

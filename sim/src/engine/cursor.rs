@@ -1,13 +1,10 @@
 //! Fetches a batch's commands and follows its jumps.
 
-use niobe_commands::{Command, header};
+use niobe_commands::{Command, MAX_DWORDS, header};
 use niobe_probe::Rule;
 
 use super::streamer::Problem;
 use crate::memory::BatchMemory;
-
-/// The length of the longest modelled command, in dwords.
-const LONGEST_COMMAND: usize = 22;
 
 #[derive(Clone, Debug)]
 pub struct Cursor {
@@ -24,8 +21,8 @@ impl Cursor {
 
     /// Reads the command at `address`, which should be [`Self::address`], and moves past it.
     pub fn fetch(&mut self, memory: &BatchMemory, address: u64) -> Result<Command, Problem> {
-        let mut buffer = [0; LONGEST_COMMAND];
-        let dwords = &mut buffer[..header::length(memory.read_dword(address)?).min(LONGEST_COMMAND)];
+        let mut buffer = [0; MAX_DWORDS];
+        let dwords = &mut buffer[..header::length(memory.read_dword(address)?).min(MAX_DWORDS)];
         memory.read_into(address, bytemuck::cast_slice_mut(dwords))?;
         self.address = Some(address + size_of_val(dwords) as u64);
         decode(dwords)

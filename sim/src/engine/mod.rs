@@ -19,8 +19,12 @@ use niobe_probe::Counter;
 
 use self::clock::Clock;
 pub use self::context::{Client, Context, Fence};
+pub use self::cursor::Cursor;
 use self::scheduler::Scheduler;
+pub use self::state::State;
 use self::streamer::Batch;
+pub use self::streamer::Place;
+pub use self::walker::Dispatch;
 use crate::memory::BatchMemory;
 use crate::settings::SETTINGS;
 use crate::{lock, report, statistics};

@@ -4,7 +4,7 @@ use niobe_commands::{Command, Field, MediaVfeState, Pipeline, StateBaseAddress, 
 use rustc_hash::FxHashMap;
 
 /// The bits of `PIPELINE_SELECT`'s mask that let the selection take effect.
-pub const PIPELINE_SELECTION_MASK: u32 = 0b11;
+const PIPELINE_SELECTION_MASK: u32 = 0b11;
 
 /// Each `modify` bit of `STATE_BASE_ADDRESS`, with the fields that it guards.
 const GUARDED_FIELDS: &[(Field, &[Field])] = {
@@ -33,6 +33,8 @@ pub struct State {
     pub vfe: Option<MediaVfeState>,
     /// The GPU addresses of the loaded interface descriptors.
     pub descriptors: Option<std::ops::Range<u64>>,
+    /// Another pipeline has been selected since they were loaded.
+    pub left_pipeline_since_load: bool,
     pub system_routine: Option<u64>,
     pub save_area: Option<u64>,
     registers: FxHashMap<u32, u32>,
@@ -47,12 +49,14 @@ impl State {
         match command {
             Command::PipelineSelect(select) if select.mask() & PIPELINE_SELECTION_MASK == PIPELINE_SELECTION_MASK => {
                 self.pipeline = select.pipeline();
+                self.left_pipeline_since_load |= self.pipeline != Some(Pipeline::Gpgpu);
             }
             Command::StateBaseAddress(new) => self.bases = Some(merged(&self.bases.unwrap_or_default(), *new)),
             Command::MediaVfeState(vfe) => self.vfe = Some(*vfe),
             Command::MediaInterfaceDescriptorLoad(load) => {
                 let start = self.bases.map(|bases| bases.dynamic_base() + u64::from(load.start()));
                 self.descriptors = start.map(|start| start..start + u64::from(load.total_length()));
+                self.left_pipeline_since_load = false;
             }
             Command::StateSip(sip) => self.system_routine = Some(sip.pointer()),
             Command::CsrBaseAddress(csr) => self.save_area = Some(csr.address()),

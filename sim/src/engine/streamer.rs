@@ -16,6 +16,7 @@ use super::{Context, Engine, Fence, Submission};
 use crate::memory::{BatchMemory, Unlisted};
 use crate::process::Process;
 use crate::settings::SETTINGS;
+use crate::strict::{Checker, Snapshot};
 use crate::{lock, probe, report, statistics};
 
 /// i915 cancels a request this long after it became ready, in its default configuration.
@@ -87,6 +88,7 @@ pub struct Batch {
     /// The modelled time at which it became ready.
     ready_at: Option<Duration>,
     has_run_walker: bool,
+    checker: Option<Box<Checker>>,
 }
 
 /// What a batch borrows while it has the engine.
@@ -101,7 +103,13 @@ impl Batch {
     pub fn new(engine: &'static Engine, submission: Submission) -> Self {
         let Submission { context, fence, awaited, memory, start } = submission;
         let cursor = Cursor::new(start);
-        let mut batch = Self { engine, context, fence, awaited, memory, cursor, ready_at: None, has_run_walker: false };
+        let checker = SETTINGS.strict.then(|| {
+            let snapshot = Snapshot::take(&memory, cursor.clone(), &mut lock(&context.submitted_state));
+            fence.walkers_left.store(snapshot.walkers, SeqCst);
+            Box::new(Checker::new(engine.device, &context, &memory, snapshot))
+        });
+        let mut batch =
+            Self { engine, context, fence, awaited, memory, cursor, ready_at: None, has_run_walker: false, checker };
         if batch.is_ready() {
             batch.arm();
         }
@@ -150,6 +158,9 @@ impl Batch {
             let command = self.cursor.fetch(&self.memory, address).map_err(|problem| {
                 Problem::new(problem.rule, format_args!("fetching from {address:#x}: {}", problem.detail))
             })?;
+            if let Some(checker) = &self.checker {
+                checker.fetched(Place { address, command: &command }, &self.memory);
+            }
             let Some(replacement) = probe::show_command(address, command.dwords(), &self.memory) else {
                 self.step(slice, Place { address, command: &command })?;
                 continue;
@@ -191,6 +202,9 @@ impl Batch {
     }
 
     fn execute(&mut self, slice: &mut Slice<'_>, place: Place<'_>) -> Result<(), Halt> {
+        if let Some(checker) = &mut self.checker {
+            checker.command(place, slice.state);
+        }
         slice.state.apply(place.command);
         self.cursor.follow(place.command)?;
         match place.command {
@@ -258,14 +272,21 @@ impl Batch {
     fn walk(&mut self, slice: &mut Slice<'_>, place: Place<'_>, walker: GpgpuWalker) -> Result<(), Halt> {
         let dispatch = Dispatch::new(walker, slice.state, &self.memory)?;
         report::trace(format_args!("  {:012x}    {:?}", dispatch.descriptor_address, dispatch.descriptor));
+        if let Some(checker) = &self.checker {
+            checker.before_walker(place, &dispatch, slice.state, &self.memory);
+        }
         let launch = dispatch.launch(self.engine.device)?;
         let process = Process::current();
         if !std::mem::replace(&mut self.has_run_walker, true) && process.faults.batch_hangs() {
             return Err(Halt::Hung);
         }
         let outcome = if SETTINGS.skip_kernels { Ok(Report::default()) } else { self.launch(slice, &launch) };
-        let Report { counters, findings, .. } = outcome.map_err(|fault| self.halt_for(&dispatch, &fault))?;
+        let Report { counters, findings, accesses } = outcome.map_err(|fault| self.halt_for(&dispatch, &fault))?;
         self.engine.clock.spend(SETTINGS.walker_time);
+        if let Some(checker) = &mut self.checker {
+            checker.after_walker(place, &dispatch, &accesses, &self.memory);
+            _ = self.fence.walkers_left.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1));
+        }
 
         for finding in findings {
             let rule = match finding.mistake {

@@ -1,6 +1,7 @@
 //! Turns a walker and the state before it into a launch for the execution units.
 
 use std::fmt;
+use std::ops::Range;
 
 use niobe_commands::{
     DeviceInfo, Generation, GpgpuWalker, InterfaceDescriptor, Layout, MediaVfeState, Pipeline, StateBaseAddress,
@@ -45,8 +46,9 @@ impl Dispatch {
         self.bases.instruction_base() + self.descriptor.kernel_start()
     }
 
-    pub fn payload_address(&self) -> u64 {
-        self.bases.indirect_base() + u64::from(self.walker.indirect_data_start())
+    pub fn payload(&self) -> Range<u64> {
+        let start = self.bases.indirect_base() + u64::from(self.walker.indirect_data_start());
+        start..start + u64::from(self.walker.indirect_data_length())
     }
 
     pub fn threads_per_group(&self) -> u32 {
@@ -107,7 +109,7 @@ impl Dispatch {
                     walker.group_start_y()..walker.groups_y(),
                     walker.group_start_z()..walker.groups_z(),
                 ],
-                indirect_data: self.payload_address(),
+                indirect_data: self.payload().start,
             },
             scratch: self.scratch(),
             thread_ids: vfe.max_threads_minus_one() + 1,

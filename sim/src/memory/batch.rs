@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use niobe_commands::Layout;
+use niobe_commands::{Layout, MAX_DWORDS};
 use niobe_eu::{AddressSpace, Mapping};
 
 use super::Object;
@@ -70,6 +70,15 @@ impl BatchMemory {
         self.0[..after].last().filter(|binding| binding.range().contains(&address))
     }
 
+    /// Whether listed objects cover all of `range`.
+    pub fn holds(&self, mut range: Range<u64>) -> bool {
+        while !range.is_empty() {
+            let Some(binding) = self.binding_at(range.start) else { return false };
+            range.start = binding.range().end;
+        }
+        true
+    }
+
     /// The host address of a range that lies in one object.
     pub fn host_address(&self, address: u64, bytes: usize) -> Option<*mut u8> {
         let binding = self.binding_at(address).filter(|binding| bytes as u64 <= binding.range().end - address)?;
@@ -92,7 +101,7 @@ impl BatchMemory {
     }
 
     pub fn read<T: Layout>(&self, address: u64) -> Result<T, Unlisted> {
-        let mut buffer = [0; 128];
+        let mut buffer = [0; MAX_DWORDS * size_of::<u32>()];
         self.read_into(address, &mut buffer[..T::BYTES])?;
         Ok(T::from_bytes(&buffer))
     }

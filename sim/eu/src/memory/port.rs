@@ -116,7 +116,9 @@ impl<'a> Port<'a> {
         let heap = self.launch.bases.surface_state;
         let table = heap + u64::from(self.launch.descriptor.binding_table);
         let entry: u32 = self.state(table + BINDING_TABLE_ENTRY_SIZE * u64::from(index))?;
-        self.state(heap + u64::from(entry & !(SURFACE_STATE_ALIGNMENT - 1)))
+        let address = heap + u64::from(entry & !(SURFACE_STATE_ALIGNMENT - 1));
+        self.record(Path::SurfaceState, address, SURFACE_STATE_ALIGNMENT.into());
+        self.state(address)
     }
 
     fn buffer(&mut self, index: u8) -> Result<Buffer, Cause> {

@@ -1,0 +1,147 @@
+//! What is still running, unflushed or stale within a batch, by the bytes that each walker touched.
+//!
+//! A write passes three stages: its walker runs until a stall, it lies in the data port until a stalling flush, and a
+//! read-only cache may hold the old bytes until an invalidation. That happens as its command is parsed, so it covers
+//! only what an earlier command flushed.
+
+use std::ops::Range;
+
+use niobe_commands::{Command, Generation, PipeControl, PostSync};
+use niobe_eu::{Access, Path};
+use niobe_probe::Rule;
+
+use super::Site;
+use super::ranges::{RangeSet, Ranges, union};
+
+/// The bytes that a walker touched, by the way that it took.
+#[derive(Default)]
+pub struct Footprint {
+    pub reads: Ranges,
+    pub writes: Ranges,
+    pub texels: Ranges,
+    pub constants: Ranges,
+    pub code: Ranges,
+    pub state: Ranges,
+    pub surface_states: Ranges,
+}
+
+impl Footprint {
+    pub fn new(accesses: &[Access]) -> Self {
+        let mut footprint = Self::default();
+        for Access { path, range } in accesses {
+            let ranges = match path {
+                Path::DataRead => &mut footprint.reads,
+                Path::DataWrite => &mut footprint.writes,
+                Path::Sampler => &mut footprint.texels,
+                Path::Constant => &mut footprint.constants,
+                Path::Instruction => &mut footprint.code,
+                Path::State => &mut footprint.state,
+                Path::SurfaceState => &mut footprint.surface_states,
+            };
+            ranges.push(range.clone());
+        }
+        footprint
+    }
+}
+
+/// A read-only cache.
+struct ReadCache {
+    name: &'static str,
+    serves: fn(&Footprint) -> &Ranges,
+    is_invalidated_by: fn(&PipeControl, Generation) -> bool,
+}
+
+const READ_CACHES: [ReadCache; 4] = [
+    ReadCache {
+        name: "texture",
+        serves: |footprint| &footprint.texels,
+        is_invalidated_by: |control, _| control.texture_cache_invalidate(),
+    },
+    ReadCache {
+        name: "constant",
+        serves: |footprint| &footprint.constants,
+        // Wa_14010840176: on Gen12 the constant cache's own bit does nothing, and the HDC flush stands in for it.
+        is_invalidated_by: |control, generation| match generation {
+            Generation::Gen12Lp => control.hdc_flush(),
+            Generation::Gen9 | Generation::Gen11 => control.constant_cache_invalidate(),
+        },
+    },
+    ReadCache {
+        name: "instruction",
+        serves: |footprint| &footprint.code,
+        is_invalidated_by: |control, _| control.instruction_cache_invalidate(),
+    },
+    ReadCache {
+        name: "state",
+        serves: |footprint| &footprint.state,
+        is_invalidated_by: |control, _| control.state_cache_invalidate(),
+    },
+];
+
+#[derive(Default)]
+pub struct Caches {
+    running_reads: RangeSet,
+    running_writes: RangeSet,
+    unflushed: RangeSet,
+    /// For each of [`READ_CACHES`], the writes that it has not been told of.
+    stale: [RangeSet; READ_CACHES.len()],
+}
+
+impl Caches {
+    pub fn command(&mut self, site: Site<'_>) {
+        match site.place.command {
+            Command::PipeControl(control) => self.pipe_control(control, site.device.generation()),
+            Command::StoreDataImm(store) => self.streamer_writes(store.address(), 4 << u8::from(store.store_qword())),
+            Command::StoreRegisterMem(store) => self.streamer_writes(store.address(), 4),
+            _ => {}
+        }
+    }
+
+    fn pipe_control(&mut self, control: &PipeControl, generation: Generation) {
+        let unflushed = std::mem::take(&mut self.unflushed);
+        let flushes = control.cs_stall() && (control.dc_flush() || control.hdc_flush());
+        for (cache, stale) in READ_CACHES.iter().zip(&mut self.stale) {
+            if (cache.is_invalidated_by)(control, generation) {
+                stale.clone_from(&unflushed);
+            }
+        }
+        if !flushes {
+            self.unflushed = unflushed;
+        }
+        if control.cs_stall() {
+            self.running_reads.clear();
+            self.running_writes.clear();
+        }
+        if control.post_sync() != Some(PostSync::None) {
+            self.streamer_writes(control.address(), 8);
+        }
+    }
+
+    fn streamer_writes(&mut self, address: u64, bytes: u64) {
+        let written = Range { start: address, end: address + bytes };
+        self.stale.iter_mut().for_each(|stale| stale.add(std::slice::from_ref(&written)));
+    }
+
+    pub fn walker(&mut self, site: Site<'_>, footprint: Footprint) {
+        for (cache, stale) in READ_CACHES.iter().zip(&self.stale) {
+            if let Some(address) = stale.common_address((cache.serves)(&footprint)) {
+                site.report(Rule::StaleCache, format_args!("it reads {address:#x} through the {} cache", cache.name));
+            }
+        }
+        let Footprint { reads, writes, texels, constants, .. } = footprint;
+        let reads =
+            [texels, constants].iter().filter(|more| !more.is_empty()).fold(reads, |all, more| union(all, more));
+        let touches = |set: &RangeSet| set.common_address(&reads).or_else(|| set.common_address(&writes));
+        if let Some(address) = touches(&self.running_writes) {
+            site.report(Rule::MissingStall, format_args!("it uses {address:#x}, which a running walker writes"));
+        } else if let Some(address) = self.running_reads.common_address(&writes) {
+            site.report(Rule::MissingStall, format_args!("it writes {address:#x}, which a running walker reads"));
+        } else if let Some(address) = self.unflushed.common_address(&reads) {
+            site.report(Rule::MissingFlush, format_args!("it reads {address:#x}, which an earlier walker wrote"));
+        }
+        self.running_reads.add(&reads);
+        for set in [&mut self.running_writes, &mut self.unflushed].into_iter().chain(&mut self.stale) {
+            set.add(&writes);
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What one command or structure may hold, whatever comes before it.
+
+use niobe_commands::{Command, Generation, Layout, LoadRegisterImm, PipeControl, Pipeline, PostSync, Schema, register};
+
+use super::{Site, demand, is_cautious};
+use crate::engine::State;
+
+const GPR_BYTES: u32 = 16 * 8;
+const DESCRIPTOR_TABLE_ALIGNMENT: u32 = 64;
+const REGISTER_BYTES: u32 = 32;
+
+/// The registers that i915 opens to batches, in `intel_workarounds.c`.
+const GEN9_WHITELIST: [u32; 5] = [0x2248, 0x7014, 0x7304, 0x731c, 0xb118];
+const GEN11_WHITELIST: [u32; 3] = [0x731c, 0xe18c, 0xe194];
+/// Intel's driver also writes these. They are on no list that could be read, so the writes may have no effect.
+const UNLISTED_BUT_WRITTEN: [u32; 3] = [0xe404, 0xe48c, 0xe5f4];
+
+pub fn check(site: Site<'_>, state: &State) {
+    let (command, generation) = (site.place.command, site.device.generation());
+    reserved_bits(site, command.schema(), command.dwords());
+    let length = command.dwords().len();
+    let expected_length = match command {
+        Command::StateBaseAddress(bases) if generation == Generation::Gen9 => bases.shortened().dwords().len(),
+        Command::SemaphoreWait(wait) if generation < Generation::Gen12Lp => wait.shortened().dwords().len(),
+        Command::StoreDataImm(store) if !store.store_qword() => store.shortened().dwords().len(),
+        // Mesa's semaphores keep the short form on Gen12.
+        Command::SemaphoreWait(_) => length,
+        _ => command.schema().max_dwords,
+    };
+    demand!(site, ReservedBits, length == expected_length, "it has {length} dwords, not {expected_length}");
+
+    match command {
+        Command::PipeControl(control) => pipe_control(site, state, control),
+        Command::LoadRegisterImm(load) => register_write(site, load),
+        Command::StoreDataImm(store) if store.store_qword() => qword_write(site, store.address()),
+        Command::StateComputeMode(_) => {
+            demand!(site, ReservedBits, generation == Generation::Gen12Lp, "{generation:?} has no such command");
+        }
+        Command::MediaInterfaceDescriptorLoad(load) => {
+            let is_aligned = load.start().is_multiple_of(DESCRIPTOR_TABLE_ALIGNMENT)
+                && load.total_length().is_multiple_of(REGISTER_BYTES);
+            demand!(site, Alignment, is_aligned, "{} bytes at offset {:#x}", load.total_length(), load.start());
+        }
+        Command::GpgpuWalker(walker) => {
+            let length = walker.indirect_data_length();
+            demand!(site, Alignment, length.is_multiple_of(REGISTER_BYTES), "the payload has {length} bytes");
+        }
+        _ => {}
+    }
+}
+
+pub fn check_structure<T: Layout>(site: Site<'_>, structure: &T) {
+    reserved_bits(site, T::SCHEMA, structure.dwords());
+}
+
+fn reserved_bits(site: Site<'_>, schema: &Schema, dwords: &[u32]) {
+    if let Some((index, bits)) = schema.first_reserved_bits(site.device.generation(), dwords) {
+        site.report(niobe_probe::Rule::ReservedBits, format_args!("{} has {bits:#x} in dword {index}", schema.name));
+    }
+}
+
+fn qword_write(site: Site<'_>, address: u64) {
+    demand!(site, Alignment, address.is_multiple_of(8), "it writes a qword to {address:#x}");
+}
+
+fn pipe_control(site: Site<'_>, state: &State, control: &PipeControl) {
+    if control.post_sync() != Some(PostSync::None) {
+        qword_write(site, control.address());
+    }
+    let is_gen12 = site.device.generation() == Generation::Gen12Lp;
+    let is_gpgpu = state.pipeline == Some(Pipeline::Gpgpu);
+    let is_timestamp = control.post_sync() == Some(PostSync::WriteTimestamp);
+    let mistakes = [
+        (control.tlb_invalidate() && !control.cs_stall(), "a TLB invalidation needs a stall"),
+        (is_gpgpu && control.texture_cache_invalidate() && !control.cs_stall(), "a texture invalidation needs a stall"),
+        (
+            is_timestamp && (control.render_target_flush() || control.pixel_scoreboard_stall()),
+            "a timestamp excludes a render target flush and a scoreboard stall",
+        ),
+        (is_gen12 && control.media_state_clear(), "clearing media state hangs Gen12"),
+        (
+            is_gen12 && control.depth_cache_flush() && !control.depth_stall(),
+            "a depth flush needs a depth stall (Wa_1409600907)",
+        ),
+        (
+            is_gen12 && is_gpgpu && control.render_target_flush() && is_cautious(),
+            "the GPGPU pipeline takes no render target flush (Wa_1606932921)",
+        ),
+    ];
+    for (is_made, explanation) in mistakes {
+        demand!(site, PipeControlBits, !is_made, "{explanation}");
+    }
+}
+
+fn register_write(site: Site<'_>, load: &LoadRegisterImm) {
+    let (offset, generation) = (load.register(), site.device.generation());
+    let is_open_here = match generation {
+        Generation::Gen9 => offset == register::L3_CONTROL || GEN9_WHITELIST.contains(&offset),
+        Generation::Gen11 => offset == register::L3_CONTROL || GEN11_WHITELIST.contains(&offset),
+        Generation::Gen12Lp => offset == register::L3_ALLOCATION,
+    };
+    let is_open_everywhere = offset == register::CS_CHICKEN1
+        || (register::GPR0..register::GPR0 + GPR_BYTES).contains(&offset)
+        || UNLISTED_BUT_WRITTEN.contains(&offset) && !is_cautious();
+    demand!(site, RegisterAllowList, is_open_here || is_open_everywhere, "it writes register {offset:#x}");
+    if generation == Generation::Gen11 && offset == register::L3_CONTROL {
+        demand!(site, L3Partition, load.data() & register::L3_ERROR_DETECTION != 0, "bit 9 is clear");
+    }
+}

@@ -1,0 +1,79 @@
+//! Cache policies: the entries of the MOCS tables that i915 programs (`intel_mocs.c`), and where each may be used.
+
+use std::ops::Range;
+
+use niobe_commands::{DeviceInfo, Generation, Product, RenderSurfaceState, StateBaseAddress, SurfaceType};
+
+use super::ranges::common_address;
+use super::{Site, demand, is_cautious};
+use crate::memory::BatchMemory;
+
+const CACHE_LINE: u64 = 64;
+
+/// The innermost cache that an entry uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Policy {
+    BypassesL3,
+    L3,
+    L1,
+}
+
+/// `None` for an entry that is reserved, undefined or not coherent with the CPU.
+fn policy(device: DeviceInfo, index: u32) -> Option<Policy> {
+    use Generation::{Gen9, Gen11, Gen12Lp};
+    match (device.generation(), index) {
+        (Gen9 | Gen11, 0) => Some(Policy::BypassesL3),
+        (Gen9 | Gen11, 1) | (_, 2) => Some(Policy::L3),
+        // i915 fills the rest of Gen9's table with entry 1, and Intel's driver relies on that.
+        (Gen9, _) => (!is_cautious()).then_some(Policy::L3),
+        (_, 16 | 17) if device.product == Product::ElkhartLake => None,
+        (_, 3 | 5 | 6 | 8 | 10 | 12 | 14 | 16) | (Gen12Lp, 60) => Some(Policy::BypassesL3),
+        (_, 4..=23) | (Gen12Lp, 61) => Some(Policy::L3),
+        (Gen12Lp, 48..=51) => Some(Policy::L1),
+        _ => None,
+    }
+}
+
+pub fn check_bases(site: Site<'_>, bases: &StateBaseAddress) {
+    let check = |what: &str, index| {
+        demand!(site, CachePolicy, policy(site.device, index).is_some(), "the {what} policy is entry {index}");
+    };
+    check("stateless", bases.stateless_mocs());
+    check("instruction", bases.instruction_mocs());
+    // Intel's driver leaves these at zero, which Gen12 reserves.
+    if is_cautious() {
+        check("general state", bases.general_mocs());
+        check("surface state", bases.surface_mocs());
+        check("dynamic state", bases.dynamic_mocs());
+        check("indirect object", bases.indirect_mocs());
+    }
+}
+
+/// Checks a surface that a walker used, given all that the walker wrote.
+pub fn check_surface(site: Site<'_>, surface: &RenderSurfaceState, writes: &[Range<u64>], memory: &BatchMemory) {
+    if surface.surface_type() == Some(SurfaceType::Null) {
+        return;
+    }
+    let (start, index) = (surface.base_address(), surface.mocs());
+    let policy = policy(site.device, index);
+    demand!(site, CachePolicy, policy.is_some(), "the surface at {start:#x} has entry {index}");
+    if surface.surface_type() != Some(SurfaceType::Buffer) {
+        return;
+    }
+    let end = start + surface.buffer_length() * u64::from(surface.pitch_minus_one() + 1);
+    let is_written = |range: Range<u64>| !range.is_empty() && common_address(&[range], writes).is_some();
+    if policy == Some(Policy::L1) {
+        demand!(site, CachePolicy, !is_written(start..end), "it writes the buffer at {start:#x} through L1");
+    }
+    // Writing back a whole line would undo what the CPU has written to the rest of it.
+    if policy == Some(Policy::L3) && memory.binding_at(start).is_some_and(|binding| binding.object.is_userptr()) {
+        let (head, tail) =
+            (start..start.next_multiple_of(CACHE_LINE).min(end), (end - end % CACHE_LINE).max(start)..end);
+        demand!(
+            site,
+            SharedCacheLine,
+            !is_written(head) && !is_written(tail),
+            "it writes an edge of {start:#x}..{end:#x}"
+        );
+    }
+}

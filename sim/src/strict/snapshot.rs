@@ -1,0 +1,119 @@
+//! A copy of a batch's commands and state as they were submitted, to notice a driver that reuses them too early.
+//!
+//! A binding table does not say how long it is, so the copy takes more than the GPU will read, by whole cache lines.
+//! Only what the GPU then does read is compared.
+
+use std::ops::Range;
+
+use niobe_commands::{BindingTableEntry, Command, InterfaceDescriptor, Layout};
+use niobe_probe::Rule;
+use rustc_hash::FxHashMap;
+
+use super::Site;
+use super::caches::Footprint;
+use crate::engine::{Cursor, Dispatch, State};
+use crate::memory::BatchMemory;
+
+const LINE: u64 = 64;
+const BINDING_TABLE_BYTES: u64 = 2 * LINE;
+const SAMPLER_BYTES: u64 = 2 * LINE;
+/// Other code in a kernel's place differs within this much.
+const CODE_BYTES: u64 = 16 * LINE;
+/// Ends the walk of a batch that jumps in a circle.
+const MAX_COMMANDS: usize = 1 << 22;
+
+#[derive(Default)]
+pub struct Snapshot {
+    lines: FxHashMap<u64, [u8; LINE as usize]>,
+    /// How many walkers the batch has.
+    pub walkers: u32,
+}
+
+impl Snapshot {
+    /// Walks the batch as far as it is sound, and applies it to `state`.
+    pub fn take(memory: &BatchMemory, mut cursor: Cursor, state: &mut State) -> Self {
+        let mut snapshot = Self::default();
+        for _ in 0..MAX_COMMANDS {
+            let Some(address) = cursor.address else { break };
+            let Ok(command) = cursor.fetch(memory, address) else { break };
+            snapshot.keep(memory, address..address + size_of_val(command.dwords()) as u64);
+            state.apply(&command);
+            if let Command::GpgpuWalker(walker) = command
+                && let Ok(dispatch) = Dispatch::new(walker, state, memory)
+            {
+                snapshot.keep_walker(memory, &dispatch);
+            }
+            if cursor.follow(&command).is_err() {
+                break;
+            }
+        }
+        snapshot
+    }
+
+    fn keep_walker(&mut self, memory: &BatchMemory, dispatch: &Dispatch) {
+        self.walkers += 1;
+        let surface_heap = dispatch.bases.surface_base();
+        let table = surface_heap + u64::from(dispatch.descriptor.binding_table());
+        let samplers = dispatch.bases.dynamic_base() + u64::from(dispatch.descriptor.sampler_state());
+        for (_, range) in launch_ranges(dispatch) {
+            self.keep(memory, range);
+        }
+        self.keep(memory, dispatch.kernel_address()..dispatch.kernel_address() + CODE_BYTES);
+        self.keep(memory, samplers..samplers + SAMPLER_BYTES);
+        self.keep(memory, table..table + BINDING_TABLE_BYTES);
+        let entries = (table..table + BINDING_TABLE_BYTES).step_by(BindingTableEntry::BYTES);
+        for entry in entries.map_while(|address| memory.read_dword(address).ok()) {
+            let surface = surface_heap + u64::from(BindingTableEntry([entry]).surface_state());
+            self.keep(memory, surface..surface + LINE);
+        }
+    }
+
+    fn keep(&mut self, memory: &BatchMemory, range: Range<u64>) {
+        for address in lines_of(&range) {
+            if !self.lines.contains_key(&address) {
+                self.lines.extend(read_line(memory, address).map(|line| (address, line)));
+            }
+        }
+    }
+
+    pub(super) fn verify_walker(
+        &self,
+        site: Site<'_>,
+        dispatch: &Dispatch,
+        footprint: &Footprint,
+        memory: &BatchMemory,
+    ) {
+        let state = footprint.state.iter().map(|range| ("its surface or sampler state", range.clone()));
+        let code =
+            footprint.code.iter().map(|range| ("its code", range.start..range.end.min(range.start + CODE_BYTES)));
+        for (what, range) in launch_ranges(dispatch).into_iter().chain(state).chain(code) {
+            self.verify(site, memory, what, range);
+        }
+    }
+
+    pub(super) fn verify(&self, site: Site<'_>, memory: &BatchMemory, what: &str, range: Range<u64>) {
+        let changed = lines_of(&range).find_map(|line| {
+            let (before, now) = (self.lines.get(&line)?, read_line(memory, line)?);
+            let mut used = range.start.max(line)..range.end.min(line + LINE);
+            (*before != now).then(|| used.find(|&at| before[(at - line) as usize] != now[(at - line) as usize]))?
+        });
+        if let Some(address) = changed {
+            site.report(Rule::ChangedAfterSubmit, format_args!("{what} has changed at {address:#x}"));
+        }
+    }
+}
+
+/// What the dispatcher reads for a walker.
+fn launch_ranges(dispatch: &Dispatch) -> [(&'static str, Range<u64>); 2] {
+    let descriptor = dispatch.descriptor_address..dispatch.descriptor_address + InterfaceDescriptor::BYTES as u64;
+    [("its descriptor", descriptor), ("its payload", dispatch.payload())]
+}
+
+fn lines_of(range: &Range<u64>) -> impl Iterator<Item = u64> + use<> {
+    (range.start - range.start % LINE..range.end).step_by(LINE as usize)
+}
+
+fn read_line(memory: &BatchMemory, address: u64) -> Option<[u8; LINE as usize]> {
+    let mut line = [0; _];
+    memory.read_into(address, &mut line).ok().map(|()| line)
+}
