@@ -20,7 +20,7 @@ const MAX_PRINTS_PER_RULE: u32 = 5;
 static PRINTS: [AtomicU32; Rule::ALL.len()] = [const { AtomicU32::new(0) }; _];
 
 /// Whether this run checks `rule`.
-pub fn is_enforced(rule: Rule) -> bool {
+fn is_enforced(rule: Rule) -> bool {
     match rule.enforcement() {
         Enforcement::Fatal => true,
         Enforcement::Strict => SETTINGS.strict,
@@ -34,15 +34,14 @@ pub fn finding(rule: Rule, detail: impl Display) {
     if !is_enforced(rule) {
         return;
     }
+    if PRINTS[rule as usize].fetch_add(1, Ordering::Relaxed) < MAX_PRINTS_PER_RULE {
+        let text = format!("[{}] {detail}\n    Rule: {}", rule.name(), rule.summary());
+        say(format_args!("{text}"));
+        if let Some(folder) = &SETTINGS.folder {
+            append(&folder.join(FINDINGS_FILE), &(text + "\n"));
+        }
+    }
     statistics::add(Counter::Findings, 1);
-    if PRINTS[rule as usize].fetch_add(1, Ordering::Relaxed) >= MAX_PRINTS_PER_RULE {
-        return;
-    }
-    let text = format!("[{}] {detail}\n    Rule: {}", rule.name(), rule.summary());
-    say(format_args!("{text}"));
-    if let Some(folder) = &SETTINGS.folder {
-        append(&folder.join(FINDINGS_FILE), &(text + "\n"));
-    }
 }
 
 /// Records that a fatal rule was broken, and ends the process.

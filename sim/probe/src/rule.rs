@@ -71,8 +71,6 @@ rules! {
         BusyAddress = "busy-address",
         /// A batch ends within 20 seconds of becoming ready.
         RequestTimeLimit = "request-time-limit",
-        /// A context that runs kernels is not recoverable, or it would carry on after a reset with its state lost.
-        RecoverableContext = "recoverable-context",
         /// Without a shared last-level cache, an object with a write-back mapping is made coherent.
         IncoherentMapping = "incoherent-mapping",
         /// Commands, state and code stay as they were submitted until the GPU has read them.
@@ -127,6 +125,8 @@ rules! {
         EarlyFence = "early-fence",
     }
     Cautious {
+        /// A context that runs kernels is not recoverable, or it would carry on after a reset with its state lost.
+        RecoverableContext = "recoverable-context",
         /// The host memory of a listed userptr object is mapped and writable until its batch ends.
         UserptrMemory = "userptr-memory",
         /// A forked child makes no ioctl on its parent's descriptor.
