@@ -2,6 +2,7 @@
 
 mod cts;
 mod expected;
+mod kernel_bench;
 mod packages;
 mod piglit;
 mod shell;
@@ -33,6 +34,8 @@ enum Task {
     Piglit(suite::Options),
     /// Run a built OpenCL-CTS and compare with the recorded results
     Cts(cts::Cts),
+    /// Time kernels on the software GPU, beside Oclgrind and PoCL
+    BenchKernels(kernel_bench::Options),
 }
 
 fn main() -> Result<()> {
@@ -43,6 +46,7 @@ fn main() -> Result<()> {
         Task::Lint => lint(),
         Task::Piglit(options) => piglit::run(&options),
         Task::Cts(cts) => cts.run(),
+        Task::BenchKernels(options) => kernel_bench::run(&options),
     }
 }
 
