@@ -18,7 +18,6 @@ pub const TESTS: &[&str] =
 pub const LINTERS: &[&str] = &["mypy", "pyflakes3", "shellcheck"];
 /// For the benchmark and the applications.
 pub const PYOPENCL: &[&str] = &["python3-mako", "python3-pyopencl"];
-pub const LINTERS: &[&str] = &["shellcheck"];
 /// The other ways to run kernels without a GPU, which the kernel benchmark compares with.
 pub const KERNEL_PEERS: &[&str] = &["oclgrind", "pocl-opencl-icd"];
 /// Mesa's test suite.
