@@ -97,6 +97,11 @@ impl Run {
         Self { driver, ..self }
     }
 
+    /// The driver that the child gets.
+    pub fn chosen_driver(&self) -> &Driver {
+        &self.driver
+    }
+
     /// Chooses the one software GPU.
     pub fn gpu(self, name: &str) -> Self {
         self.gpus(&[name])

@@ -1,5 +1,6 @@
 //! The project's chores: `cargo xtask --help`.
 
+mod apps;
 mod cts;
 mod expected;
 mod kernel_bench;
@@ -13,7 +14,7 @@ use clap::Parser;
 
 use crate::shell::cargo;
 
-const PYTHON_FOLDERS: [&str; 1] = ["bench"];
+const PYTHON_FOLDERS: [&str; 2] = ["bench", "tests/apps"];
 
 /// The project's chores.
 #[derive(Parser)]
@@ -21,7 +22,7 @@ const PYTHON_FOLDERS: [&str; 1] = ["bench"];
 enum Task {
     /// Render a picture on the GPU, check it and write it to target/demo.png
     Demo,
-    /// Run the unit tests, the end-to-end tests and a sample of piglit
+    /// Run the unit tests, the end-to-end tests and samples of piglit and of real applications
     Test,
     /// Time each family of calls beside Intel's driver, on the software GPU with kernel execution off
     Bench {
@@ -32,6 +33,8 @@ enum Task {
     Lint,
     /// Run piglit's OpenCL tests and compare with the recorded results
     Piglit(suite::Options),
+    /// Run real applications and compare with the recorded results
+    Apps(suite::Options),
     /// Run a built OpenCL-CTS and compare with the recorded results
     Cts(cts::Cts),
     /// Time kernels on the software GPU, beside Oclgrind and PoCL
@@ -45,6 +48,7 @@ fn main() -> Result<()> {
         Task::Bench { filters } => bench(&filters),
         Task::Lint => lint(),
         Task::Piglit(options) => piglit::run(&options),
+        Task::Apps(options) => apps::run(&options),
         Task::Cts(cts) => cts.run(),
         Task::BenchKernels(options) => kernel_bench::run(&options),
     }
@@ -60,7 +64,8 @@ fn demo() -> Result<()> {
 fn test() -> Result<()> {
     packages::install(&[packages::DRIVER, packages::INTEL, packages::TESTS, packages::PIGLIT])?;
     shell::run(cargo().args(["test", "--workspace", "--no-fail-fast"]))?;
-    piglit::run_samples()
+    piglit::run_samples()?;
+    apps::run_sample()
 }
 
 fn bench(filters: &[String]) -> Result<()> {

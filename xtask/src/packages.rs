@@ -1,5 +1,6 @@
 //! The Debian packages that each chore needs, and their installation.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
@@ -16,16 +17,19 @@ pub const TESTS: &[&str] =
     &["clinfo", "g++", "libdrm-dev", "libigc-dev", "libigc-tools", "libigdfcl-dev", "ocl-icd-opencl-dev"];
 /// For `cargo xtask lint`.
 pub const LINTERS: &[&str] = &["mypy", "pyflakes3", "shellcheck"];
-/// For the benchmark and the applications.
+/// For the benchmark.
 pub const PYOPENCL: &[&str] = &["python3-mako", "python3-pyopencl"];
 /// The other ways to run kernels without a GPU, which the kernel benchmark compares with.
 pub const KERNEL_PEERS: &[&str] = &["oclgrind", "pocl-opencl-icd"];
+/// For PyOpenCL's own tests.
+pub const PYOPENCL_TESTS: &[&str] = &["python-pyopencl-doc", "python3-mako", "python3-pyopencl", "python3-pytest"];
 /// Mesa's test suite.
 pub const PIGLIT: &[&str] = &["piglit"];
 
 /// Installs those that are missing, saying so first. Elsewhere than on Debian 12 it only names them.
 pub fn install(lists: &[&[&str]]) -> Result<()> {
-    let missing: Vec<&str> = lists.concat().into_iter().filter(|package| !is_installed(package)).collect();
+    let needed = BTreeSet::from_iter(lists.concat());
+    let missing: Vec<&str> = needed.into_iter().filter(|package| !is_installed(package)).collect();
     if missing.is_empty() {
         return Ok(());
     }

@@ -70,10 +70,7 @@ impl<'a> Session<'a> {
 
     /// Runs the chosen ones of `tests`, whose results lie in `tests/expected/GPU/LIST.txt`.
     pub fn run(&mut self, list: &str, tests: &[impl Test]) -> Result<()> {
-        let Options { filters, skip, every, .. } = self.options;
-        let matches = |texts: &[String], name: &str| texts.iter().any(|text| name.contains(text));
-        let chosen = tests.iter().filter(|test| filters.is_empty() || matches(filters, test.name()));
-        let chosen: Vec<_> = chosen.filter(|test| !matches(skip, test.name())).step_by(every.get()).collect();
+        let chosen = self.options.choose(tests);
         self.options.drivers.iter().try_for_each(|&column| self.run_under(column, list, chosen.clone()))
     }
 
@@ -131,6 +128,13 @@ impl<'a> Session<'a> {
 }
 
 impl Options {
+    /// The tests that the filters leave.
+    pub fn choose<'t, T: Test>(&self, tests: &'t [T]) -> Vec<&'t T> {
+        let matches = |texts: &[String], test: &T| texts.iter().any(|text| test.name().contains(text));
+        let chosen = tests.iter().filter(|test| self.filters.is_empty() || matches(&self.filters, test));
+        chosen.filter(|test| !matches(&self.skip, test)).step_by(self.every.get()).collect()
+    }
+
     fn settings(&self, column: Column) -> Run {
         let driver = match column {
             Column::Niobe => Driver::Niobe,
