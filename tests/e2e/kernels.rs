@@ -34,4 +34,4 @@ macro_rules! on_gpus {
     )*};
 }
 
-on_gpus!(tgl);
+on_gpus!(tgl skl icl);

@@ -272,11 +272,13 @@ impl Decoder {
         } else {
             Target::Immediate((encoding::JUMP.get(self.word) as i32).wrapping_add(bias.into()))
         };
+        let control = op.reconverges() && self.encoding.control.accumulator_or_branch.is_set(self.word);
         Ok(Branch {
             op,
             jump,
             reconverge: if op.reconverges() { encoding::RECONVERGE.get(self.word) as i32 } else { 0 },
-            control: op.reconverges() && self.encoding.control.accumulator_or_branch.is_set(self.word),
+            control,
+            on_false: op == BranchOp::Goto && !control && self.encoding.goto_on_false,
             link: is_call.then(|| self.location(&operands.destination.location, 0)).transpose()?,
         })
     }

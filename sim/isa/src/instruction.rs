@@ -236,6 +236,8 @@ pub struct Branch {
     pub reconverge: i32,
     /// The branch control bit, which marks a backward `goto`.
     pub control: bool,
+    /// Whether the lanes that branch are those whose predicate is false, as for a forward `goto` on Gen9.
+    pub on_false: bool,
     /// Where a call saves its return address and mask.
     pub link: Option<Location>,
 }

@@ -133,6 +133,11 @@ impl Location {
     pub fn is_null(self) -> bool {
         matches!(self, Self::Direct { register: Register::Null, .. })
     }
+
+    /// Whether this is in an accumulator.
+    pub fn is_accumulator(self) -> bool {
+        matches!(self, Self::Direct { register: Register::Accumulator(_), .. })
+    }
 }
 
 /// How lanes map to elements: rows of `width` lanes. Strides count elements.
@@ -181,6 +186,13 @@ pub struct Source {
     pub absolute: bool,
     /// Negate the value, or invert its bits in a logic instruction.
     pub negate: bool,
+}
+
+impl Source {
+    /// Whether it is in an accumulator.
+    pub fn is_accumulator(&self) -> bool {
+        matches!(self.kind, SourceKind::Region(location, _) if location.is_accumulator())
+    }
 }
 
 /// Where a [`Source`] gets its values.

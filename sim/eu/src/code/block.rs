@@ -2,13 +2,13 @@
 
 use std::sync::OnceLock;
 
-use niobe_isa::{Instruction, Location, Operation, Register};
+use niobe_isa::{Alu, AluOp, Instruction, Location, Operation, Register, Source};
 
 use super::Function;
 use super::branch::Transfer;
 use crate::Cause;
 use crate::arithmetic::FloatMode;
-use crate::lower::{Lowering, Strategy};
+use crate::lower::Lowering;
 use crate::step::Step;
 
 /// What happens after a block's steps.
@@ -42,7 +42,7 @@ pub struct Block {
 }
 
 impl Block {
-    pub(super) fn lower(function: &Function, start: u32, mode: FloatMode, strategy: Strategy) -> Self {
+    pub(super) fn lower(function: &Function, start: u32, mode: FloatMode) -> Self {
         let mut block = Self {
             steps: Vec::new(),
             exit: Exit::FallThrough,
@@ -55,7 +55,7 @@ impl Block {
         };
         loop {
             block.last = block.end;
-            let exit = function.instruction(block.last).and_then(|instruction| block.add(&instruction, strategy));
+            let exit = function.instruction(block.last).and_then(|instruction| block.add(&instruction, function));
             block.exit = exit.unwrap_or_else(Exit::Fail);
             if !matches!(block.exit, Exit::FallThrough) || function.starts_block(block.end) {
                 return block;
@@ -63,11 +63,12 @@ impl Block {
         }
     }
 
-    fn add(&mut self, instruction: &Instruction, strategy: Strategy) -> Result<Exit, Cause> {
+    fn add(&mut self, instruction: &Instruction, function: &Function) -> Result<Exit, Cause> {
         self.end = self.last.wrapping_add(instruction.length.into());
         self.instructions += 1;
-        let lowering = Lowering::new(&mut self.steps, strategy, self.mode, self.last, instruction);
+        let lowering = Lowering::new(&mut self.steps, function.strategy, self.mode, self.last, instruction);
         Ok(match &instruction.operation {
+            Operation::Alu(alu) if is_completed_by_mach(alu, function.instructions_from(self.end)) => Exit::FallThrough,
             Operation::Alu(alu) => {
                 lowering.alu(alu)?;
                 let sets_mode =
@@ -84,4 +85,24 @@ impl Block {
             Operation::Nop => Exit::FallThrough,
         })
     }
+}
+
+/// Whether an instruction is the `mul` that begins a wide product. Its `mach` computes the whole product again, so it
+/// need not run.
+fn is_completed_by_mach(alu: &Alu, following: impl Iterator<Item = Instruction>) -> bool {
+    /// The compiler schedules the two close together.
+    const FURTHEST: usize = 16;
+    if alu.op != AluOp::Mul || !alu.destination.location.is_accumulator() || alu.condition.is_some() {
+        return false;
+    }
+    for instruction in following.take(FURTHEST) {
+        match instruction.operation {
+            Operation::Alu(next) if next.op == AluOp::Mac || next.sources.iter().any(Source::is_accumulator) => break,
+            Operation::Alu(next) if next.op == AluOp::Mach => return true,
+            Operation::Alu(next) if next.writes_accumulator || next.destination.location.is_accumulator() => break,
+            Operation::Branch(_) => break,
+            _ => {}
+        }
+    }
+    false
 }

@@ -3,7 +3,7 @@
 //! A thread has one instruction pointer. Lanes that go another way are parked at the address where they come back,
 //! and woken by the instruction that brings the thread there. A thread that has no active lane left skips ahead.
 
-use niobe_isa::{Branch, BranchOp, Instruction, Location, Target};
+use niobe_isa::{Branch, BranchOp, Instruction, Location, Predicate, Target};
 
 use crate::Cause;
 use crate::lower::{PredicateBits, flag_slot, register_slot};
@@ -51,6 +51,12 @@ impl Transfer {
         };
         // A scalar `ret` has two lanes, one for each doubleword that it reads.
         let lanes = if branch.op == BranchOp::Ret && instruction.lanes == 2 { 1 } else { instruction.lanes };
+        let predicate = match (instruction.predicate, branch.on_false) {
+            (None, true) => return Err(Cause::NotModelled("a goto that no lane takes".into())),
+            (predicate, on_false) => {
+                predicate.map(|predicate| Predicate { inverted: predicate.inverted != on_false, ..predicate })
+            }
+        };
         Ok(Self {
             op: branch.op,
             ip,
@@ -60,7 +66,8 @@ impl Transfer {
             reconverge: ip.wrapping_add_signed(branch.reconverge),
             backward: branch.control,
             link: branch.link.map_or(Ok(Slot::GENERAL), |link| direct_slot(link, 8))?,
-            predicate: PredicateBits::of(instruction).map(|bits| (flag_slot(instruction.flag), bits)),
+            predicate: PredicateBits::of(&Instruction { predicate, ..instruction.clone() })
+                .map(|bits| (flag_slot(instruction.flag), bits)),
             channels: (((1u64 << lanes) - 1) << instruction.first_channel) as u32,
             scalar: lanes == 1,
         })

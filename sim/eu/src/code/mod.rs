@@ -90,12 +90,16 @@ impl Function {
         niobe_isa::decode(self.isa, bytes).map_err(|error| Cause::NotModelled(error.to_string()))
     }
 
+    fn instructions_from(&self, mut ip: u32) -> impl Iterator<Item = Instruction> {
+        std::iter::from_fn(move || self.instruction(ip).ok().inspect(|next| ip = ip.wrapping_add(next.length.into())))
+    }
+
     /// The block at `ip`, if that is in this function.
     #[inline(always)]
     pub fn block(&self, ip: u32, mode: FloatMode) -> Option<&Block> {
         let mut cell = self.blocks.get(self.position(ip)).filter(|_| ip.is_multiple_of(ALIGNMENT as u32))?;
         loop {
-            let block = cell.get_or_init(|| Box::new(Block::lower(self, ip, mode, self.strategy)));
+            let block = cell.get_or_init(|| Box::new(Block::lower(self, ip, mode)));
             if block.mode == mode {
                 return Some(block);
             }

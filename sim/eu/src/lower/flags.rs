@@ -1,6 +1,6 @@
 //! Flags: the predicates that read them, and the comparisons and selections that use them.
 
-use niobe_isa::{Alu, AluOp, Condition, Flag, Instruction, Location, Reduction, Register, SourceKind};
+use niobe_isa::{Alu, AluOp, Condition, Flag, Instruction, Location, Reduction, Register, Source, SourceKind, Type};
 
 use super::{Lowering, Result, Value, not_modelled};
 use crate::Cause;
@@ -133,7 +133,12 @@ impl Lowering<'_> {
     /// Sets the flag, and fills the lanes of the destination with their bit of it.
     pub(super) fn cmp(&mut self, alu: &Alu) -> Result<()> {
         let condition = alu.condition.ok_or_else(|| Cause::Invalid("cmp has no condition".into()))?;
-        let domain = self.exact_domain(&alu.sources);
+        let is_doubleword = |source: &Source| matches!(source.ty, Type::D | Type::Ud);
+        let domain = match condition {
+            // The compiler means equal bits, whatever the signs and modifiers.
+            Condition::Eq | Condition::Ne if alu.sources.iter().all(is_doubleword) => Domain::U32,
+            _ => self.exact_domain(&alu.sources),
+        };
         // The compiler reads the execution mask by comparing an integer with itself.
         let values = if self.strategy.shortcuts && !domain.is_float() && alu.sources[0] == alu.sources[1] {
             [Value::constant(0u32); 2]

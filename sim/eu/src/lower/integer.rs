@@ -5,9 +5,7 @@
 
 use std::ops::RangeInclusive;
 
-use niobe_isa::{
-    Alu, AluOp, Condition, Destination, Location, MathFunction, Region, Register, Source, SourceKind, Type,
-};
+use niobe_isa::{Alu, AluOp, Condition, Destination, MathFunction, Region, Source, SourceKind, Type};
 use num_traits::{PrimInt, WrappingAdd, WrappingMul};
 
 use super::convert::range_of;
@@ -223,10 +221,7 @@ impl Lowering<'_> {
     /// Loads doublewords for an instruction that writes the accumulator before its destination.
     fn load_beside_accumulator(&mut self, sources: &[Source]) -> Result<[Value; 2]> {
         let values = self.load_all::<2>(sources, Domain::U32)?;
-        let in_accumulator = |source: &Source| {
-            matches!(source.kind, SourceKind::Region(Location::Direct { register: Register::Accumulator(_), .. }, _))
-        };
-        Ok(if sources.iter().any(in_accumulator) { values.map(|value| self.detach(value)) } else { values })
+        Ok(if sources.iter().any(Source::is_accumulator) { values.map(|value| self.detach(value)) } else { values })
     }
 
     /// `addc` and `subb` leave the carry or borrow in the accumulator.

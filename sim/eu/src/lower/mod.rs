@@ -249,10 +249,9 @@ fn as_integers(alu: &Alu) -> Alu {
     Alu { destination: Destination { ty, ..alu.destination }, sources, ..*alu }
 }
 
-/// `smov` is a move whose lanes, of which its immediate enables one, all go to the destination's first element.
+/// `smov` is a move whose immediate enables lanes.
 fn as_move(smov: &Alu) -> Alu {
-    let destination = Destination { stride: 0, ..smov.destination };
-    let alu = Alu { op: AluOp::Mov, destination, sources: vec![smov.sources[0]], ..*smov };
+    let alu = Alu { op: AluOp::Mov, sources: vec![smov.sources[0]], ..*smov };
     if is_raw(&alu) { as_integers(&alu) } else { alu }
 }
 

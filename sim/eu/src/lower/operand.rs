@@ -12,7 +12,7 @@ use super::{Lowering, Result, Value, not_modelled};
 use crate::Cause;
 use crate::arithmetic::rounding::quarter_to_single;
 use crate::registers::{GENERAL_SIZE, Slot};
-use crate::step::{Domain, Element, Fill, Gather, LANES, Lane, Output, Place, Portable, Scatter};
+use crate::step::{Domain, Element, Fill, Gather, Input, LANES, Lane, Output, Place, Portable, Scatter};
 
 /// Calls a generic method with the unsigned integer type of a size.
 macro_rules! by_size {
@@ -150,13 +150,14 @@ impl Lowering<'_> {
     pub(super) fn store(&mut self, value: Value, destination: &Destination) -> Result<Value> {
         let Destination { location, stride, ty } = *destination;
         match location {
-            Location::Direct { register: Register::Null, .. } => return Ok(value),
+            // Gen9 kernels start by clearing the count of barrier notifications, which here starts at zero.
+            Location::Direct { register: Register::Null | Register::Notification, .. } => return Ok(value),
+            _ if stride == 0 => return Err(Cause::Invalid("a destination has a stride of zero".into())),
             Location::Direct { register: Register::ChannelEnable, .. } => return not_modelled("a write to ce"),
             _ => {}
         }
         let (slot, container) = match self.shape(location, Region::linear(stride), ty)? {
-            Shape::Uniform(slot) if self.lanes.len() == 1 => (slot, ty.size()),
-            Shape::Uniform(_) => return Err(Cause::Invalid("a destination has a stride of zero".into())),
+            Shape::Uniform(slot) => (slot, ty.size()),
             Shape::Containers { first, size } => (first, size),
             Shape::Irregular(elements) => {
                 by_size!(ty.size(), self.scatter(value, ty, elements));
@@ -186,8 +187,13 @@ impl Lowering<'_> {
     }
 
     fn scatter<T: Lane>(&mut self, value: Value, ty: Type, elements: Vec<Element>) {
-        let packed = Output { slot: self.new_temporary(), enable: self.enable };
-        self.insert::<T>(value, ty, packed, false);
-        self.push(Portable::compile(Scatter::<T>(elements, PhantomData)), packed);
+        let mut place = value.place;
+        if size_of::<T>() != value.domain.size() && !value.is_uniform() {
+            let packed = Output { slot: self.new_temporary(), enable: self.enable };
+            self.insert::<T>(value, ty, packed, false);
+            place = Place::Vector(packed.slot);
+        }
+        let output = Output { slot: Slot::GENERAL, enable: self.enable };
+        self.push(Portable::compile(Scatter::<T>(elements, Input::new(place, false))), output);
     }
 }

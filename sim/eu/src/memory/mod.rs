@@ -4,9 +4,9 @@ mod port;
 mod record;
 mod window;
 
-pub use port::{Cursor, Port, Space, View};
+pub use port::{Cursor, Port, Space};
 pub use record::merge_accesses;
-pub use window::{Atomic, LocalMemory, Window};
+pub use window::{Atomic, LocalMemory, Reach, Window};
 
 use crate::Cause;
 

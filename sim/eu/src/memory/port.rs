@@ -12,6 +12,7 @@ use crate::{Access, Cause, Checks, Launch, Mistake, Path};
 
 /// A view is smaller than 4 GiB, so that 32-bit offsets reach all of it and `u32::MAX` is outside it.
 const LARGEST_VIEW: u64 = u32::MAX as u64;
+const RECENT_VIEWS: usize = 32;
 const BINDING_TABLE_ENTRY_SIZE: u64 = 4;
 const SURFACE_STATE_ALIGNMENT: u32 = 64;
 
@@ -45,21 +46,16 @@ struct Buffer {
 
 /// A part of a [`Space`] that is contiguous on the host.
 #[derive(Clone, Copy)]
-pub struct View<'a> {
-    pub window: Window<'a>,
+struct View<'a> {
+    window: Window<'a>,
     /// The address in the space of the window's first byte.
-    pub origin: u64,
+    origin: u64,
     /// The GPU address of the window's first byte, if accesses to it are recorded.
     recorded: Option<u64>,
 }
 
 impl View<'_> {
     const EMPTY: Self = Self { window: Window::EMPTY, origin: 0, recorded: None };
-
-    #[inline(always)]
-    pub fn offset(&self, address: u64) -> u64 {
-        address.wrapping_sub(self.origin)
-    }
 }
 
 /// One host thread's way to the memory of a launch.
@@ -70,6 +66,8 @@ pub struct Port<'a> {
     local: Window<'a>,
     /// By binding table index. Surface states do not change during a launch.
     buffers: Vec<Option<Buffer>>,
+    /// The last views of some spaces and paths.
+    recent_views: [((Space, Path), View<'a>); RECENT_VIEWS],
     recorder: Option<RefCell<Recorder>>,
     /// The first mistake since this was last taken, and the work-group that made it.
     pub mistake: Option<(Mistake, [u32; 3])>,
@@ -84,6 +82,7 @@ impl<'a> Port<'a> {
             memory,
             local,
             buffers: Vec::new(),
+            recent_views: [((Space::Local, Path::State), View::EMPTY); _],
             recorder,
             mistake: None,
             notes_mistakes: checks.kernel_mistakes,
@@ -159,7 +158,18 @@ impl<'a> Port<'a> {
     /// Starts the accesses of one message, for all threads of a gang.
     #[inline(always)]
     pub fn cursor(&mut self, space: Space, path: Path) -> Cursor<'_, 'a> {
-        Cursor { port: self, space, path, view: View::EMPTY }
+        let (key, view) = self.recent_views[Self::recent_index(space, path)];
+        Cursor { view: if key == (space, path) { view } else { View::EMPTY }, port: self, space, path }
+    }
+
+    #[inline(always)]
+    fn recent_index(space: Space, path: Path) -> usize {
+        let space = match space {
+            Space::Buffer(index) => usize::from(index) + 2,
+            Space::General => 1,
+            Space::Global | Space::Local => 0,
+        };
+        (2 * space + usize::from(path == Path::DataWrite)) % RECENT_VIEWS
     }
 }
 
@@ -172,16 +182,32 @@ pub struct Cursor<'p, 'a> {
 }
 
 impl<'a> Cursor<'_, 'a> {
-    /// The view around `address`. It is empty if the address is outside the bounds of a buffer.
+    /// The current view's window, and the address of its first byte.
     #[inline(always)]
-    pub fn view(&mut self, address: u64, thread: &Thread) -> Result<View<'a>, Cause> {
+    pub fn current_view(&self, thread: &Thread) -> (Window<'a>, u64) {
         if self.space == Space::Local {
-            return Ok(View { window: self.port.local_memory(thread.group_in_wave), ..View::EMPTY });
+            (self.port.local_memory(thread.group_in_wave), 0)
+        } else {
+            (self.view.window, self.view.origin)
         }
-        if self.view.offset(address) >= self.view.window.size() {
+    }
+
+    /// Whether accesses to the current view must be passed to [`Self::record`].
+    #[inline(always)]
+    pub fn is_recorded(&self) -> bool {
+        self.view.recorded.is_some()
+    }
+
+    /// Makes the view around `address` current, and returns its window and the address's offset there. The window is
+    /// empty if the address is outside the bounds of a buffer.
+    #[inline(always)]
+    pub fn seek(&mut self, address: u64, thread: &Thread) -> Result<(Window<'a>, u64), Cause> {
+        if self.space != Space::Local && address.wrapping_sub(self.view.origin) >= self.view.window.size() {
             self.view = self.find_view(address)?;
+            self.port.recent_views[Port::recent_index(self.space, self.path)] = ((self.space, self.path), self.view);
         }
-        Ok(self.view)
+        let (window, origin) = self.current_view(thread);
+        Ok((window, address.wrapping_sub(origin)))
     }
 
     fn find_view(&mut self, address: u64) -> Result<View<'a>, Cause> {
@@ -197,16 +223,11 @@ impl<'a> Cursor<'_, 'a> {
         }
     }
 
-    /// Whether accesses through a view must be passed to [`Self::record`].
+    /// Notes an access to the current view.
     #[inline(always)]
-    pub fn records(view: &View) -> bool {
-        view.recorded.is_some()
-    }
-
-    #[inline(always)]
-    pub fn record(&mut self, view: &View, offset: u64, size: usize) {
-        if let (Some(start), Some(recorder)) = (view.recorded, &mut self.port.recorder) {
-            recorder.get_mut().add(self.path, start + offset, size as u64);
+    pub fn record(&mut self, offset: u64, size: u64) {
+        if let (Some(start), Some(recorder)) = (self.view.recorded, &mut self.port.recorder) {
+            recorder.get_mut().add(self.path, start + offset, size);
         }
     }
 
@@ -219,11 +240,10 @@ impl<'a> Cursor<'_, 'a> {
         thread: &Thread,
         operation: impl FnOnce(Window, u64) -> Option<T>,
     ) -> Result<Option<T>, Cause> {
-        let view = self.view(address, thread)?;
-        let offset = view.offset(address);
-        let result = operation(view.window, offset);
+        let (window, offset) = self.seek(address, thread)?;
+        let result = operation(window, offset);
         match result {
-            Some(_) => self.record(&view, offset, size),
+            Some(_) => self.record(offset, size as u64),
             None => self.explain_miss(address, size as u64, thread)?,
         }
         Ok(result)

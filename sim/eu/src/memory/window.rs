@@ -9,6 +9,10 @@ use bytemuck::Pod;
 
 use crate::step::Lane;
 
+mod reach;
+
+pub use reach::Reach;
+
 /// A range of host memory. An access that does not lie wholly inside it gives `None` and does nothing.
 #[derive(Clone, Copy, Debug)]
 pub struct Window<'a> {

@@ -75,12 +75,11 @@ impl Block {
     ) -> Result<(), Cause> {
         let (address, write) = (self.address(thread), self.path == Path::DataWrite);
         if whole {
-            let view = cursor.view(address, thread)?;
-            let (offset, data) = (view.offset(address), thread.registers.bytes_mut(self.data, self.size));
-            if if write { view.window.write_bytes(offset, data) } else { view.window.read_bytes(offset, data) }
-                .is_some()
-            {
-                cursor.record(&view, offset, self.size);
+            let (window, offset) = cursor.seek(address, thread)?;
+            let data = thread.registers.bytes_mut(self.data, self.size);
+            let moved = if write { window.write_bytes(offset, data) } else { window.read_bytes(offset, data) };
+            if moved.is_some() {
+                cursor.record(offset, self.size as u64);
                 return Ok(());
             }
         }

@@ -199,7 +199,8 @@ impl Decoder<'_> {
                 .map(Message::Scattered),
             DWORD_READ | DWORD_WRITE if self.field(10, 2) == 0 => {
                 let mut message = self.scattered(self.space()?, path, self.lanes_by_bit(8), 4, 1)?;
-                message.addresses.unit_shift = 2;
+                // The compiler hardly uses this message, so only the general path scales addresses.
+                (message.addresses.unit_shift, message.shortcuts) = (2, false);
                 Ok(Message::Scattered(message))
             }
             SCRATCH.. => {

@@ -127,7 +127,7 @@ struct Addresses {
 impl Addresses {
     /// What to add to each lane's scaled address.
     #[inline(always)]
-    fn displacement(self, registers: &Registers) -> u32 {
+    fn displacement(&self, registers: &Registers) -> u32 {
         let offset = self.global_offset.map_or(0, |header| header.global_offset(registers) << self.unit_shift);
         offset.wrapping_add(self.base.map_or(0, |header| header.base(registers)))
     }

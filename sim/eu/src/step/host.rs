@@ -1,21 +1,55 @@
 //! The host's vector instruction sets, chosen at run time.
 //!
-//! The compiler vectorises loops over lanes by itself. Only moving between lanes and bit masks needs intrinsics.
+//! The compiler vectorises loops over lanes by itself. Intrinsics are needed to move between lanes and bit masks, and
+//! for addresses, whose lanes are also used one by one.
 
+#[cfg(target_arch = "x86_64")]
+use super::x86;
 use super::{Compiled, LANES, Lane, Work};
+
+pub type Words = [u32; LANES];
 
 /// Proof that the host has an instruction set, with the operations that depend on it.
 pub trait Host: Copy + Send + Sync + 'static {
     /// The lanes of `chosen` whose bit is set in `mask`, and the other lanes of `other`.
     #[inline(always)]
-    fn blend<T: Lane, const N: usize>(self, mask: u16, chosen: [T; N], other: [T; N]) -> [T; N] {
-        Portable::blend(mask, chosen, other)
+    fn blend<T: Lane, const N: usize>(self, mask: u16, chosen: [T; N], mut other: [T; N]) -> [T; N] {
+        for lane in 0..N {
+            other[lane] = if u32::from(mask) & Portable::BITS[lane] != 0 { chosen[lane] } else { other[lane] };
+        }
+        other
     }
 
     /// A bit for each lane that is -1 rather than 0.
     #[inline(always)]
     fn mask(self, lanes: [i32; LANES]) -> u16 {
         (0..LANES).fold(0, |mask, lane| mask | lanes[lane].cast_unsigned() & Portable::BITS[lane]) as u16
+    }
+
+    #[inline(always)]
+    fn add(self, a: Words, b: Words) -> Words {
+        std::array::from_fn(|lane| a[lane].wrapping_add(b[lane]))
+    }
+
+    #[inline(always)]
+    fn and(self, a: Words, b: Words) -> Words {
+        std::array::from_fn(|lane| a[lane] & b[lane])
+    }
+
+    #[inline(always)]
+    fn equal(self, a: Words, b: Words) -> u16 {
+        self.lanes_where(|lane| a[lane] == b[lane])
+    }
+
+    #[inline(always)]
+    fn above(self, a: Words, b: Words) -> u16 {
+        self.lanes_where(|lane| a[lane] > b[lane])
+    }
+
+    /// How far each address lies after `origin`, or `u32::MAX` if that is negative or does not fit.
+    #[inline(always)]
+    fn distances(self, addresses: [u64; LANES], origin: u64) -> Words {
+        std::array::from_fn(|lane| addresses[lane].wrapping_sub(origin).min(u32::MAX.into()) as u32)
     }
 
     /// A bit for each lane that passes a test.
@@ -40,14 +74,6 @@ impl Portable {
 
     pub fn compile(work: impl Work) -> Compiled {
         Box::new(move |output, gang, port| work.run(Self, *output, gang, port))
-    }
-
-    #[inline(always)]
-    fn blend<T: Lane, const N: usize>(mask: u16, chosen: [T; N], mut other: [T; N]) -> [T; N] {
-        for lane in 0..N {
-            other[lane] = if u32::from(mask) & Self::BITS[lane] != 0 { chosen[lane] } else { other[lane] };
-        }
-        other
     }
 }
 
@@ -92,76 +118,5 @@ pub fn reset_float_environment() {
     // SAFETY: this is the value that MXCSR has at start-up, and the one that Rust code assumes.
     unsafe {
         std::arch::asm!("ldmxcsr [{}]", in(reg) &0x1f80u32, options(nostack, readonly));
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-mod x86 {
-    use std::arch::x86_64::*;
-
-    use bytemuck::cast;
-
-    use super::{Compiled, Host, LANES, Lane, Portable, Work};
-
-    macro_rules! host {
-        ($name:ident: $($feature:tt),*) => {
-            /// Proof that the host has this instruction set: only `detect` makes one.
-            #[derive(Clone, Copy, Debug)]
-            pub struct $name(());
-
-            impl $name {
-                pub fn detect() -> Option<Self> {
-                    ($(is_x86_feature_detected!($feature))&&*).then_some(Self(()))
-                }
-
-                pub fn compile(self, work: impl Work) -> Compiled {
-                    // A closure is compiled with the features of the function that it stands in.
-                    $(#[target_feature(enable = $feature)])*
-                    fn compile(host: $name, work: impl Work) -> Compiled {
-                        Box::new(move |output, gang, port| work.run(host, *output, gang, port))
-                    }
-                    // SAFETY: `self` proves that the host has these features.
-                    unsafe { compile(self, work) }
-                }
-            }
-        };
-    }
-
-    host!(Avx2: "avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
-    host!(Avx512: "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl", "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
-
-    impl Host for Avx2 {
-        #[inline(always)]
-        fn mask(self, lanes: [i32; LANES]) -> u16 {
-            let [low, high]: [__m256; 2] = cast(lanes);
-            // SAFETY: `self` proves that the host has AVX.
-            unsafe { (_mm256_movemask_ps(low) | _mm256_movemask_ps(high) << 8) as u16 }
-        }
-    }
-
-    impl Host for Avx512 {
-        #[inline(always)]
-        fn blend<T: Lane, const N: usize>(self, mask: u16, chosen: [T; N], other: [T; N]) -> [T; N] {
-            // SAFETY: `self` proves that the host has AVX-512 F, BW and VL.
-            unsafe {
-                match (N, size_of::<T>()) {
-                    (LANES, 1) => cast(_mm_mask_blend_epi8(mask, cast(other), cast(chosen))),
-                    (LANES, 2) => cast(_mm256_mask_blend_epi16(mask, cast(other), cast(chosen))),
-                    (LANES, 4) => cast(_mm512_mask_blend_epi32(mask, cast(other), cast(chosen))),
-                    (LANES, 8) => {
-                        let (chosen, other): ([__m512i; 2], [__m512i; 2]) = (cast(chosen), cast(other));
-                        let low = _mm512_mask_blend_epi64(mask as u8, other[0], chosen[0]);
-                        cast([low, _mm512_mask_blend_epi64((mask >> 8) as u8, other[1], chosen[1])])
-                    }
-                    _ => Portable::blend(mask, chosen, other),
-                }
-            }
-        }
-
-        #[inline(always)]
-        fn mask(self, lanes: [i32; LANES]) -> u16 {
-            // SAFETY: `self` proves that the host has AVX-512 DQ.
-            unsafe { _mm512_movepi32_mask(cast(lanes)) }
-        }
     }
 }

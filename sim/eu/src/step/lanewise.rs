@@ -36,7 +36,17 @@ impl<T: Lane> Input<T> {
     }
 
     #[inline(always)]
-    fn read<const N: usize>(self, registers: &Registers) -> [T; N] {
+    pub fn lane(self, registers: &Registers, lane: usize) -> T {
+        let place = if let Place::Vector(slot) = self.place {
+            Place::Scalar(slot.plus(lane * size_of::<T>()))
+        } else {
+            self.place
+        };
+        Self { place, ..self }.read::<1>(registers)[0]
+    }
+
+    #[inline(always)]
+    pub fn read<const N: usize>(self, registers: &Registers) -> [T; N] {
         let mut lanes = match self.place {
             Place::Vector(slot) => registers.read(slot),
             Place::Scalar(slot) => [registers.read(slot); N],

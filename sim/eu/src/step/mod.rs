@@ -7,6 +7,8 @@ mod host;
 mod lane;
 mod lanewise;
 mod region;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 pub use host::{Host, Portable, Tier, reset_float_environment};
 pub use lane::{Domain, Lane};

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Host, LANES, Lane, Outcome, Output, Work, lanes_in};
+use super::{Host, Input, LANES, Lane, Outcome, Output, Work, lanes_in};
 use crate::memory::Port;
 use crate::registers::{Registers, Slot};
 use crate::thread::Gang;
@@ -48,16 +48,23 @@ impl<T: Lane> Work for Gather<T> {
     }
 }
 
-/// Writes the enabled lanes of the vector in the output's slot to a region.
-pub struct Scatter<T>(pub Vec<Element>, pub PhantomData<T>);
+/// Writes the enabled lanes of an input to a region.
+pub struct Scatter<T>(pub Vec<Element>, pub Input<T>);
 
 impl<T: Lane> Work for Scatter<T> {
     #[inline(always)]
     fn run(&self, _: impl Host, output: Output, gang: &mut Gang, _: &mut Port) -> Outcome {
         for thread in gang {
             let registers = &mut thread.registers;
-            let lanes: [T; LANES] = registers.read(output.slot);
-            for lane in lanes_in(output.enable.of(registers)) {
+            let mask = output.enable.of(registers);
+            // The compiler writes to a private array in registers with one instruction for each lane.
+            if mask.is_power_of_two() {
+                let lane = mask.trailing_zeros() as usize;
+                registers.write(self.0[lane].slot(registers), self.1.lane(registers, lane));
+                continue;
+            }
+            let lanes = self.1.read::<LANES>(registers);
+            for lane in lanes_in(mask) {
                 registers.write(self.0[lane].slot(registers), lanes[lane]);
             }
         }

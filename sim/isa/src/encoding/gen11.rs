@@ -8,6 +8,7 @@ pub const ENCODING: Encoding = Encoding {
     basic: Operands { destination: gen9::destination(TYPES), sources: &gen9::sources(TYPES, IMMEDIATE_TYPES) },
     ternary: TERNARY,
     basic_compaction: &gen9::basic_compaction(DATA_TYPES),
+    goto_on_false: false,
     ternary_compaction: &[],
     ..gen9::ENCODING
 };

@@ -23,6 +23,7 @@ pub const ENCODING: Encoding = Encoding {
     immediate_64: bits![96..=127, 64..=95],
     target_source: 0,
     jumps_from_next: false,
+    goto_on_false: false,
     basic_compaction: &[
         Expansion::look_up(bits![24..=28], CONTROLS, bits![16..=28, 31..=34, 92..=95]),
         Expansion::look_up(bits![30..=34], DATA_TYPES, bits![35..=43, 46..=50, 66, 88..=91, 98]),

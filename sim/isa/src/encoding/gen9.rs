@@ -23,6 +23,7 @@ pub const ENCODING: Encoding = Encoding {
     immediate_64: bits![64..=127],
     target_source: 1,
     jumps_from_next: true,
+    goto_on_false: true,
     basic_compaction: &basic_compaction(DATA_TYPES),
     ternary_compaction: &[
         Expansion::look_up(bits![8..=9], TERNARY_CONTROLS, bits![8..=28, 32..=36]),

@@ -50,6 +50,8 @@ pub struct Encoding {
     pub target_source: usize,
     /// Whether `jmpi` counts from the next instruction.
     pub jumps_from_next: bool,
+    /// Whether the lanes that take a forward `goto` are those whose predicate is false.
+    pub goto_on_false: bool,
     pub basic_compaction: &'static [Expansion],
     pub ternary_compaction: &'static [Expansion],
     /// The 32-bit immediate that a compacted instruction stands for.
