@@ -64,7 +64,7 @@ pub struct Descriptor {
     pub local_memory_size: u32,
     /// Whether each work-group gets a barrier.
     pub barrier: bool,
-    /// Whether threads start with single-precision denormals kept.
+    /// Whether the kernel may keep single-precision denormals. Otherwise they are flushed whatever it asks for.
     pub keep_denormals: bool,
 }
 

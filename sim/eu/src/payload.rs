@@ -75,6 +75,7 @@ impl<'a> Payload<'a> {
         let all_lanes = u32::MAX >> (u32::BITS - walker.simd_width);
         let lanes = if index + 1 == walker.threads_per_group { all_lanes & walker.right_mask } else { all_lanes };
         thread.start(descriptor.kernel_start, lanes);
+        thread.ignored_control = if descriptor.keep_denormals { 0 } else { FloatMode::KEEP_SINGLE_DENORMALS };
 
         let (scratch_size, scratch_pointer) = scratch.map_or((0, 0), |scratch| {
             let pointer = scratch.offset + u64::from(id) * u64::from(scratch.per_thread);
@@ -99,7 +100,7 @@ impl<'a> Payload<'a> {
         registers.write(Slot::GENERAL, r0);
         let data = &self.data[index as usize * self.size_per_thread..][..self.size_per_thread];
         registers.bytes_mut(Slot::general(REGISTER_SIZE), data.len()).copy_from_slice(data);
-        registers.write(Slot::CONTROL, if descriptor.keep_denormals { FloatMode::KEEP_SINGLE_DENORMALS } else { 0 });
+        registers.write(Slot::CONTROL, 0u32);
         // sr0.2 is the dispatch mask, and sr0.3 the vector mask.
         registers.write(Slot::STATE, [0, 0, lanes, lanes]);
     }

@@ -22,6 +22,8 @@ pub struct Thread {
     pub group_in_wave: u8,
     /// The id of that work-group.
     pub group: [u32; 3],
+    /// The bits of `cr0.0` that the interface descriptor overrides with zero.
+    pub ignored_control: u32,
     /// The lanes that entered the current function. No other lane can wake.
     pub call_mask: u32,
     /// Lanes that wait, by the address at which they resume. The masks are disjoint and never empty.
@@ -56,7 +58,7 @@ impl Thread {
 
     #[inline(always)]
     pub fn float_mode(&self) -> FloatMode {
-        FloatMode::from_control(self.registers.read(Slot::CONTROL))
+        FloatMode::from_control(self.registers.read::<u32>(Slot::CONTROL) & !self.ignored_control)
     }
 
     /// The execution mask.
