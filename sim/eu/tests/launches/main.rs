@@ -1,0 +1,6 @@
+//! Launches of programs written in assembly, for what compiled kernels seldom or never do.
+
+mod checks;
+mod instructions;
+mod machine;
+mod scheduling;
