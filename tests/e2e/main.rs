@@ -15,4 +15,6 @@ mod queries;
 mod run_command;
 mod scale;
 mod shared_memory;
+mod software_gpu;
+mod strict;
 mod transfers;

@@ -5,6 +5,7 @@
 
 mod child;
 mod client;
+pub mod i915;
 mod observe;
 mod run;
 pub mod suite;

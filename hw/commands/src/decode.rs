@@ -64,6 +64,8 @@ commands! {
     mi::BatchBufferEnd,
     mi::BatchBufferStart,
     mi::LoadRegisterImm,
+    mi::LoadRegisterReg,
+    mi::Math,
     mi::StoreRegisterMem,
     mi::StoreDataImm,
     mi::SemaphoreWait,

@@ -30,8 +30,8 @@ pub use gpgpu::{
 };
 pub use layout::{Address, Field, Kind, Layout, MAX_DWORDS, Offset, Schema};
 pub use mi::{
-    ArbCheck, BatchBufferEnd, BatchBufferStart, Comparison, LoadRegisterImm, Noop, SemaphoreWait, StoreDataImm,
-    StoreRegisterMem,
+    AluOperation, ArbCheck, BatchBufferEnd, BatchBufferStart, Comparison, LoadRegisterImm, LoadRegisterReg, Math, Noop,
+    SemaphoreWait, StoreDataImm, StoreRegisterMem,
 };
 pub use pipeline::{
     CsrBaseAddress, ForceNonCoherent, PipeControl, Pipeline, PipelineSelect, PostSync, StateBaseAddress,

@@ -12,6 +12,14 @@ choice! {
         Equal = 4,
         NotEqual = 5,
     }
+
+    /// What [`Math`] computes.
+    AluOperation {
+        Add = 0x100,
+        Subtract = 0x101,
+        And = 0x102,
+        Or = 0x103,
+    }
 }
 
 layout! {
@@ -44,6 +52,25 @@ layout! {
         data: u32 = 2[0..=31];
     }
 
+    /// Copies one register to another.
+    LoadRegisterReg("MI_LOAD_REGISTER_REG", 3, header = 0x1500_0001) {
+        source: Offset = 1[2..=22];
+        destination: Offset = 2[2..=22];
+    }
+
+    /// The four-instruction form of the streamer's arithmetic, which [`Math::binary`] makes. Its operands are the
+    /// numbers of general-purpose registers.
+    Math("MI_MATH", 5, header = 0x0d00_0003) {
+        left: u32 = 1[0..=9];
+        load_left: u32 = 1[10..=31];
+        right: u32 = 2[0..=9];
+        load_right: u32 = 2[10..=31];
+        operation: AluOperation = 3[20..=31];
+        store_from: u32 = 4[0..=9];
+        result: u32 = 4[10..=19];
+        store: u32 = 4[20..=31];
+    }
+
     /// Copies a register to memory, without waiting for earlier work.
     StoreRegisterMem("MI_STORE_REGISTER_MEM", 4, header = 0x1200_0002) {
         /// Redirects a render-engine register to the engine that runs the batch.
@@ -67,5 +94,25 @@ layout! {
         polling: bool = 0[15];
         data: u32 = 1[0..=31];
         address: Address = 2[2..=63];
+    }
+}
+
+impl Math {
+    /// `result = left operation right`.
+    pub const fn binary(operation: AluOperation, result: u32, left: u32, right: u32) -> Self {
+        const LOAD: u32 = 0x080 << 10;
+        const STORE: u32 = 0x180;
+        const SOURCE_A: u32 = 0x20;
+        const SOURCE_B: u32 = 0x21;
+        const ACCUMULATOR: u32 = 0x31;
+        Self::new()
+            .with_load_left(LOAD | SOURCE_A)
+            .with_left(left)
+            .with_load_right(LOAD | SOURCE_B)
+            .with_right(right)
+            .with_operation(operation)
+            .with_store(STORE)
+            .with_result(result)
+            .with_store_from(ACCUMULATOR)
     }
 }

@@ -24,8 +24,13 @@ pub const PREEMPT_THREAD_GROUP: u32 = PREEMPTION_MASK << 16 | 0b010;
 /// [`CS_CHICKEN1`]: preempt between commands.
 pub const PREEMPT_COMMAND: u32 = PREEMPTION_MASK << 16 | 0b100;
 
-/// The first of the command streamer's 16 general-purpose registers, of 8 bytes each.
-pub const GPR0: u32 = 0x2600;
+/// How many general-purpose registers the command streamer has.
+pub const GPR_COUNT: u32 = 16;
+
+/// The low half of a general-purpose register; the high half follows it.
+pub const fn gpr(number: u32) -> u32 {
+    0x2600 + 8 * number
+}
 
 /// Partitions the L3 cache on Gen9 and Gen11.
 pub const L3_CONTROL: u32 = 0x7034;

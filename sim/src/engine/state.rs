@@ -1,6 +1,6 @@
 //! The state that a context's commands program, which lasts from batch to batch.
 
-use niobe_commands::{Command, Field, MediaVfeState, Pipeline, StateBaseAddress, register};
+use niobe_commands::{AluOperation, Command, Field, Math, MediaVfeState, Pipeline, StateBaseAddress, register};
 use rustc_hash::FxHashMap;
 
 /// The bits of `PIPELINE_SELECT`'s mask that let the selection take effect.
@@ -66,8 +66,31 @@ impl State {
             {
                 self.registers.insert(load.register(), load.data());
             }
+            Command::LoadRegisterReg(copy) => {
+                self.registers.insert(copy.destination(), self.register(copy.source()).unwrap_or_default());
+            }
             _ => {}
         }
+    }
+
+    /// Executes `MI_MATH`; `None` if it is not one binary operation.
+    pub fn compute(&mut self, math: &Math) -> Option<()> {
+        let (operation, numbers) = (math.operation()?, [math.result(), math.left(), math.right()]);
+        let [result, left, right] = numbers;
+        if *math != Math::binary(operation, result, left, right) || numbers.iter().any(|&n| n >= register::GPR_COUNT) {
+            return None;
+        }
+        let half = |offset| u64::from(self.register(offset).unwrap_or_default());
+        let [left, right] = [left, right].map(register::gpr).map(|low| half(low) | half(low + 4) << 32);
+        let value = match operation {
+            AluOperation::Add => left.wrapping_add(right),
+            AluOperation::Subtract => left.wrapping_sub(right),
+            AluOperation::And => left & right,
+            AluOperation::Or => left | right,
+        };
+        self.registers
+            .extend([(register::gpr(result), value as u32), (register::gpr(result) + 4, (value >> 32) as u32)]);
+        Some(())
     }
 }
 

@@ -215,6 +215,9 @@ impl Batch {
                 self.memory.write_qword(store.address(), store.data())?
             }
             Command::StoreDataImm(store) => self.memory.write_dword(store.address(), store.data() as u32)?,
+            Command::Math(math) => {
+                slice.state.compute(math).ok_or_else(|| Problem::new(Rule::NotModelled, "this arithmetic"))?;
+            }
             Command::StoreRegisterMem(store) => {
                 self.memory.write_dword(store.address(), self.read_register(slice.state, store.register())?)?;
             }

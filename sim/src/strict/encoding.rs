@@ -1,11 +1,10 @@
 //! What one command or structure may hold, whatever comes before it.
 
-use niobe_commands::{Command, Generation, Layout, LoadRegisterImm, PipeControl, Pipeline, PostSync, Schema, register};
+use niobe_commands::{Command, Generation, Layout, PipeControl, Pipeline, PostSync, Schema, register};
 
 use super::{Site, demand, is_cautious};
 use crate::engine::State;
 
-const GPR_BYTES: u32 = 16 * 8;
 const DESCRIPTOR_TABLE_ALIGNMENT: u32 = 64;
 const REGISTER_BYTES: u32 = 32;
 
@@ -31,7 +30,13 @@ pub fn check(site: Site<'_>, state: &State) {
 
     match command {
         Command::PipeControl(control) => pipe_control(site, state, control),
-        Command::LoadRegisterImm(load) => register_write(site, load),
+        Command::LoadRegisterImm(load) => {
+            register_write(site, load.register());
+            if generation == Generation::Gen11 && load.register() == register::L3_CONTROL {
+                demand!(site, L3Partition, load.data() & register::L3_ERROR_DETECTION != 0, "bit 9 is clear");
+            }
+        }
+        Command::LoadRegisterReg(copy) => register_write(site, copy.destination()),
         Command::StoreDataImm(store) if store.store_qword() => qword_write(site, store.address()),
         Command::StateComputeMode(_) => {
             demand!(site, ReservedBits, generation == Generation::Gen12Lp, "{generation:?} has no such command");
@@ -92,18 +97,14 @@ fn pipe_control(site: Site<'_>, state: &State, control: &PipeControl) {
     }
 }
 
-fn register_write(site: Site<'_>, load: &LoadRegisterImm) {
-    let (offset, generation) = (load.register(), site.device.generation());
-    let is_open_here = match generation {
+fn register_write(site: Site<'_>, offset: u32) {
+    let is_open_here = match site.device.generation() {
         Generation::Gen9 => offset == register::L3_CONTROL || GEN9_WHITELIST.contains(&offset),
         Generation::Gen11 => offset == register::L3_CONTROL || GEN11_WHITELIST.contains(&offset),
         Generation::Gen12Lp => offset == register::L3_ALLOCATION,
     };
     let is_open_everywhere = offset == register::CS_CHICKEN1
-        || (register::GPR0..register::GPR0 + GPR_BYTES).contains(&offset)
+        || (register::gpr(0)..register::gpr(register::GPR_COUNT)).contains(&offset)
         || UNLISTED_BUT_WRITTEN.contains(&offset) && !is_cautious();
     demand!(site, RegisterAllowList, is_open_here || is_open_everywhere, "it writes register {offset:#x}");
-    if generation == Generation::Gen11 && offset == register::L3_CONTROL {
-        demand!(site, L3Partition, load.data() & register::L3_ERROR_DETECTION != 0, "bit 9 is clear");
-    }
 }

@@ -66,8 +66,9 @@ impl Order {
         self.needs_state_invalidation &= !control.state_cache_invalidate();
         self.needs_texture_invalidation &= !control.texture_cache_invalidate();
 
+        // Intel's driver does this for Alder Lake-N only in releases after 22.43.
         let needs_own_stall =
-            site.device.generation() == Generation::Gen9 || site.device.product == Product::AlderLakeN;
+            site.device.generation() == Generation::Gen9 || site.device.product == Product::AlderLakeN && is_cautious();
         if needs_own_stall && control.post_sync() != Some(PostSync::None) && state.pipeline == Some(Pipeline::Gpgpu) {
             demand!(site, StallBeforePostSync, self.follows_stall, "the command before it is no stall");
         }
