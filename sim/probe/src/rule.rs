@@ -71,8 +71,6 @@ rules! {
         BusyAddress = "busy-address",
         /// A batch ends within 20 seconds of becoming ready.
         RequestTimeLimit = "request-time-limit",
-        /// Without a shared last-level cache, an object with a write-back mapping is made coherent.
-        IncoherentMapping = "incoherent-mapping",
         /// Commands, state and code stay as they were submitted until the GPU has read them.
         ChangedAfterSubmit = "changed-after-submit",
         /// A command or structure has its generation's length, and no reserved bit set.
@@ -125,6 +123,8 @@ rules! {
         EarlyFence = "early-fence",
     }
     Cautious {
+        /// Without a shared last-level cache, an object with a write-back mapping is made coherent.
+        IncoherentMapping = "incoherent-mapping",
         /// A context that runs kernels is not recoverable, or it would carry on after a reset with its state lost.
         RecoverableContext = "recoverable-context",
         /// The host memory of a listed userptr object is mapped and writable until its batch ends.
