@@ -50,10 +50,17 @@ impl Fetched {
         unsafe { self.host(address, bytes.len()).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
     }
 
+    /// Whether the batch lists an object at `address`.
+    pub fn is_listed(&self, address: u64) -> bool {
+        self.find(address, 1).is_some()
+    }
+
     fn host(&self, address: u64, bytes: usize) -> *mut u8 {
+        self.find(address, bytes).unwrap_or_else(|| panic!("the batch lists no object at {address:#x}"))
+    }
+
+    fn find(&self, address: u64, bytes: usize) -> Option<*mut u8> {
         // SAFETY: `memory` is the value that the software GPU paired with `resolve`.
-        let host = unsafe { (self.resolve)(self.memory, address, bytes) };
-        assert!(!host.is_null(), "the batch lists no object at {address:#x}");
-        host
+        Some(unsafe { (self.resolve)(self.memory, address, bytes) }).filter(|host| !host.is_null())
     }
 }

@@ -110,7 +110,8 @@ fn preemption(site: Site<'_>, dispatch: &Dispatch, state: &State, memory: &Batch
         "the walker cannot be preempted, so a long one resets the GPU"
     );
     let may_stop_in_thread = !dispatch.descriptor.preemption_disable();
-    if generation == Generation::Gen12Lp {
+    if generation == Generation::Gen12Lp && is_cautious() {
+        // Intel's driver 22.43 sets this bit; its later releases rely on the register alone.
         demand!(site, Preemption, !may_stop_in_thread, "the descriptor allows preemption within a thread");
     } else if is(register::PREEMPT_MID_THREAD) && may_stop_in_thread {
         let routine = state.system_routine.map(|offset| dispatch.bases.instruction_base() + offset);

@@ -165,7 +165,7 @@ pub const MUTATIONS: &[Mutation] = &[
     breaks(L3Partition, "bit 9").on("icl").command(rewrite!(LoadRegisterImm(l3) if l3.register() == register::L3_CONTROL => l3.with_data(l3.data() & !register::L3_ERROR_DETECTION))),
     breaks(Preemption, "cannot be preempted").on("skl").command(rewrite!(LoadRegisterImm(level) if level.register() == register::CS_CHICKEN1 =>)),
     breaks(Preemption, "no system routine").on("skl").command(insert!(before s: load(register::CS_CHICKEN1, register::PREEMPT_MID_THREAD), CsrBaseAddress::new())),
-    breaks(Preemption, "within a thread").command(|s| s.edit_descriptor(|d| d.with_preemption_disable(false))),
+    breaks(Preemption, "within a thread").cautious().command(|s| s.edit_descriptor(|d| d.with_preemption_disable(false))),
     breaks(SamplerPrefetch, "sampler count").on("icl").command(|s| s.edit_descriptor(|d| d.with_sampler_count(1))),
 
     // Caches.
