@@ -1,1 +1,22 @@
 //! The i915 device, GPU memory, batches and fences.
+//!
+//! An [`Adapter`] is a GPU. A [`Space`] is an address space on one or more of them, from which [`Memory`] comes. A
+//! [`Stream`] runs commands in order on one GPU, and a [`Fence`] says when they are done.
+//!
+//! Only the `i915` module knows the kernel's interface, and only `generation` knows how the generations differ.
+
+mod adapter;
+mod batch;
+mod clock;
+mod error;
+mod generation;
+mod i915;
+mod memory;
+mod stream;
+
+pub use adapter::{Adapter, PciAddress, ProbeError, Units};
+pub use batch::{Dispatch, DispatchState, Encoder, Gauge, KernelShape, Recording, RepeatKey};
+pub use clock::{Clock, Stopwatch};
+pub use error::{Error, Result};
+pub use memory::{CACHE_LINE, Memory, PAGE, Space, Span};
+pub use stream::{Fence, Priority, Progress, Recorder, Stream};

@@ -1,0 +1,91 @@
+//! How long the GPU will take over some commands.
+//!
+//! i915 cancels a batch 20 s after its submission, counting the time that it waits behind others. So batches are sized,
+//! and held back, by the time that their kernels took before. A kernel's time can change with its arguments, so the
+//! number of walkers is limited too.
+
+use std::iter::Sum;
+use std::ops::Add;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+const MILLISECOND_NS: u64 = 1_000_000;
+/// What a launch of a kernel that has never run is taken to cost.
+const UNKNOWN_NS: u64 = 125 * MILLISECOND_NS;
+/// The binary places of a time per work-item.
+const FRACTION_BITS: u32 = 16;
+
+/// An upper bound on a kernel's time per work-item, from the last batch that ran it.
+#[derive(Debug, Default)]
+pub struct Gauge(AtomicU64);
+
+impl Gauge {
+    #[inline]
+    pub(crate) fn estimate(&self, items: u64) -> Load {
+        let ns = match self.0.load(Ordering::Relaxed) {
+            0 => UNKNOWN_NS,
+            per_item => per_item.saturating_mul(items) >> FRACTION_BITS,
+        };
+        Load { walkers: 1, ns }
+    }
+
+    /// Notes that `items` work-items took at most `ns`.
+    pub(crate) fn observe(&self, items: u64, ns: u64) {
+        self.0.store((ns.saturating_mul(1 << FRACTION_BITS) / items.max(1)).max(1), Ordering::Relaxed);
+    }
+}
+
+/// An amount of work.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Load {
+    pub walkers: u32,
+    pub ns: u64,
+}
+
+impl Load {
+    /// A batch is closed when it reaches this.
+    pub const BATCH: Self = Self { walkers: 128, ns: 250 * MILLISECOND_NS };
+    /// The most that one stream gives the kernel at a time, unless it is a single batch.
+    pub const IN_FLIGHT: Self = Self { walkers: 320, ns: 1000 * MILLISECOND_NS };
+
+    #[inline]
+    pub fn reaches(self, limit: Self) -> bool {
+        self.walkers >= limit.walkers || self.ns >= limit.ns
+    }
+}
+
+impl Add for Load {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        Self { walkers: self.walkers + other.walkers, ns: self.ns.saturating_add(other.ns) }
+    }
+}
+
+impl Sum for Load {
+    fn sum<I: Iterator<Item = Self>>(loads: I) -> Self {
+        loads.fold(Self::default(), Add::add)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn launches_in_a_batch(gauge: &Gauge, items: u64) -> usize {
+        (1..)
+            .find(|&count| std::iter::repeat_n(gauge.estimate(items), count).sum::<Load>().reaches(Load::BATCH))
+            .unwrap()
+    }
+
+    #[test]
+    fn batches_are_small_until_a_kernel_is_known_to_be_quick() {
+        let gauge = Gauge::default();
+        assert_eq!(launches_in_a_batch(&gauge, 1024), 2);
+        gauge.observe(1024, 50 * MILLISECOND_NS);
+        assert_eq!(launches_in_a_batch(&gauge, 1024), 5);
+        assert_eq!(launches_in_a_batch(&gauge, 1 << 20), 1);
+        gauge.observe(1024, 10_000);
+        assert_eq!(launches_in_a_batch(&gauge, 1024), 128);
+    }
+}

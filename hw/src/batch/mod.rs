@@ -1,0 +1,83 @@
+//! Turns launches into batches of GPU commands.
+
+mod chunk;
+mod dispatch;
+mod encoder;
+mod load;
+mod local_ids;
+mod pipeline;
+mod recording;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) use chunk::Chunk;
+pub use dispatch::{Dispatch, DispatchState, KernelShape, RepeatKey};
+pub use encoder::Encoder;
+pub(crate) use encoder::FenceWords;
+pub use load::Gauge;
+pub(crate) use load::Load;
+pub use recording::Recording;
+
+use crate::Memory;
+use crate::i915::{ObjectList, Syncobj};
+use crate::stream::Dependency;
+
+/// How many of the latest uses are searched before memory is held a second time.
+const RECENT_USES: usize = 12;
+
+/// Commands that go to the kernel in one call, and everything that they use. Its vectors are reused.
+#[derive(Debug, Default)]
+pub(crate) struct Batch {
+    /// Its place in its stream, from 1.
+    pub seqno: u64,
+    /// Where the commands lie in the first of `memory`.
+    pub commands: Range<u32>,
+    pub objects: ObjectList,
+    pub memory: Vec<Arc<Memory>>,
+    /// The recordings that it calls.
+    pub recordings: Vec<Arc<Recording>>,
+    /// The batches of other streams that must run first.
+    pub waits: Vec<Dependency>,
+    pub load: Load,
+    /// The work-items that it runs of each kernel.
+    pub gauges: Vec<(Arc<Gauge>, u64)>,
+    pub done: Option<Arc<Syncobj>>,
+    pub submitted_ns: u64,
+}
+
+impl Batch {
+    pub fn is_empty(&self) -> bool {
+        self.memory.is_empty()
+    }
+
+    /// Lets the batch reach `memory` on the space's GPU number `gpu`, and holds it until the batch is cleared.
+    #[inline]
+    pub fn uses(&mut self, memory: &Arc<Memory>, gpu: usize) {
+        if !self.memory.iter().rev().take(RECENT_USES).any(|held| Arc::ptr_eq(held, memory)) {
+            memory.list(gpu, &mut self.objects);
+            self.memory.push(memory.clone());
+        }
+    }
+
+    /// Notes that the batch runs `items` work-items of the kernel that `gauge` measures, and returns its entry.
+    #[inline]
+    pub fn runs(&mut self, gauge: &Arc<Gauge>, items: u64) -> usize {
+        let entry = self.gauges.iter().rposition(|(known, _)| Arc::ptr_eq(known, gauge)).unwrap_or_else(|| {
+            self.gauges.push((gauge.clone(), 0));
+            self.gauges.len() - 1
+        });
+        self.gauges[entry].1 = self.gauges[entry].1.saturating_add(items);
+        entry
+    }
+
+    /// Lets go of everything that it used.
+    pub fn clear(&mut self) {
+        self.objects.clear();
+        self.memory.clear();
+        self.recordings.clear();
+        self.waits.clear();
+        self.gauges.clear();
+        self.load = Load::default();
+    }
+}

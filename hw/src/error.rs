@@ -1,0 +1,39 @@
+//! What can go wrong below the runtime.
+
+use std::io;
+
+/// The result of an operation on the GPU.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why an operation on the GPU failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The kernel refused a call.
+    #[error("{call} failed: {}", io::Error::from_raw_os_error(*errno))]
+    System {
+        /// The name of the ioctl or system call.
+        call: &'static str,
+        /// Its error number.
+        errno: i32,
+    },
+    /// No range of GPU addresses is large enough.
+    #[error("the GPU's address space has no room for {0} bytes")]
+    AddressSpace(usize),
+    /// The kernel ended a batch before its last command.
+    #[error("i915 stopped a batch: the GPU hung, or the batch exceeded the kernel's time limit")]
+    Hang,
+}
+
+impl Error {
+    /// The failure of the system call that this thread has just made.
+    pub(crate) fn last(call: &'static str) -> Self {
+        Self::System { call, errno: io::Error::last_os_error().raw_os_error().unwrap_or(libc::EIO) }
+    }
+
+    pub(crate) fn errno(self) -> Option<i32> {
+        match self {
+            Self::System { errno, .. } => Some(errno),
+            Self::AddressSpace(_) | Self::Hang => None,
+        }
+    }
+}

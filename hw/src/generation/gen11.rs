@@ -1,0 +1,59 @@
+//! Ice Lake, Elkhart Lake and Jasper Lake.
+
+use niobe_commands::Product;
+
+use super::*;
+
+/// The value of the L3 control register. Local memory is no longer a part of that cache. Wa_1406697149 sets the error
+/// detection bit.
+const L3_PARTITION: u32 = 0xa000_0520 | register::L3_ERROR_DETECTION;
+
+/// The bit of PIPELINE_SELECT's mask for the media sampler's power gate.
+const POWER_GATE_MASK: u32 = 1 << 6;
+
+#[derive(Debug)]
+pub struct Gen11;
+
+impl Generation for Gen11 {
+    fn facts(&self) -> &'static Facts {
+        const {
+            &Facts {
+                barrier: FLUSH,
+                invalidate_all: INVALIDATE_ALL,
+                descriptor: InterfaceDescriptor::new().with_denorm_set_by_kernel(true).with_preemption_disable(true),
+                // Wa_1606682166: prefetch neither samplers nor surfaces.
+                prefetched_bindings: 0,
+                urb_entry_size: 0x782,
+                spare_thread_ids: 1,
+                fused_threads: 1,
+            }
+        }
+    }
+
+    fn thread_ids(&self, _: &Adapter) -> u32 {
+        8 * 8 * 8
+    }
+
+    fn l3_kib(&self, adapter: &Adapter) -> u32 {
+        match (adapter.info.product, adapter.units.subslices) {
+            (Product::ElkhartLake, _) => 1280,
+            (_, 8) => 3072,
+            _ => 2304,
+        }
+    }
+
+    fn start(&self, _: &Adapter, out: &mut Chunk) {
+        let select = select_pipeline(Pipeline::Gpgpu);
+        flush_and_select(select.with_mask(select.mask() | POWER_GATE_MASK), out);
+        out.emit(load_register(register::L3_CONTROL, L3_PARTITION));
+        out.emit(PREEMPT_BETWEEN_GROUPS);
+    }
+
+    fn set_bases(&self, bases: StateBaseAddress, out: &mut Chunk) {
+        flush_and_set_bases(bases.with_bindless_sampler_mocs(CACHED_MOCS), out);
+    }
+
+    fn stalls_before_writes(&self, _: &Adapter) -> bool {
+        false
+    }
+}

@@ -1,0 +1,73 @@
+//! Skylake to Comet Lake, Apollo Lake and Gemini Lake.
+
+use niobe_commands::Product;
+
+use super::*;
+
+/// Values of the L3 control register, with and without a part for local memory.
+const L3_WITH_LOCAL_MEMORY: u32 = 0x6000_0321;
+const L3_WITHOUT_LOCAL_MEMORY: u32 = 0x8000_0340;
+
+/// Gemini Lake hangs unless its barriers are switched to compute mode, by clearing bit 7 of SLICE_COMMON_ECO_CHICKEN1.
+/// i915 calls it WA #0862.
+const COMPUTE_BARRIER_MODE: LoadRegisterImm = load_register(0x731c, 1 << 7 << 16);
+
+/// Thread ids are laid out for four subslices of eight execution units in each of three slices at most.
+const THREAD_IDS_PER_SLICE: u32 = 4 * 8 * 7;
+
+#[derive(Debug)]
+pub struct Gen9;
+
+impl Generation for Gen9 {
+    fn facts(&self) -> &'static Facts {
+        const {
+            &Facts {
+                barrier: FLUSH,
+                invalidate_all: INVALIDATE_ALL,
+                descriptor: InterfaceDescriptor::new().with_denorm_set_by_kernel(true),
+                prefetched_bindings: 31,
+                urb_entry_size: 0x782,
+                spare_thread_ids: 0,
+                fused_threads: 1,
+            }
+        }
+    }
+
+    fn thread_ids(&self, adapter: &Adapter) -> u32 {
+        THREAD_IDS_PER_SLICE * if adapter.info.product.has_llc() { 3 } else { 1 }
+    }
+
+    fn l3_kib(&self, adapter: &Adapter) -> u32 {
+        if adapter.info.product.has_llc() && adapter.units.subslices > 2 { 768 * adapter.units.slices } else { 384 }
+    }
+
+    fn start(&self, adapter: &Adapter, out: &mut Chunk) {
+        flush_and_select(select_pipeline(Pipeline::Gpgpu), out);
+        if adapter.info.product == Product::GeminiLake {
+            out.emit(COMPUTE_BARRIER_MODE);
+        }
+        out.emit(PREEMPT_BETWEEN_GROUPS);
+    }
+
+    fn set_bases(&self, bases: StateBaseAddress, out: &mut Chunk) {
+        flush_and_set_bases(bases.shortened(), out);
+    }
+
+    /// WaSendMIFLUSHBeforeVFE, from Intel's driver.
+    fn set_dispatcher(&self, state: MediaVfeState, out: &mut Chunk) {
+        out.emit(FLUSH_3D);
+        out.emit(state);
+    }
+
+    fn partition_cache(&self, local_memory: bool, out: &mut Chunk) {
+        out.emit(FLUSH);
+        out.emit(load_register(
+            register::L3_CONTROL,
+            if local_memory { L3_WITH_LOCAL_MEMORY } else { L3_WITHOUT_LOCAL_MEMORY },
+        ));
+    }
+
+    fn stalls_before_writes(&self, _: &Adapter) -> bool {
+        true
+    }
+}

@@ -1,0 +1,120 @@
+//! How the generations differ: one file each, chosen once in [`select`].
+//!
+//! The sequences follow Intel's driver (compute-runtime) and Mesa's iris. Where the two disagree, the stricter wins.
+
+mod gen11;
+mod gen12lp;
+mod gen9;
+
+use std::fmt::Debug;
+
+use niobe_commands::{
+    InterfaceDescriptor, LoadRegisterImm, MediaVfeState, PipeControl, Pipeline, PipelineSelect, StateBaseAddress,
+    register,
+};
+
+use crate::Adapter;
+use crate::batch::Chunk;
+
+/// The entry of i915's table of cache policies that caches in L3 and the last-level cache, on every generation.
+pub const CACHED_MOCS: u32 = 2;
+
+/// Waits until all earlier commands have run.
+pub const STALL: PipeControl = PipeControl::new().with_cs_stall(true);
+
+/// Also writes the data cache back to memory.
+pub const FLUSH: PipeControl = STALL.with_dc_flush(true);
+
+/// Also writes back the caches of the 3D pipeline.
+const FLUSH_3D: PipeControl = FLUSH.with_render_target_flush(true).with_depth_cache_flush(true);
+
+/// Forgets what was read through the old base addresses. The sampler keeps surface states in its own cache.
+const INVALIDATE_STATE: PipeControl = STALL.with_state_cache_invalidate(true).with_texture_cache_invalidate(true);
+
+/// A generation's constants.
+#[derive(Debug)]
+pub struct Facts {
+    /// Makes a walker's writes visible to the next one.
+    pub barrier: PipeControl,
+    /// Invalidates every cache that kernels read through.
+    pub invalidate_all: PipeControl,
+    /// What every interface descriptor starts from.
+    pub descriptor: InterfaceDescriptor,
+    /// The most binding table entries that may be prefetched.
+    pub prefetched_bindings: u32,
+    /// The size of the URB entry in registers.
+    pub urb_entry_size: u32,
+    /// Thread ids that each execution unit has beyond its threads.
+    pub spare_thread_ids: u32,
+    /// How many hardware threads run in lockstep.
+    pub fused_threads: u32,
+}
+
+/// What differs between generations.
+pub trait Generation: Debug + Sync {
+    fn facts(&self) -> &'static Facts;
+
+    /// The number of thread ids, by which scratch and private memory are indexed. Fused-off units keep theirs.
+    fn thread_ids(&self, adapter: &Adapter) -> u32;
+
+    fn l3_kib(&self, adapter: &Adapter) -> u32;
+
+    /// Takes a new context to the compute pipeline.
+    fn start(&self, adapter: &Adapter, out: &mut Chunk);
+
+    /// Changes the base addresses, and ends with a stall.
+    fn set_bases(&self, bases: StateBaseAddress, out: &mut Chunk);
+
+    /// Changes the dispatcher's state right after [`Generation::set_bases`].
+    fn set_dispatcher(&self, state: MediaVfeState, out: &mut Chunk) {
+        out.emit(state);
+    }
+
+    /// Makes room for local memory in the L3 cache, or gives the room back.
+    fn partition_cache(&self, _local_memory: bool, _out: &mut Chunk) {}
+
+    /// Whether a pipe control that writes must follow one that only stalls.
+    fn stalls_before_writes(&self, adapter: &Adapter) -> bool;
+}
+
+pub fn select(generation: niobe_commands::Generation) -> &'static dyn Generation {
+    match generation {
+        niobe_commands::Generation::Gen9 => &gen9::Gen9,
+        niobe_commands::Generation::Gen11 => &gen11::Gen11,
+        niobe_commands::Generation::Gen12Lp => &gen12lp::Gen12Lp,
+    }
+}
+
+const fn load_register(register: u32, value: u32) -> LoadRegisterImm {
+    LoadRegisterImm::new().with_register(register).with_data(value)
+}
+
+/// Preempts between work-groups, which unlike mid-thread preemption needs no system routine or save area.
+const PREEMPT_BETWEEN_GROUPS: LoadRegisterImm = load_register(register::CS_CHICKEN1, register::PREEMPT_THREAD_GROUP);
+
+/// Switches pipelines, and lets the unused media sampler sleep.
+const fn select_pipeline(pipeline: Pipeline) -> PipelineSelect {
+    const PIPELINE_AND_CLOCK_GATE: u32 = 0b1_0011;
+    PipelineSelect::new()
+        .with_pipeline(pipeline)
+        .with_media_sampler_dop_clock_gate(true)
+        .with_mask(PIPELINE_AND_CLOCK_GATE)
+}
+
+/// [`Facts::invalidate_all`] before Gen12.
+const INVALIDATE_ALL: PipeControl =
+    INVALIDATE_STATE.with_constant_cache_invalidate(true).with_instruction_cache_invalidate(true);
+
+/// Before Gen12, a change of pipeline follows a flush and, in a command of its own, an invalidation.
+fn flush_and_select(select: PipelineSelect, out: &mut Chunk) {
+    out.emit(FLUSH_3D);
+    out.emit(INVALIDATE_ALL);
+    out.emit(select);
+}
+
+/// [`Generation::set_bases`] before Gen12.
+fn flush_and_set_bases(bases: StateBaseAddress, out: &mut Chunk) {
+    out.emit(FLUSH.with_texture_cache_invalidate(true));
+    out.emit(bases);
+    out.emit(INVALIDATE_STATE.with_constant_cache_invalidate(true));
+}

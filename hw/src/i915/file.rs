@@ -1,0 +1,63 @@
+//! An open render node.
+
+use std::fs::OpenOptions;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::path::Path;
+
+use niobe_debug_flags as flags;
+use niobe_host::Epoch;
+use niobe_i915_sys::Request;
+
+use crate::{Error, Result};
+
+/// An open render node. GEM handles, contexts and bans all belong to one.
+#[derive(Debug)]
+pub struct File {
+    file: std::fs::File,
+    epoch: Epoch,
+}
+
+impl File {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = OpenOptions::new().read(true).write(true).open(path).map_err(|_| Error::last("open"))?;
+        Ok(Self { file, epoch: Epoch::watch() })
+    }
+
+    /// Makes an ioctl until it is not interrupted, and returns the argument as the kernel left it.
+    ///
+    /// # Safety
+    /// Every address in `argument` must be valid for what `request` does with it.
+    #[inline]
+    pub(super) unsafe fn ioctl<T>(&self, request: Request<T>, mut argument: T) -> Result<T> {
+        // SAFETY: `Request<T>` ties the request's number to its argument's type; the rest is the caller's promise.
+        unsafe { self.raw_ioctl(request.code, request.name, (&raw mut argument).cast()) }?;
+        Ok(argument)
+    }
+
+    unsafe fn raw_ioctl(&self, code: libc::Ioctl, call: &'static str, argument: *mut libc::c_void) -> Result<()> {
+        // In a forked child the descriptor still names the parent's objects.
+        if self.epoch != Epoch::current() {
+            return Err(Error::System { call, errno: libc::EBADF });
+        }
+        loop {
+            // SAFETY: as promised to `ioctl`.
+            let failed = unsafe { libc::ioctl(self.file.as_raw_fd(), code, argument) } != 0;
+            let error = failed.then(|| Error::last(call));
+            if flags::PrintIoctlEntries.get() {
+                flags::report!(
+                    "ioctl {}",
+                    error.map_or_else(|| format!("{call} succeeded"), |error| error.to_string())
+                );
+            }
+            if !matches!(error.and_then(Error::errno), Some(libc::EINTR | libc::EAGAIN)) {
+                return error.map_or(Ok(()), Err);
+            }
+        }
+    }
+}
+
+impl AsFd for File {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+}

@@ -1,0 +1,15 @@
+//! The kernel's interface: allocate, bind, submit and wait. Each object frees itself on drop.
+//!
+//! Every call goes through libc, because a preloaded software GPU cannot see raw system calls.
+
+mod context;
+mod file;
+mod gem;
+mod query;
+mod syncobj;
+
+pub use context::{HardwareContext, ObjectList, Vm};
+pub use file::File;
+pub use gem::Object;
+pub use query::Features;
+pub use syncobj::Syncobj;

@@ -1,0 +1,95 @@
+//! Memory that the CPU and the GPU share.
+//!
+//! All of it is coherent: the CPU sees what a batch wrote once its fence has passed, and a batch sees what the CPU
+//! wrote before it was submitted. A batch holds the [`Memory`] that it uses, so whatever is dropped is idle, and its
+//! pages and addresses can be reused at once.
+
+mod block;
+mod mapping;
+mod pool;
+mod space;
+mod span;
+
+use std::sync::Arc;
+
+use block::Block;
+pub(crate) use block::CPU_ADDRESSES;
+pub(crate) use mapping::{Mapping, physical_memory};
+pub use space::Space;
+pub use span::Span;
+
+use crate::i915::ObjectList;
+
+/// The unit in which memory is mapped.
+pub const PAGE: usize = 4096;
+
+/// The unit in which the GPU writes memory back. It would overwrite the CPU's part of a line that they shared.
+pub const CACHE_LINE: usize = 64;
+
+/// A range of GPU memory.
+#[derive(Debug)]
+pub struct Memory {
+    block: Arc<Block>,
+    offset: usize,
+    size: usize,
+    origin: Origin,
+}
+
+/// What a [`Memory`] is a part of, and so where it goes when dropped.
+#[derive(Debug)]
+enum Origin {
+    Slab(Arc<Space>, pool::SlabId),
+    Recycled(Arc<Space>),
+    /// A block that is of no use to anything else.
+    Unique,
+    Parent(#[expect(dead_code, reason = "held to keep it from being reused")] Arc<Memory>),
+}
+
+impl Memory {
+    /// Its address on every GPU of its space.
+    #[inline]
+    pub fn address(&self) -> u64 {
+        self.block.address() + self.offset as u64
+    }
+
+    /// Its size in bytes.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The CPU's view of it.
+    #[inline]
+    pub fn span(&self) -> Span<'_> {
+        self.block.span().slice(self.offset, self.size)
+    }
+
+    /// Whether it has the same address on the GPU as on the CPU.
+    pub fn shares_address(&self) -> bool {
+        self.address() == self.span().address() as u64
+    }
+
+    /// A part of it, which keeps the whole alive.
+    pub fn slice(self: &Arc<Self>, offset: usize, size: usize) -> Arc<Self> {
+        assert!(size <= self.size && offset <= self.size - size);
+        let origin = Origin::Parent(self.clone());
+        Arc::new(Self { block: self.block.clone(), offset: self.offset + offset, size, origin })
+    }
+
+    /// Makes it reachable by a batch on the space's GPU number `gpu`.
+    #[inline]
+    pub(crate) fn list(&self, gpu: usize, objects: &mut ObjectList) {
+        objects.add(self.block.object(gpu), self.block.address());
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // Blocks that the pool lets go are freed at the end, after its lock.
+        let _surplus = match &self.origin {
+            Origin::Slab(space, slab) => Vec::from_iter(space.pool.lock().return_piece(*slab, self.offset)),
+            Origin::Recycled(space) => space.pool.lock().return_block(self.block.clone()),
+            Origin::Unique | Origin::Parent(_) => return,
+        };
+    }
+}
