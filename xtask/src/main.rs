@@ -1,6 +1,7 @@
 //! The project's chores: `cargo xtask --help`.
 
 mod apps;
+mod builtins;
 mod cts;
 mod expected;
 mod kernel_bench;
@@ -31,6 +32,8 @@ enum Task {
     },
     /// Check the formatting and run the linters
     Lint,
+    /// Compile the kernels that the driver embeds
+    Builtins,
     /// Run piglit's OpenCL tests and compare with the recorded results
     Piglit(suite::Options),
     /// Run real applications and compare with the recorded results
@@ -47,6 +50,7 @@ fn main() -> Result<()> {
         Task::Test => test(),
         Task::Bench { filters } => bench(&filters),
         Task::Lint => lint(),
+        Task::Builtins => builtins::build(),
         Task::Piglit(options) => piglit::run(&options),
         Task::Apps(options) => apps::run(&options),
         Task::Cts(cts) => cts.run(),

@@ -1,0 +1,163 @@
+//! How each type of parameter is made from its C argument.
+
+use niobe_handles::{Borrowed, Handle, Object};
+use niobe_runtime::{Context, Device, Error, Event, Kernel, Mem, Platform, Program, Queue, Ref, Result};
+use opencl_sys::*;
+
+use super::In;
+
+/// A parameter of an entry point.
+pub trait Argument: Sized {
+    /// What the application passes.
+    type C: Copy;
+
+    /// # Safety
+    /// `value` must be an argument of the running call, and the result must not outlive that.
+    unsafe fn from_c(value: Self::C) -> Result<Self>;
+
+    /// The handle that `value` is, if it is one.
+    #[inline]
+    fn handle(_value: Self::C) -> Handle {
+        std::ptr::null_mut()
+    }
+}
+
+/// An object with a name and an error of its own.
+pub trait Named: Object {
+    const NAME: &str;
+    const INVALID: cl_int;
+}
+
+macro_rules! named {
+    ($($type:ty: $name:literal, $invalid:ident;)*) => {
+        $(impl Named for $type {
+            const NAME: &str = $name;
+            const INVALID: cl_int = $invalid;
+        })*
+    };
+}
+
+named! {
+    Platform: "platform", CL_INVALID_PLATFORM;
+    Device: "device", CL_INVALID_DEVICE;
+    Context: "context", CL_INVALID_CONTEXT;
+    Queue: "command queue", CL_INVALID_COMMAND_QUEUE;
+    Mem: "memory object", CL_INVALID_MEM_OBJECT;
+    Program: "program", CL_INVALID_PROGRAM;
+    Kernel: "kernel", CL_INVALID_KERNEL;
+    Event: "event", CL_INVALID_EVENT;
+}
+
+/// The context of the object that `handle` names, whatever its type.
+pub(super) fn context_of(handle: Handle) -> Option<Ref<Context>> {
+    fn through<T: Object>(handle: Handle, context: fn(&T) -> &Ref<Context>) -> Option<Ref<Context>> {
+        Ref::from_handle(handle).map(|object| context(&object).clone())
+    }
+    Ref::from_handle(handle)
+        .or_else(|| through(handle, Queue::context))
+        .or_else(|| through(handle, Mem::context))
+        .or_else(|| through(handle, Program::context))
+        .or_else(|| through(handle, Kernel::context))
+        .or_else(|| through(handle, Event::context))
+}
+
+#[cold]
+fn invalid<T: Named>(handle: Handle) -> Error {
+    error!(T::INVALID, "{handle:p} is not a live {}", T::NAME)
+}
+
+/// The object that `handle` names.
+#[inline]
+pub fn lookup<T: Named>(handle: Handle) -> Result<Ref<T>> {
+    Ref::from_handle(handle).ok_or_else(|| invalid::<T>(handle))
+}
+
+/// Like [`lookup`], for an entry point that is done with the object before any of the application's code can run.
+#[inline]
+pub fn borrow<T: Named>(handle: Handle) -> Result<Borrowed<T>> {
+    // SAFETY: the application keeps what it passes alive for the call, unless one of its callbacks runs.
+    unsafe { Ref::borrow(handle) }.ok_or_else(|| invalid::<T>(handle))
+}
+
+/// The object that `handle` names, unless it is null.
+#[inline]
+pub fn lookup_optional<T: Named>(handle: Handle) -> Result<Option<Ref<T>>> {
+    (!handle.is_null()).then(|| lookup(handle)).transpose()
+}
+
+/// The objects of a list that must not be empty.
+#[inline]
+pub fn lookup_all<T: Named, List: FromIterator<Ref<T>>>(count: cl_uint, list: In<Handle>) -> Result<List> {
+    list.list(count, "the list")?.iter().map(|&handle| lookup(handle)).collect()
+}
+
+impl<T: Named> Argument for Ref<T> {
+    type C = Handle;
+
+    #[inline]
+    unsafe fn from_c(handle: Handle) -> Result<Self> {
+        lookup(handle)
+    }
+
+    #[inline]
+    fn handle(handle: Handle) -> Handle {
+        handle
+    }
+}
+
+impl<T: Named> Argument for Option<Ref<T>> {
+    type C = Handle;
+
+    unsafe fn from_c(handle: Handle) -> Result<Self> {
+        lookup_optional(handle)
+    }
+}
+
+impl<T: Named> Argument for Borrowed<T> {
+    type C = Handle;
+
+    #[inline]
+    unsafe fn from_c(handle: Handle) -> Result<Self> {
+        borrow(handle)
+    }
+
+    #[inline]
+    fn handle(handle: Handle) -> Handle {
+        handle
+    }
+}
+
+/// An argument that the entry point has no use for.
+pub struct Ignored<T>(std::marker::PhantomData<T>);
+
+impl<T: Copy> Argument for Ignored<T> {
+    type C = T;
+
+    unsafe fn from_c(_: T) -> Result<Self> {
+        Ok(Self(std::marker::PhantomData))
+    }
+}
+
+impl Argument for bool {
+    type C = cl_bool;
+
+    #[inline]
+    unsafe fn from_c(value: cl_bool) -> Result<Self> {
+        Ok(value != CL_FALSE)
+    }
+}
+
+macro_rules! as_they_are {
+    ($($type:ty),*) => {
+        $(impl Argument for $type {
+            type C = Self;
+
+            #[inline]
+            unsafe fn from_c(value: Self) -> Result<Self> {
+                Ok(value)
+            }
+        })*
+    };
+}
+
+as_they_are!(i32, u32, u64, usize, Handle);

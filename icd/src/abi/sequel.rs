@@ -1,0 +1,66 @@
+//! The wait list and the event that end the arguments of every enqueue.
+
+use niobe_handles::Handle;
+use niobe_runtime::queue::{Command, Order};
+use niobe_runtime::{Event, Queue, Ref, Result};
+use opencl_sys::*;
+use smallvec::SmallVec;
+
+use super::entry::Sequel;
+use super::{In, Out, lookup};
+
+/// What a command waits for, and where its event goes.
+pub struct Enqueue {
+    waits: SmallVec<[Ref<Event>; 2]>,
+    event: Out<Handle>,
+}
+
+impl Sequel for Enqueue {
+    type Arguments = (cl_uint, In<Handle>, Out<Handle>);
+
+    #[inline]
+    fn new((count, list, event): Self::Arguments) -> Result<Self> {
+        ensure!(
+            list.is_null() == (count == 0),
+            CL_INVALID_EVENT_WAIT_LIST,
+            "the wait list and its count of {count} disagree"
+        );
+        let mut waits = SmallVec::new();
+        for &handle in list.slice(count as usize).unwrap_or_default() {
+            waits.push(lookup(handle).map_err(|error| error.with_code(CL_INVALID_EVENT_WAIT_LIST))?);
+        }
+        Ok(Self { waits, event })
+    }
+}
+
+impl Enqueue {
+    /// For an entry point of OpenCL 1.0 that has no wait list.
+    pub fn without_waits(event: Out<Handle>) -> Self {
+        Self { waits: SmallVec::new(), event }
+    }
+
+    #[inline]
+    pub fn order(&self, kind: cl_command_type, blocking: bool) -> Order<'_> {
+        Order { kind, waits: &self.waits, wants_event: !self.event.is_null(), blocking }
+    }
+
+    /// Gives the application the command's event, if it asked for it.
+    #[inline]
+    pub fn deliver(&self, event: Option<Ref<Event>>) {
+        if let Some(event) = event.filter(|_| !self.event.is_null()) {
+            self.event.set(event.into_handle());
+        }
+    }
+
+    /// Enqueues `command` and delivers its event.
+    #[inline]
+    pub fn submit(
+        self,
+        queue: &Ref<Queue>,
+        kind: cl_command_type,
+        blocking: bool,
+        command: impl Command + Send + Sync + 'static,
+    ) -> Result<()> {
+        Queue::enqueue(queue, self.order(kind, blocking), command).map(|event| self.deliver(event))
+    }
+}

@@ -1,0 +1,75 @@
+//! Creating and mapping buffers.
+
+use std::ffi::c_void;
+
+use niobe_runtime::memory::{MapAccess, MemFlags};
+use niobe_runtime::{Context, Mem, Queue, Ref, Result};
+use opencl_sys::*;
+
+use crate::abi::{Address, Enqueue, In, Out};
+
+/// Fails unless `mem` is a buffer that `queue` can use.
+#[inline]
+pub fn check(queue: &Queue, mem: &Mem) -> Result<()> {
+    queue.context().owns(mem.context(), "the buffer")
+}
+
+pub fn create(context: Ref<Context>, flags: cl_mem_flags, size: usize, host: Out<c_void>) -> Result<Ref<Mem>> {
+    create_from(context, &[], flags, size, host.as_input())
+}
+
+pub fn create_with_properties(
+    context: Ref<Context>,
+    properties: In<cl_mem_properties>,
+    flags: cl_mem_flags,
+    size: usize,
+    host: Out<c_void>,
+) -> Result<Ref<Mem>> {
+    let properties = properties.properties();
+    ensure!(properties.len() <= 1, CL_INVALID_PROPERTY, "a buffer has no property {:#x}", properties[0]);
+    create_from(context, properties, flags, size, host.as_input())
+}
+
+fn create_from(
+    context: Ref<Context>,
+    properties: &[cl_mem_properties],
+    flags: cl_mem_flags,
+    size: usize,
+    host: In<c_void>,
+) -> Result<Ref<Mem>> {
+    let flags = MemFlags::new(flags)?;
+    ensure!(
+        host.is_null() != flags.needs_host_pointer(),
+        CL_INVALID_HOST_PTR,
+        "the host pointer and the flags disagree"
+    );
+    let host = flags.needs_host_pointer().then(|| host.span(size)).transpose();
+    Mem::buffer(context, flags, properties, size, host.map_err(|error| error.with_code(CL_INVALID_BUFFER_SIZE))?)
+}
+
+pub fn create_sub_buffer(
+    parent: Ref<Mem>,
+    flags: cl_mem_flags,
+    kind: cl_buffer_create_type,
+    info: In<c_void>,
+) -> Result<Ref<Mem>> {
+    ensure!(kind == CL_BUFFER_CREATE_TYPE_REGION, CL_INVALID_VALUE, "{kind:#x} is not a type of sub-buffer");
+    let region: cl_buffer_region = info.cast().required("the region")?;
+    Mem::sub_buffer(&parent, flags, region.origin, region.size)
+}
+
+pub fn map(
+    queue: Ref<Queue>,
+    buffer: Ref<Mem>,
+    blocking: bool,
+    flags: cl_map_flags,
+    offset: usize,
+    size: usize,
+    enqueue: Enqueue,
+) -> Result<Address> {
+    check(&queue, &buffer)?;
+    let access = MapAccess::of(flags, buffer.flags())?;
+    let (address, event) = buffer.map(&queue, enqueue.order(CL_COMMAND_MAP_BUFFER, blocking), access, offset, size)?;
+    enqueue.deliver(event);
+    Ok(Address(address))
+}

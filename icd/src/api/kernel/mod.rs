@@ -1,0 +1,151 @@
+//! Creating kernels and setting their arguments.
+
+mod info;
+
+use std::ffi::{c_char, c_void};
+use std::sync::Arc;
+
+pub use info::{get_argument_info, get_info, get_sub_group_info, get_work_group_info};
+use niobe_compiler::kernel::ArgumentKind;
+use niobe_runtime::kernel::Value;
+use niobe_runtime::memory::AllocationKind;
+use niobe_runtime::{Kernel, Mem, Program, Ref, Result};
+use opencl_sys::*;
+use smallvec::SmallVec;
+
+use crate::abi::{Borrowed, Handle, In, Out, borrow};
+
+pub fn create(program: Ref<Program>, name: In<c_char>) -> Result<Ref<Kernel>> {
+    let name = name.string().ok_or_else(|| error!(CL_INVALID_VALUE, "the kernel's name is null"))?;
+    Kernel::new(program, &name.to_string_lossy())
+}
+
+pub fn create_all(program: Ref<Program>, room: cl_uint, kernels: Out<Handle>, count: Out<cl_uint>) -> Result<()> {
+    let names = program.kernel_names()?;
+    let (names, total) = (names.split_terminator(';'), names.split_terminator(';').count());
+    if !kernels.is_null() {
+        ensure!(
+            total <= room as usize,
+            CL_INVALID_VALUE,
+            "the program has {total} kernels, and there is room for {room}"
+        );
+        let created: Vec<_> = names.map(|name| Kernel::new(program.clone(), name)).collect::<Result<_>>()?;
+        kernels.list(room, count, created.into_iter().map(Ref::into_handle));
+    }
+    count.set(total as cl_uint);
+    Ok(())
+}
+
+pub fn clone(kernel: Borrowed<Kernel>) -> Result<Ref<Kernel>> {
+    Ok(kernel.duplicate())
+}
+
+pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value: In<c_void>) -> Result<()> {
+    let argument = kernel.argument(index)?;
+    let name = &argument.info.name;
+    let check_size = |expected: usize| {
+        ensure!(size == expected, CL_INVALID_ARG_SIZE, "argument {index} ({name}) has {expected} bytes, not {size}");
+        Ok(())
+    };
+    let value = match argument.kind {
+        ArgumentKind::Value { size: expected, .. } => {
+            check_size(expected as usize)?;
+            let bytes = value
+                .bytes(size)
+                .ok_or_else(|| error!(CL_INVALID_ARG_VALUE, "the value of argument {index} ({name}) is null"))?;
+            Value::Bytes(SmallVec::from_slice(bytes))
+        }
+        ArgumentKind::Buffer(_) => {
+            check_size(size_of::<Handle>())?;
+            match value.cast::<Handle>().read().filter(|handle| !handle.is_null()) {
+                Some(handle) => buffer_value(&kernel, &borrow(handle)?)?,
+                None => Value::Null,
+            }
+        }
+        ArgumentKind::Local { .. } => {
+            ensure!(
+                value.is_null(),
+                CL_INVALID_ARG_VALUE,
+                "argument {index} ({name}) is local memory, which takes no value"
+            );
+            ensure!(size > 0, CL_INVALID_ARG_SIZE, "argument {index} ({name}) is given no local memory");
+            Value::Local(size)
+        }
+        ArgumentKind::Image(_) | ArgumentKind::Sampler { .. } => {
+            fail!(CL_INVALID_ARG_VALUE, "the device has no images")
+        }
+    };
+    kernel.set_argument(index, value);
+    Ok(())
+}
+
+#[inline]
+fn buffer_value(kernel: &Kernel, mem: &Borrowed<Mem>) -> Result<Value> {
+    ensure!(kernel.context() == mem.context(), CL_INVALID_MEM_OBJECT, "the buffer belongs to another context");
+    Ok(Value::buffer(mem))
+}
+
+pub fn set_pointer_argument(kernel: Borrowed<Kernel>, index: cl_uint, pointer: In<c_void>) -> Result<()> {
+    check_svm(&kernel)?;
+    let is_pointer = matches!(kernel.argument(index)?.kind, ArgumentKind::Buffer(_));
+    ensure!(is_pointer, CL_INVALID_ARG_VALUE, "argument {index} is not a pointer to global or constant memory");
+    let address = pointer.address();
+    let value = match kernel.context().find_shared(address) {
+        Some(allocation) => Value::pointer(&allocation.memory, address),
+        None if address == 0 => Value::Null,
+        None => fail!(CL_INVALID_ARG_VALUE, "{address:#x} is not in an allocation of the context"),
+    };
+    kernel.set_argument(index, value);
+    Ok(())
+}
+
+fn check_svm(kernel: &Kernel) -> Result<()> {
+    let has_svm = kernel.context().devices().iter().any(|device| device.has_svm());
+    ensure!(has_svm, CL_INVALID_OPERATION, "no device of the context has shared virtual memory");
+    Ok(())
+}
+
+pub fn set_exec_info(
+    kernel: Borrowed<Kernel>,
+    name: cl_kernel_exec_info,
+    size: usize,
+    value: In<c_void>,
+) -> Result<()> {
+    check_svm(&kernel)?;
+    let flag = || {
+        ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "the value is a cl_bool, not {size} bytes");
+        value.cast::<cl_bool>().required("the value").map(|flag| flag != CL_FALSE)
+    };
+    let list = |which: usize| {
+        ensure!(size.is_multiple_of(size_of::<usize>()), CL_INVALID_VALUE, "{size} bytes are not a list of pointers");
+        ensure!(size == 0 || !value.is_null(), CL_INVALID_VALUE, "the list of pointers is null");
+        let addresses = value.cast::<usize>().slice(size / size_of::<usize>()).unwrap_or_default();
+        let find = |&address: &usize| match kernel.context().find_shared(address) {
+            Some(allocation) => Ok(Arc::downgrade(&allocation.memory)),
+            None => fail!(CL_INVALID_VALUE, "{address:#x} is not in an allocation of the context"),
+        };
+        let listed = addresses.iter().filter(|&&address| address != 0).map(find).collect::<Result<_>>()?;
+        kernel.set_indirect(|indirect| indirect.listed[which] = listed);
+        Ok(())
+    };
+    let all_of = |kind: AllocationKind| {
+        let is_reached = flag()?;
+        kernel.set_indirect(|indirect| {
+            indirect.kinds.retain(|&other| other != kind);
+            indirect.kinds.extend(is_reached.then_some(kind));
+        });
+        Ok(())
+    };
+    match name {
+        CL_KERNEL_EXEC_INFO_SVM_PTRS => list(0),
+        CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => list(1),
+        CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL => all_of(AllocationKind::Host),
+        CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL => all_of(AllocationKind::Device),
+        CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => all_of(AllocationKind::Shared),
+        CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM if flag()? => {
+            fail!(CL_INVALID_OPERATION, "no device reaches all of the process's memory")
+        }
+        CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => Ok(()),
+        _ => fail!(CL_INVALID_VALUE, "{name:#x} is not a parameter of a kernel"),
+    }
+}

@@ -1,0 +1,58 @@
+//! What all memory objects have in common.
+
+use std::ffi::c_void;
+
+use niobe_runtime::queue::Marker;
+use niobe_runtime::{Mem, Queue, Ref, Result};
+use opencl_sys::*;
+
+use crate::abi::{Borrowed, Enqueue, Handle, In, ObjectCallback, Out, Reply, UserData, lookup_all};
+
+pub fn get_info(mem: Borrowed<Mem>, name: cl_mem_info, reply: Reply) -> Result<()> {
+    match name {
+        CL_MEM_TYPE => reply.uint(CL_MEM_OBJECT_BUFFER),
+        CL_MEM_FLAGS => reply.ulong(mem.flags().bits()),
+        CL_MEM_PROPERTIES => reply.list(mem.properties()),
+        CL_MEM_SIZE => reply.size(mem.size()),
+        CL_MEM_HOST_PTR => reply.size(mem.host().map_or(0, |host| host.span.address())),
+        CL_MEM_MAP_COUNT => reply.uint(mem.map_count() as cl_uint),
+        CL_MEM_REFERENCE_COUNT => reply.uint(mem.application_count()),
+        CL_MEM_CONTEXT => reply.object(mem.context()),
+        CL_MEM_ASSOCIATED_MEMOBJECT => reply.object(mem.parent().map(|(parent, _)| parent)),
+        CL_MEM_OFFSET => reply.size(mem.parent().map_or(0, |&(_, offset)| offset)),
+        CL_MEM_USES_SVM_POINTER => reply.flag(mem.uses_shared_pointer()),
+        _ => reply.unknown(name),
+    }
+}
+
+pub fn set_destructor(mem: Ref<Mem>, callback: ObjectCallback, data: UserData) -> Result<()> {
+    mem.destructors.add(mem.handle(), callback.bind(data)?);
+    Ok(())
+}
+
+pub fn unmap(queue: Ref<Queue>, mem: Ref<Mem>, mapped: Out<c_void>, enqueue: Enqueue) -> Result<()> {
+    queue.context().owns(mem.context(), "the memory object")?;
+    let order = enqueue.order(CL_COMMAND_UNMAP_MEM_OBJECT, false);
+    mem.unmap(&queue, order, mapped.as_input().address()).map(|event| enqueue.deliver(event))
+}
+
+pub fn check_migration_flags(flags: cl_mem_migration_flags) -> Result<()> {
+    let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    ensure!(flags & !known == 0, CL_INVALID_VALUE, "the migration flags {flags:#x} have unknown bits");
+    Ok(())
+}
+
+/// Every device and the host reach the same pages, so nothing moves.
+pub fn migrate(
+    queue: Ref<Queue>,
+    count: cl_uint,
+    objects: In<Handle>,
+    flags: cl_mem_migration_flags,
+    enqueue: Enqueue,
+) -> Result<()> {
+    for mem in lookup_all::<Mem, smallvec::SmallVec<[_; 4]>>(count, objects)? {
+        queue.context().owns(mem.context(), "a memory object")?;
+    }
+    check_migration_flags(flags)?;
+    enqueue.submit(&queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, false, Marker)
+}

@@ -1,0 +1,20 @@
+//! Retain and release, which are the same for every type of object.
+
+use niobe_runtime::{Ref, Result};
+
+use crate::abi::Named;
+
+pub fn retain<T: Named>(object: Ref<T>) -> Result<()> {
+    object.into_handle();
+    Ok(())
+}
+
+pub fn release<T: Named>(object: Ref<T>) -> Result<()> {
+    release_one(&object).map(drop)
+}
+
+/// Takes away one of the application's references, and returns how many it has left.
+#[inline]
+pub fn release_one<T: Named>(object: &Ref<T>) -> Result<u32> {
+    object.release().ok_or_else(|| error!(T::INVALID, "the application has no reference to the {} {object:?}", T::NAME))
+}

@@ -1,0 +1,130 @@
+//! Coarse-grained shared virtual memory.
+
+use std::ffi::c_void;
+
+use niobe_runtime::memory::{AllocationKind, MapAccess, MemFlags};
+use niobe_runtime::queue::{Marker, OnHost, Venue};
+use niobe_runtime::transfer::{Copy, Fill, Operand};
+use niobe_runtime::{Context, Queue, Ref, Result};
+use opencl_sys::*;
+
+use super::{memory, transfer};
+use crate::abi::{Enqueue, FreeCallback, In, Nothing, Out, UserData};
+
+fn check_device(queue: &Queue) -> Result<()> {
+    ensure!(queue.device().has_svm(), CL_INVALID_OPERATION, "the device has no shared virtual memory");
+    Ok(())
+}
+
+pub fn allocate(context: Ref<Context>, flags: cl_svm_mem_flags, size: usize, alignment: cl_uint) -> Result<usize> {
+    let access = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
+    ensure!(flags & !access == 0, CL_INVALID_VALUE, "the flags {flags:#x} ask for more than coarse-grained memory");
+    MemFlags::new(flags)?;
+    context.allocate_shared(size, alignment as usize, AllocationKind::Svm, None, 0)
+}
+
+pub fn free(context: Ref<Context>, pointer: Out<c_void>) -> Result<Nothing> {
+    context.free_shared(pointer.as_input().address()).map(|()| Nothing)
+}
+
+pub fn enqueue_free(
+    queue: Ref<Queue>,
+    count: cl_uint,
+    pointers: Out<*mut c_void>,
+    callback: FreeCallback,
+    data: UserData,
+    enqueue: Enqueue,
+) -> Result<()> {
+    check_device(&queue)?;
+    ensure!(
+        pointers.is_null() == (count == 0),
+        CL_INVALID_VALUE,
+        "the list of pointers and its count of {count} disagree"
+    );
+    let addresses = pointers.as_input().cast::<usize>().slice(count as usize).unwrap_or_default().to_vec();
+    let (own_queue, callback) = (queue.clone(), callback.bind(data));
+    let free = move || match &callback {
+        Some(callback) => callback(own_queue.handle(), &addresses),
+        // Like clSVMFree, it has no way to refuse a pointer.
+        None => addresses.iter().for_each(|&address| _ = own_queue.context().free_shared(address)),
+    };
+    enqueue.submit(&queue, CL_COMMAND_SVM_FREE, false, OnHost(Venue::Application, free))
+}
+
+/// The `size` bytes at `pointer`, which may be shared or the application's own.
+pub fn operand(queue: &Queue, pointer: In<c_void>, size: usize) -> Result<Operand> {
+    check_device(queue)?;
+    queue.context().operand(pointer.span(size)?)
+}
+
+pub fn copy_command(queue: &Queue, target: Out<c_void>, source: In<c_void>, size: usize) -> Result<Copy> {
+    Copy::new(queue, operand(queue, source, size)?, operand(queue, target.as_input(), size)?)
+}
+
+pub fn copy(
+    queue: Ref<Queue>,
+    blocking: bool,
+    target: Out<c_void>,
+    source: In<c_void>,
+    size: usize,
+    enqueue: Enqueue,
+) -> Result<()> {
+    enqueue.submit(&queue, CL_COMMAND_SVM_MEMCPY, blocking, copy_command(&queue, target, source, size)?)
+}
+
+pub fn fill_command(queue: &Queue, target: Out<c_void>, pattern: &[u8], size: usize) -> Result<Fill> {
+    Fill::new(queue, operand(queue, target.as_input(), size)?, target.as_input().address(), pattern)
+}
+
+pub fn fill(
+    queue: Ref<Queue>,
+    target: Out<c_void>,
+    pattern: In<c_void>,
+    pattern_size: usize,
+    size: usize,
+    enqueue: Enqueue,
+) -> Result<()> {
+    let fill = fill_command(&queue, target, transfer::pattern(pattern, pattern_size)?, size)?;
+    enqueue.submit(&queue, CL_COMMAND_SVM_MEMFILL, false, fill)
+}
+
+/// The host sees the memory as it is, so a map only waits.
+pub fn map(
+    queue: Ref<Queue>,
+    blocking: bool,
+    flags: cl_map_flags,
+    pointer: Out<c_void>,
+    size: usize,
+    enqueue: Enqueue,
+) -> Result<()> {
+    operand(&queue, pointer.as_input(), size)?;
+    ensure!(size > 0, CL_INVALID_VALUE, "the region to map is empty");
+    MapAccess::new(flags)?;
+    enqueue.submit(&queue, CL_COMMAND_SVM_MAP, blocking, Marker)
+}
+
+pub fn unmap(queue: Ref<Queue>, pointer: Out<c_void>, enqueue: Enqueue) -> Result<()> {
+    operand(&queue, pointer.as_input(), 0)?;
+    enqueue.submit(&queue, CL_COMMAND_SVM_UNMAP, false, Marker)
+}
+
+pub fn migrate(
+    queue: Ref<Queue>,
+    count: cl_uint,
+    pointers: Out<*const c_void>,
+    sizes: In<usize>,
+    flags: cl_mem_migration_flags,
+    enqueue: Enqueue,
+) -> Result<()> {
+    check_device(&queue)?;
+    for (index, &address) in pointers.as_input().cast::<usize>().list(count, "the list of pointers")?.iter().enumerate()
+    {
+        let size = sizes.slice(count as usize).map_or(0, |sizes| sizes[index]);
+        let allocation = queue.context().find_shared(address);
+        let fits =
+            allocation.is_some_and(|allocation| size <= allocation.address() + allocation.memory.size() - address);
+        ensure!(fits, CL_INVALID_VALUE, "{size} bytes at {address:#x} are not within an allocation");
+    }
+    memory::check_migration_flags(flags)?;
+    enqueue.submit(&queue, CL_COMMAND_SVM_MIGRATE_MEM, false, Marker)
+}

@@ -1,0 +1,103 @@
+//! The driver's own kernels. They are embedded already compiled, so a transfer needs no compiler.
+
+mod transfer;
+
+use std::sync::{Arc, OnceLock};
+
+use niobe_compiler::kernel::ArgumentKind;
+use niobe_compiler::{Family, Module};
+use niobe_hw::{Encoder, Memory, Space};
+use opencl_sys::CL_OUT_OF_RESOURCES;
+pub use transfer::{LARGEST_SURFACE, LONGEST_PATTERN};
+
+use crate::kernel::{Grid, payload};
+use crate::program::Executable;
+use crate::{Queue, Result};
+
+/// An argument of a built-in kernel.
+pub enum Argument<'a> {
+    /// Memory, an offset in it and a size.
+    Memory(&'a Arc<Memory>, usize, usize),
+    /// The same, but the kernel's pointer is to the word that holds the first byte.
+    Words(&'a Arc<Memory>, usize, usize),
+    /// A scalar or a vector.
+    Value(&'a [u32]),
+}
+
+/// The built-in kernels of one device of a context, which are put on the GPU when one is first needed.
+#[derive(Clone)]
+pub struct Builtins(Arc<Library>);
+
+struct Library {
+    space: Arc<Space>,
+    family: Family,
+    executable: OnceLock<Executable>,
+}
+
+impl Builtins {
+    /// Those of `queue`'s device.
+    #[inline]
+    pub fn of(queue: &Queue) -> Result<Self> {
+        let resources = queue.context().resources()?;
+        let new = || {
+            let family = queue.device().target().product.family();
+            Self(Arc::new(Library { space: resources.space.clone(), family, executable: OnceLock::new() }))
+        };
+        Ok(resources.builtins[queue.gpu()].get_or_init(new).clone())
+    }
+
+    /// The space that they run in.
+    pub fn space(&self) -> &Space {
+        &self.0.space
+    }
+
+    /// Adds a launch of the kernel `name` over `global` work-items. Without `local` the group size is chosen.
+    pub fn launch(
+        &self,
+        encoder: &mut Encoder,
+        name: &str,
+        global: [u32; 3],
+        local: Option<[u32; 3]>,
+        arguments: &[Argument<'_>],
+    ) -> Result<()> {
+        let executable = self.executable()?;
+        let entry = executable.entry(executable.module().find_kernel(name).expect("a built-in kernel's name"))?;
+        let local = local.unwrap_or_else(|| entry.choose_local_size(encoder.adapter(), global, 0));
+        entry.encode(encoder, &Grid { dimensions: 3, offset: [0; 3], global, local }, 0, None, |state| {
+            for (declared, argument) in entry.description.arguments.iter().zip(arguments) {
+                match (&declared.kind, argument) {
+                    (ArgumentKind::Buffer(places), &Argument::Memory(memory, offset, size)) => {
+                        let start = memory.address() + offset as u64;
+                        state.uses(memory);
+                        payload::bind_pointer(state, places, start..start + size as u64, start);
+                    }
+                    (ArgumentKind::Buffer(places), &Argument::Words(memory, offset, size)) => {
+                        let start = memory.address() + offset as u64;
+                        state.uses(memory);
+                        payload::bind_pointer(state, places, start..start + size as u64, start & !3);
+                    }
+                    (ArgumentKind::Value { parts, .. }, Argument::Value(words)) => {
+                        payload::write_value(state.payload, parts, bytemuck::cast_slice(words));
+                    }
+                    _ => unreachable!("a built-in kernel is given the arguments that it declares"),
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn executable(&self) -> Result<&Executable> {
+        if let Some(executable) = self.0.executable.get() {
+            return Ok(executable);
+        }
+        let stored: &'static [u8] = match self.0.family {
+            Family::Gen9 => include_bytes!("gen9.bin"),
+            Family::Gen11 => include_bytes!("gen11.bin"),
+            Family::Gen12Lp => include_bytes!("gen12lp.bin"),
+        };
+        let module =
+            Module::load(stored).map_err(|error| error!(CL_OUT_OF_RESOURCES, "the built-in kernels: {error}"))?;
+        let uploaded = Executable::upload(&self.0.space, Arc::new(module))?;
+        Ok(self.0.executable.get_or_init(|| uploaded))
+    }
+}

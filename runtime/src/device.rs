@@ -1,0 +1,109 @@
+//! The platform and its devices, which are found once and last as long as the process.
+
+use std::sync::LazyLock;
+
+use niobe_commands::Product;
+use niobe_compiler::{self as compiler, Language, Target};
+use niobe_debug_flags as flags;
+use niobe_handles::object;
+use niobe_hw::Adapter;
+
+use crate::Ref;
+
+/// The driver as a whole.
+pub struct Platform {
+    devices: Vec<Ref<Device>>,
+}
+
+object!(Platform, b"PLAT", survives_fork = true);
+
+impl Platform {
+    /// The platform, if the machine has a supported GPU.
+    pub fn get() -> Option<&'static Ref<Self>> {
+        static PLATFORM: LazyLock<Option<Ref<Platform>>> = LazyLock::new(|| {
+            let devices: Vec<_> =
+                Adapter::nodes().iter().filter_map(|node| Device::probe(node)).map(Ref::new).collect();
+            (!devices.is_empty()).then(|| Ref::new(Platform { devices }))
+        });
+        PLATFORM.as_ref()
+    }
+
+    /// Its devices; there is at least one.
+    pub fn devices(&self) -> &[Ref<Device>] {
+        &self.devices
+    }
+}
+
+/// A GPU.
+pub struct Device {
+    adapter: &'static Adapter,
+    target: Target,
+}
+
+object!(Device, b"DEVI", survives_fork = true);
+
+impl Device {
+    /// The bytes of local memory that a work-group can have.
+    pub const LOCAL_MEMORY: u32 = niobe_commands::InterfaceDescriptor::MAX_SLM_BYTES;
+
+    fn probe(node: &std::path::Path) -> Option<Self> {
+        let is_wanted = |adapter: &Adapter| flags::FilterDeviceId.get().is_none_or(|id| id.0 == adapter.info.pci_id);
+        let probed = Adapter::probe(node);
+        if flags::PrintDebugMessages.get() {
+            match &probed {
+                Ok(adapter) if is_wanted(adapter) => flags::report!("{} is {}", node.display(), adapter.info.name),
+                Ok(_) => flags::report!("{} is left out by FilterDeviceId", node.display()),
+                Err(error) => flags::report!("{} is of no use: {error}", node.display()),
+            }
+        }
+        let adapter = Box::leak(Box::new(probed.ok().filter(is_wanted)?));
+        Some(Self { target: target_of(adapter), adapter })
+    }
+
+    /// The hardware.
+    #[inline]
+    pub fn adapter(&self) -> &'static Adapter {
+        self.adapter
+    }
+
+    /// What the compiler builds for.
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
+    /// What its kernels may use.
+    pub fn language(&self) -> Language {
+        Language::new(self.target.product)
+    }
+
+    /// The size of the largest memory object.
+    pub fn max_allocation(&self) -> u64 {
+        self.adapter.memory_size() / 2
+    }
+
+    /// Whether it has shared virtual memory, which takes an address space as large as the CPU's.
+    pub fn has_svm(&self) -> bool {
+        self.adapter.shares_addresses()
+    }
+}
+
+/// What the compiler must know about `adapter`.
+pub fn target_of(adapter: &Adapter) -> Target {
+    let product = match adapter.info.product {
+        Product::Skylake => compiler::Product::Skylake,
+        Product::KabyLake => compiler::Product::KabyLake,
+        Product::CoffeeLake => compiler::Product::CoffeeLake,
+        Product::ApolloLake => compiler::Product::Broxton,
+        Product::GeminiLake => compiler::Product::GeminiLake,
+        Product::IceLake => compiler::Product::IceLake,
+        Product::ElkhartLake => compiler::Product::ElkhartLake,
+        Product::TigerLake => compiler::Product::TigerLake,
+        Product::RocketLake => compiler::Product::RocketLake,
+        Product::AlderLakeS => compiler::Product::AlderLakeS,
+        Product::AlderLakeP => compiler::Product::AlderLakeP,
+        Product::AlderLakeN => compiler::Product::AlderLakeN,
+    };
+    let niobe_hw::Units { slices, subslices, eus } = adapter.units;
+    let topology = compiler::Topology { slices, subslices, eus, threads_per_eu: adapter.threads_per_eu() };
+    Target { product, device_id: adapter.info.pci_id, revision: adapter.revision, topology }
+}

@@ -1,0 +1,209 @@
+//! The values of a kernel's arguments.
+//!
+//! They do not keep memory alive: applications keep hundreds of kernels, and expect a released buffer to be freed.
+
+use std::sync::{self, Arc};
+
+use niobe_compiler::kernel::{self as compiled, ArgumentKind};
+use niobe_handles::Weak;
+use niobe_hw::{DispatchState, Memory};
+use opencl_sys::*;
+use smallvec::SmallVec;
+
+use super::payload;
+use crate::memory::{AllocationKind, SharedAllocations};
+use crate::{Device, Error, Mem, Ref, Result};
+
+/// A surface reaches at most this many bytes, so a larger buffer needs a kernel that uses none.
+const LARGEST_SURFACE: usize = (4 << 30) - 1;
+
+/// One argument's value.
+#[derive(Clone, Default)]
+pub enum Value {
+    /// It has not been set.
+    #[default]
+    Unset,
+    /// A scalar, vector or struct.
+    Bytes(SmallVec<[u8; 16]>),
+    /// A null pointer.
+    Null,
+    /// A buffer, and whether it is beyond a surface.
+    Buffer(Weak<Mem>, bool),
+    /// An address in a shared allocation, and whether that is beyond a surface.
+    Pointer(sync::Weak<Memory>, u64, bool),
+    /// This many bytes of local memory.
+    Local(usize),
+}
+
+impl Value {
+    /// The buffer `mem`.
+    #[inline]
+    pub fn buffer(mem: &Ref<Mem>) -> Self {
+        Self::Buffer(mem.downgrade(), mem.size() > LARGEST_SURFACE)
+    }
+
+    /// The `address` in `memory`.
+    pub fn pointer(memory: &Arc<Memory>, address: usize) -> Self {
+        Self::Pointer(Arc::downgrade(memory), address as u64, memory.size() > LARGEST_SURFACE)
+    }
+
+    #[inline]
+    fn is_beyond_a_surface(&self) -> bool {
+        matches!(self, Self::Buffer(_, true) | Self::Pointer(_, _, true))
+    }
+
+    /// Whether changing it to `new` leaves the checks of the last launch valid.
+    #[inline]
+    pub(super) fn is_like(&self, new: &Self) -> bool {
+        match (self, new) {
+            (Self::Unset, _) => false,
+            (Self::Local(old), Self::Local(new)) => old == new,
+            _ => self.is_beyond_a_surface() == new.is_beyond_a_surface(),
+        }
+    }
+}
+
+/// The shared memory that a kernel reaches other than through its arguments.
+#[derive(Clone, Default)]
+pub struct Indirect {
+    /// The allocations that the application listed as shared virtual memory, and as unified shared memory.
+    pub listed: [Vec<sync::Weak<Memory>>; 2],
+    /// The kinds of allocation of which it may reach all.
+    pub kinds: Vec<AllocationKind>,
+}
+
+/// What keeps the memory of a held launch alive.
+#[derive(Default)]
+pub struct Owners {
+    objects: SmallVec<[Ref<Mem>; 4]>,
+    allocations: Vec<Arc<Memory>>,
+}
+
+/// All of a kernel's arguments.
+#[derive(Clone, Default)]
+pub struct Arguments {
+    /// It grows as they are set.
+    pub values: SmallVec<[Value; 4]>,
+    pub indirect: Option<Box<Indirect>>,
+}
+
+fn released(index: usize) -> Error {
+    error!(CL_INVALID_MEM_OBJECT, "the memory of argument {index} has been released")
+}
+
+impl Arguments {
+    /// Fails unless all that `kernel` declares are set.
+    pub fn check_set(&self, kernel: &compiled::Kernel) -> Result<()> {
+        for (index, argument) in kernel.arguments.iter().enumerate() {
+            let is_set = !matches!(self.values.get(index), None | Some(Value::Unset));
+            ensure!(
+                is_set,
+                CL_INVALID_KERNEL_ARGS,
+                "argument {index} ({}) of the kernel {} is not set",
+                argument.info.name,
+                kernel.name
+            );
+        }
+        Ok(())
+    }
+
+    pub fn need_stateless(&self) -> bool {
+        self.values.iter().any(Value::is_beyond_a_surface)
+    }
+
+    /// The bytes of local memory that `kernel` takes with these.
+    pub fn local_memory(&self, kernel: &compiled::Kernel) -> usize {
+        kernel.arguments.iter().zip(&self.values).fold(kernel.slm_size as usize, |end, pair| match pair {
+            (compiled::Argument { kind: ArgumentKind::Local { alignment, .. }, .. }, Value::Local(size)) => {
+                end.min(usize::MAX / 2).next_multiple_of(*alignment as usize).saturating_add(*size)
+            }
+            _ => end,
+        })
+    }
+
+    /// Like [`Arguments::local_memory`], and fails if that is more than the device has.
+    pub fn checked_local_memory(&self, kernel: &compiled::Kernel) -> Result<u32> {
+        let (size, limit) = (self.local_memory(kernel), Device::LOCAL_MEMORY);
+        ensure!(
+            size <= limit as usize,
+            CL_OUT_OF_RESOURCES,
+            "the kernel {} needs {size} bytes of local memory, and there are {limit}",
+            kernel.name
+        );
+        Ok(size as u32)
+    }
+
+    /// Keeps alive all that they name.
+    pub fn owners(&self) -> Result<Owners> {
+        let mut owners = Owners::default();
+        for (index, value) in self.values.iter().enumerate() {
+            match value {
+                Value::Buffer(mem, _) => owners.objects.push(mem.upgrade().ok_or_else(|| released(index))?),
+                Value::Pointer(memory, ..) => owners.allocations.push(memory.upgrade().ok_or_else(|| released(index))?),
+                Value::Unset | Value::Bytes(_) | Value::Null | Value::Local(_) => {}
+            }
+        }
+        owners.allocations.extend(self.listed());
+        Ok(owners)
+    }
+
+    fn listed(&self) -> impl Iterator<Item = Arc<Memory>> {
+        self.indirect.iter().flat_map(|indirect| indirect.listed.iter().flatten()).filter_map(sync::Weak::upgrade)
+    }
+
+    /// Whether a launch reaches memory that can change with no call on the kernel.
+    #[inline]
+    pub fn reach_all_of_a_kind(&self) -> bool {
+        self.indirect.as_ref().is_some_and(|indirect| !indirect.kinds.is_empty())
+    }
+
+    /// Gives them to a walker of `kernel`.
+    #[inline]
+    pub fn write(
+        &self,
+        kernel: &compiled::Kernel,
+        shared: &SharedAllocations,
+        state: &mut DispatchState<'_>,
+    ) -> Result<()> {
+        let mut local_end = kernel.slm_size;
+        for (index, (argument, value)) in kernel.arguments.iter().zip(&self.values).enumerate() {
+            let mut bind = |places, memory: &Arc<Memory>, pointer| {
+                state.uses(memory);
+                payload::bind_pointer(
+                    state,
+                    places,
+                    memory.address()..memory.address() + memory.size() as u64,
+                    pointer,
+                );
+            };
+            match (&argument.kind, value) {
+                (ArgumentKind::Buffer(places), Value::Buffer(mem, _)) => {
+                    let mem = mem.upgrade().ok_or_else(|| released(index))?;
+                    bind(places, mem.memory(), mem.memory().address());
+                }
+                (ArgumentKind::Buffer(places), Value::Pointer(memory, address, _)) => {
+                    bind(places, &memory.upgrade().ok_or_else(|| released(index))?, *address);
+                }
+                (ArgumentKind::Buffer(places), Value::Null) => payload::bind_pointer(state, places, 0..0, 0),
+                (ArgumentKind::Value { size, parts }, Value::Bytes(bytes)) if bytes.len() == *size as usize => {
+                    payload::write_value(state.payload, parts, bytes);
+                }
+                (ArgumentKind::Local { offset, alignment }, Value::Local(size)) => {
+                    let start = local_end.next_multiple_of(*alignment);
+                    offset.inspect(|field| field.write(state.payload, &start.to_le_bytes()));
+                    local_end = start + *size as u32;
+                }
+                _ => fail!(
+                    CL_INVALID_KERNEL_ARGS,
+                    "argument {index} of the kernel {} has another type on this device",
+                    kernel.name
+                ),
+            }
+        }
+        if let Some(indirect) = &self.indirect {
+            self.listed().for_each(|memory| state.uses(&memory));
+            shared.for_each(|kind| indirect.kinds.contains(&kind), |memory| state.uses(memory));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,206 @@
+//! A compiled kernel on the GPU, and all that a launch of it needs apart from its arguments.
+
+use std::sync::Arc;
+
+use niobe_compiler::Segment;
+use niobe_compiler::kernel::{self as compiled, ArgumentKind, Implicit};
+use niobe_debug_flags as flags;
+use niobe_hw::{Adapter, Dispatch, DispatchState, Encoder, Gauge, KernelShape, Memory, RepeatKey, Space};
+use opencl_sys::*;
+
+use super::grid::{Grid, GroupLimits, NdRange, Region};
+use crate::Result;
+use crate::program::Segments;
+
+/// The default size of a group whose work-items share nothing. It fills the dispatcher and keeps the payload small.
+const INDEPENDENT_GROUP: u32 = 256;
+
+/// A compiled kernel on the GPU.
+pub struct Entry {
+    /// What the compiler says about it.
+    pub description: Arc<compiled::Kernel>,
+    /// Its module's memory.
+    pub segments: Segments,
+    shape: KernelShape,
+    gauge: Arc<Gauge>,
+}
+
+impl Entry {
+    /// The kernel that `description` places in `segments`.
+    pub fn new(description: Arc<compiled::Kernel>, segments: Segments) -> Self {
+        let shape = KernelShape {
+            start: segments.code.address() + u64::from(description.code.start),
+            simd: description.simd_size,
+            scratch_size: description.scratch_size,
+            private_size: description.private_size,
+            uses_barrier: description.uses_barrier,
+            uses_sampler: description.arguments.iter().any(|argument| matches!(argument.kind, ArgumentKind::Image(_))),
+            cross_thread_size: description.cross_thread_size,
+            local_id_channels: description.local_id_channels,
+            walk_order: description.walk_order,
+            binding_count: description.binding_count,
+            sampler_count: description.sampler_count,
+        };
+        Self { description, segments, shape, gauge: Arc::default() }
+    }
+
+    /// The most work-items that its groups can have.
+    pub fn max_group_size(&self, adapter: &Adapter) -> u32 {
+        adapter.max_work_group_size()
+    }
+
+    /// The group size for `global` work-items when the application names none.
+    pub fn choose_local_size(&self, adapter: &Adapter, global: [u32; 3], local_memory: u32) -> [u32; 3] {
+        self.description.attributes.required_work_group_size.unwrap_or_else(|| {
+            let largest = self.max_group_size(adapter);
+            let preferred =
+                if self.shape.uses_barrier || local_memory > 0 { largest } else { largest.min(INDEPENDENT_GROUP) };
+            GroupLimits { simd: self.shape.simd, preferred, largest, wants_tiles: self.shape.uses_sampler }
+                .choose(global)
+        })
+    }
+
+    /// Checks `range`, which is not empty, against the kernel.
+    pub(super) fn grid(&self, adapter: &Adapter, range: &NdRange, local_memory: u32) -> Result<Grid> {
+        let (offset, global) = range.narrow()?;
+        let local = range
+            .local
+            .unwrap_or_else(|| self.choose_local_size(adapter, global, local_memory).map(|size| size as usize));
+        let (name, limit) = (&self.description.name, self.max_group_size(adapter) as usize);
+        let items = local.iter().fold(1usize, |items, &size| items.saturating_mul(size));
+        ensure!(
+            local.iter().all(|&size| size <= limit),
+            CL_INVALID_WORK_ITEM_SIZE,
+            "the local size {local:?} exceeds {limit}"
+        );
+        ensure!(
+            (1..=limit).contains(&items),
+            CL_INVALID_WORK_GROUP_SIZE,
+            "a group has 1 to {limit} work-items, not {local:?}"
+        );
+        let local = local.map(|size| size as u32);
+        if let Some(required) = self.description.attributes.required_work_group_size {
+            ensure!(
+                local == required,
+                CL_INVALID_WORK_GROUP_SIZE,
+                "the kernel {name} requires the local size {required:?}"
+            );
+        }
+        let divides = global.iter().zip(local).all(|(global, local)| global.is_multiple_of(local));
+        ensure!(
+            divides || !self.description.uniform_work_groups,
+            CL_INVALID_WORK_GROUP_SIZE,
+            "the local size {local:?} does not divide {global:?}, and the kernel {name} was built for uniform groups"
+        );
+        Ok(Grid { dimensions: range.dimensions, offset, global, local })
+    }
+
+    /// Adds the walkers for `grid`. `arguments` writes the arguments of each.
+    #[inline]
+    pub fn encode(
+        &self,
+        encoder: &mut Encoder,
+        grid: &Grid,
+        local_memory: u32,
+        key: Option<RepeatKey>,
+        arguments: impl Fn(&mut DispatchState<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (regions, groups) = grid.regions();
+        let key = key.filter(|_| regions.len() == 1 && !flags::PrintDispatchParameters.get());
+        for region in &regions {
+            self.print(grid, region);
+            let Region { local, first_group, end_group } = *region;
+            let dispatch = Dispatch {
+                kernel: &self.shape,
+                gauge: &self.gauge,
+                local_size: local,
+                first_group,
+                end_group,
+                local_memory,
+                key,
+            };
+            let block = self.argument_block(encoder.space(), grid, local, groups)?;
+            encoder.dispatch(&dispatch, |state| {
+                self.write_implicit(state, grid, [local, groups], block.as_ref());
+                arguments(state)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn write_implicit(
+        &self,
+        state: &mut DispatchState<'_>,
+        grid: &Grid,
+        [local, groups]: [[u32; 3]; 2],
+        block: Option<&Arc<Memory>>,
+    ) {
+        let Segments { code, constants, globals } = &self.segments;
+        state.uses(code);
+        [constants.as_ref(), globals.as_ref(), block].into_iter().flatten().for_each(|memory| state.uses(memory));
+        let address = |address: u64| [address as u32, (address >> 32) as u32, 0];
+        for &(implicit, field) in &self.description.implicit {
+            let words = match implicit {
+                Implicit::GlobalOffset => grid.offset,
+                Implicit::LocalSize => local,
+                Implicit::EnqueuedLocalSize => grid.local,
+                Implicit::GlobalSize => grid.global,
+                Implicit::GroupCount => groups,
+                Implicit::WorkDimensions => [grid.dimensions, 0, 0],
+                Implicit::PrivateBase => address(state.private_address),
+                Implicit::ArgumentBlock => address(block.map_or(0, |block| block.address())),
+                Implicit::ConstantBase => address(self.segments.address(Segment::Constants)),
+                Implicit::GlobalBase => address(self.segments.address(Segment::Globals)),
+                // It belongs to the launch.
+                Implicit::PrintfBuffer => continue,
+            };
+            field.write(state.payload, bytemuck::cast_slice(&words));
+        }
+        for &(segment, index) in &self.description.segment_bindings {
+            let size = self.segments.get(segment).map_or(0, |memory| memory.size());
+            state.bind(index, &state.adapter.buffer_surface(self.segments.address(segment), size));
+        }
+    }
+
+    /// The block from which functions that are really called read the launch's sizes. Its layout is version 0 of
+    /// `ImplicitArgs` in Intel's driver.
+    #[inline]
+    fn argument_block(
+        &self,
+        space: &Arc<Space>,
+        grid: &Grid,
+        local: [u32; 3],
+        groups: [u32; 3],
+    ) -> Result<Option<Arc<Memory>>> {
+        const SIZE: u8 = 92;
+        if self.description.implicit_field(Implicit::ArgumentBlock).is_none() {
+            return Ok(None);
+        }
+        let (global, offset, no_address) =
+            (grid.global.map(u64::from), grid.offset.map(u64::from), [0; size_of::<u64>()]);
+        let header = [SIZE, 0, grid.dimensions as u8, self.shape.simd as u8];
+        let parts: [&[u8]; 7] = [
+            &header,
+            bytemuck::bytes_of(&local),
+            bytemuck::bytes_of(&global),
+            &no_address,
+            bytemuck::bytes_of(&offset),
+            &no_address,
+            bytemuck::bytes_of(&groups),
+        ];
+        let block = space.allocate(SIZE.into())?;
+        block.span().write(&parts.concat());
+        Ok(Some(block))
+    }
+
+    #[inline]
+    fn print(&self, grid: &Grid, region: &Region) {
+        if flags::PrintDispatchParameters.get() {
+            let (Grid { offset, global, .. }, compiled::Kernel { name, simd_size, .. }) = (grid, &*self.description);
+            flags::report!(
+                "kernel {name}: global {global:?}, offset {offset:?}, local {:?}, SIMD{simd_size}",
+                region.local
+            );
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Launches.
+//!
+//! A launch that can go straight into its queue's stream is written from the kernel's own arguments, under its lock.
+//! Only one that is held gets a copy of them.
+
+use std::sync::Arc;
+
+use niobe_hw::{Encoder, RepeatKey};
+use opencl_sys::*;
+
+use super::arguments::{Arguments, Owners};
+use super::{Entry, Grid, Kernel, NdRange, State};
+use crate::context::Verdict;
+use crate::queue::{BoxedCommand, Command, Marker, Order, Venue};
+use crate::{Context, Event, Queue, Ref, Result};
+
+/// The checks and choices for a range on one device.
+#[derive(Clone)]
+pub struct Plan {
+    gpu: usize,
+    range: NdRange,
+    entry: Arc<Entry>,
+    grid: Grid,
+    local_memory: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Launch<'a> {
+    context: &'a Ref<Context>,
+    plan: &'a Plan,
+    arguments: &'a Arguments,
+    key: Option<RepeatKey>,
+}
+
+impl Command for Launch<'_> {
+    #[inline]
+    fn venue(&self, _: bool) -> Venue {
+        Venue::Device
+    }
+
+    #[inline]
+    fn encode(&self, encoder: &mut Encoder) -> Result<()> {
+        if self.key.is_some_and(|key| encoder.repeat(key)) { Ok(()) } else { self.encode_anew(encoder) }
+    }
+}
+
+impl Launch<'_> {
+    fn encode_anew(&self, encoder: &mut Encoder) -> Result<()> {
+        let (Plan { entry, grid, local_memory, .. }, shared) = (self.plan, &self.context.resources()?.shared);
+        entry.encode(encoder, grid, *local_memory, self.key, |state| {
+            self.arguments.write(&entry.description, shared, state)
+        })
+    }
+
+    fn keep(self) -> Result<BoxedCommand> {
+        let Self { context, plan, arguments, key } = self;
+        let _owners = arguments.owners()?;
+        Ok(Box::new(KeptLaunch {
+            plan: plan.clone(),
+            arguments: arguments.clone(),
+            key,
+            _owners,
+            context: context.clone(),
+        }))
+    }
+}
+
+struct KeptLaunch {
+    plan: Plan,
+    arguments: Arguments,
+    key: Option<RepeatKey>,
+    _owners: Owners,
+    context: Ref<Context>,
+}
+
+impl Command for KeptLaunch {
+    fn venue(&self, _: bool) -> Venue {
+        Venue::Device
+    }
+
+    fn encode(&self, encoder: &mut Encoder) -> Result<()> {
+        Launch { context: &self.context, plan: &self.plan, arguments: &self.arguments, key: self.key }.encode(encoder)
+    }
+
+    fn kernel_name(&self) -> Option<&str> {
+        Some(&self.plan.entry.description.name)
+    }
+}
+
+impl Kernel {
+    /// Enqueues a launch over `range`.
+    #[inline]
+    pub fn enqueue(&self, queue: &Ref<Queue>, order: Order<'_>, range: &NdRange) -> Result<Option<Ref<Event>>> {
+        if queue.context().diagnostics.wants_hints() {
+            self.hint(queue, range);
+        }
+        let mut state = self.state.lock();
+        let admitted = match self.prepare(&mut state, queue, range)? {
+            Some(launch) => Queue::admit(queue, order, launch, Launch::keep),
+            None => Queue::admit(queue, order, Marker, |marker| Ok(Box::new(marker))),
+        };
+        drop(state);
+        admitted?.finish()
+    }
+
+    /// A launch over `range` with the present arguments, to be run later on `queue`.
+    pub fn snapshot(&self, queue: &Queue, range: &NdRange) -> Result<BoxedCommand> {
+        self.prepare(&mut self.state.lock(), queue, range)?
+            .map_or_else(|| Ok(Box::new(Marker) as BoxedCommand), Launch::keep)
+    }
+
+    /// The local size that a launch over `range` on `queue` would get.
+    pub fn local_size(&self, queue: &Queue, range: &NdRange) -> Result<[u32; 3]> {
+        let mut state = self.state.lock();
+        let launch = self.prepare(&mut state, queue, range)?;
+        launch
+            .map(|launch| launch.plan.grid.local)
+            .ok_or_else(|| error!(CL_INVALID_GLOBAL_WORK_SIZE, "the range is empty"))
+    }
+
+    /// Gives nothing if `range` is empty.
+    #[inline]
+    fn prepare<'a>(&'a self, state: &'a mut State, queue: &Queue, range: &NdRange) -> Result<Option<Launch<'a>>> {
+        queue.context().owns(self.context(), "the kernel")?;
+        if !state.plan.as_ref().is_some_and(|plan| plan.gpu == queue.gpu() && plan.range == *range) {
+            state.plan = self.plan(&state.arguments, queue, range)?;
+            state.version += 1;
+        }
+        let key = Some(state.key()).filter(|_| !state.arguments.reach_all_of_a_kind());
+        Ok(state.plan.as_ref().map(|plan| Launch { context: self.context(), plan, arguments: &state.arguments, key }))
+    }
+
+    fn plan(&self, arguments: &Arguments, queue: &Queue, range: &NdRange) -> Result<Option<Plan>> {
+        let (gpu, name) = (queue.gpu(), &self.description().name);
+        let Some(entry) = &self.entries[gpu] else {
+            fail!(CL_INVALID_PROGRAM_EXECUTABLE, "the kernel {name} is not built for the queue's device");
+        };
+        arguments.check_set(&entry.description)?;
+        if range.is_empty() {
+            return Ok(None);
+        }
+        let entry =
+            if arguments.need_stateless() { self.attachment.stateless_entry(gpu, name)? } else { entry.clone() };
+        let local_memory = arguments.checked_local_memory(&entry.description)?;
+        let grid = entry.grid(queue.device().adapter(), range, local_memory)?;
+        Ok(Some(Plan { gpu, range: *range, entry, grid, local_memory }))
+    }
+
+    #[cold]
+    fn hint(&self, queue: &Queue, range: &NdRange) {
+        let (Ok(local), Some(entry)) = (self.local_size(queue, range), &self.entries[queue.gpu()]) else { return };
+        let (kernel, diagnostics) = (&entry.description, &queue.context().diagnostics);
+        let (name, simd, items) = (&kernel.name, kernel.simd_size, local.iter().product::<u32>());
+        if range.local.is_none() {
+            diagnostics.hint(Verdict::Neutral, format_args!("the kernel {name} runs with the local size {local:?}"));
+        }
+        if !items.is_multiple_of(simd) {
+            let idle = items.next_multiple_of(simd) - items;
+            let message = format_args!(
+                "the local size {local:?} of the kernel {name} leaves {idle} of a thread's {simd} lanes idle"
+            );
+            diagnostics.hint(Verdict::Bad, message);
+        }
+        if kernel.scratch_size > 0 {
+            let message =
+                format_args!("the kernel {name} keeps {} bytes of each thread in scratch memory", kernel.scratch_size);
+            diagnostics.hint(Verdict::Bad, message);
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Memory objects.
+//!
+//! A command holds the GPU memory that it uses and not the object, so the application can release an object at once.
+
+mod farewell;
+mod flags;
+mod map;
+mod shared;
+
+use std::sync::Arc;
+
+pub(crate) use farewell::Farewell;
+pub use flags::MemFlags;
+pub use map::{MapAccess, Mapped};
+use niobe_debug_flags as debug;
+use niobe_handles::object;
+use niobe_host::Mutex;
+use niobe_hw::{CACHE_LINE, Memory};
+use opencl_sys::*;
+pub use shared::{Allocation, AllocationKind, SharedAllocations};
+
+use crate::context::{Destructors, Verdict};
+use crate::transfer::Part;
+use crate::{Context, Ref, Result, Span};
+
+/// The application's memory behind an object that was created with `CL_MEM_USE_HOST_PTR`.
+#[derive(Clone, Copy)]
+pub struct HostMemory {
+    /// Where it is.
+    pub span: Span<'static>,
+    /// Whether the GPU works on a copy, which maps and unmaps keep in step.
+    pub is_copied: bool,
+}
+
+/// A buffer.
+pub struct Mem {
+    flags: MemFlags,
+    properties: Vec<cl_mem_properties>,
+    memory: Arc<Memory>,
+    host: Option<HostMemory>,
+    maps: Mutex<Vec<Mapped>>,
+    /// Its destructor callbacks.
+    pub destructors: Destructors,
+    /// The buffer that it is a part of, and its offset there.
+    parent: Option<(Ref<Mem>, usize)>,
+    context: Ref<Context>,
+}
+
+object!(Mem, b"MEMO");
+
+impl Mem {
+    /// The alignment of every buffer and sub-buffer in bytes.
+    pub const ALIGNMENT: usize = 128;
+
+    /// A buffer of `size` bytes. `host` is there if `flags` use or copy the application's memory.
+    pub fn buffer(
+        context: Ref<Context>,
+        flags: MemFlags,
+        properties: &[cl_mem_properties],
+        size: usize,
+        host: Option<Span<'static>>,
+    ) -> Result<Ref<Self>> {
+        let limit = context.max_allocation();
+        ensure!(
+            size > 0 && size as u64 <= limit,
+            CL_INVALID_BUFFER_SIZE,
+            "a buffer has 1 to {limit} bytes, not {size}"
+        );
+        let used = host.filter(|_| flags.uses_host_memory());
+        let in_place = used.map(|span| use_in_place(&context, span)).transpose()?.flatten();
+        let host_memory = used.map(|span| HostMemory { span, is_copied: in_place.is_none() });
+        let memory = in_place.map_or_else(|| allocate_with(&context, size, host), Ok)?;
+        Ok(Ref::new(Self::new(context, flags, properties, memory, host_memory)))
+    }
+
+    fn new(
+        context: Ref<Context>,
+        flags: MemFlags,
+        properties: &[cl_mem_properties],
+        memory: Arc<Memory>,
+        host: Option<HostMemory>,
+    ) -> Self {
+        let (maps, destructors) = Default::default();
+        Self { flags, properties: properties.to_vec(), memory, host, maps, destructors, parent: None, context }
+    }
+
+    /// The `size` bytes of `parent` from `offset` on.
+    pub fn sub_buffer(parent: &Ref<Self>, flags: cl_mem_flags, offset: usize, size: usize) -> Result<Ref<Self>> {
+        ensure!(parent.parent.is_none(), CL_INVALID_MEM_OBJECT, "a sub-buffer cannot have sub-buffers");
+        let flags = parent.flags.for_part(flags)?;
+        ensure!(size > 0, CL_INVALID_BUFFER_SIZE, "the sub-buffer is empty");
+        parent.check_range(offset, size)?;
+        let alignment = Self::ALIGNMENT;
+        ensure!(
+            offset.is_multiple_of(alignment),
+            CL_MISALIGNED_SUB_BUFFER_OFFSET,
+            "{offset} is not a multiple of {alignment}"
+        );
+        let host = parent.host.map(|host| HostMemory { span: host.span.slice(offset, size), ..host });
+        let mut part = Self::new(parent.context.clone(), flags, &[], parent.memory.slice(offset, size), host);
+        part.parent = Some((parent.clone(), offset));
+        Ok(Ref::new(part))
+    }
+
+    /// Its context.
+    #[inline]
+    pub fn context(&self) -> &Ref<Context> {
+        &self.context
+    }
+
+    /// Its flags.
+    #[inline]
+    pub fn flags(&self) -> MemFlags {
+        self.flags
+    }
+
+    /// Its properties as they were given.
+    pub fn properties(&self) -> &[cl_mem_properties] {
+        &self.properties
+    }
+
+    /// What the GPU works on.
+    #[inline]
+    pub fn memory(&self) -> &Arc<Memory> {
+        &self.memory
+    }
+
+    /// Its size in bytes.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.memory.size()
+    }
+
+    /// The application's memory behind it.
+    pub fn host(&self) -> Option<HostMemory> {
+        self.host
+    }
+
+    /// The buffer that it is a part of, and its offset there.
+    pub fn parent(&self) -> Option<&(Ref<Self>, usize)> {
+        self.parent.as_ref()
+    }
+
+    /// Whether it was created on shared virtual memory.
+    pub fn uses_shared_pointer(&self) -> bool {
+        self.host.is_some_and(|host| self.context.find_shared(host.span.address()).is_some())
+    }
+
+    /// The `size` bytes from `offset` on.
+    #[inline]
+    pub fn part(&self, offset: usize, size: usize) -> Result<Part> {
+        self.check_range(offset, size)?;
+        Ok(Part::new(self.memory.clone(), offset, size))
+    }
+
+    #[inline]
+    fn check_range(&self, offset: usize, size: usize) -> Result<()> {
+        let whole = self.size();
+        ensure!(
+            size <= whole && offset <= whole - size,
+            CL_INVALID_VALUE,
+            "{size} bytes at offset {offset} leave a buffer of {whole}"
+        );
+        Ok(())
+    }
+}
+
+fn allocate_with(context: &Context, size: usize, contents: Option<Span<'_>>) -> Result<Arc<Memory>> {
+    let memory = context.allocate(size)?;
+    if let Some(contents) = contents {
+        memory.span().copy_from(contents);
+    }
+    Ok(memory)
+}
+
+/// The application's `host` memory as GPU memory, unless it must be copied.
+fn use_in_place(context: &Context, host: Span<'static>) -> Result<Option<Arc<Memory>>> {
+    if let Some(shared) = context.find_shared(host.address()) {
+        let offset = host.address() - shared.address();
+        ensure!(
+            host.len() <= shared.memory.size() - offset,
+            CL_INVALID_BUFFER_SIZE,
+            "the buffer leaves its shared allocation"
+        );
+        return Ok(Some(shared.memory.slice(offset, host.len())));
+    }
+    let imported = if debug::DisableZeroCopyForBuffers.get() {
+        Err("DisableZeroCopyForBuffers is set".to_owned())
+    } else if !(host.address() | host.len()).is_multiple_of(CACHE_LINE) {
+        Err(format!("its address and size are not both multiples of {CACHE_LINE}"))
+    } else {
+        context.space()?.import(host).map_err(|error| format!("the kernel cannot give it to the GPU ({error})"))
+    };
+    let (pointer, size, diagnostics) = (host.as_ptr(), host.len(), &context.diagnostics);
+    match &imported {
+        Ok(_) => diagnostics
+            .hint(Verdict::Good, format_args!("the host pointer {pointer:p} ({size} bytes) is used in place")),
+        Err(why) => diagnostics
+            .hint(Verdict::Bad, format_args!("the host pointer {pointer:p} ({size} bytes) forces a copy: {why}")),
+    }
+    Ok(imported.ok())
+}

@@ -1,0 +1,84 @@
+//! What a queue runs.
+
+use niobe_hw::Encoder;
+use opencl_sys::cl_command_type;
+
+use crate::{Event, Ref, Result};
+
+/// Where a command does its work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Venue {
+    /// It only marks a place in the order.
+    Nowhere,
+    /// On the CPU, once all that it waits for has ended.
+    Host,
+    /// Like [`Venue::Host`], but it runs the application's code and so never under the queue's lock.
+    Application,
+    /// On the GPU, which does the waiting.
+    Device,
+    /// On the GPU and then on the CPU.
+    DeviceThenHost,
+}
+
+/// A command. Each method is called only for a venue that needs it.
+pub trait Command {
+    /// Where it does its work. It is `busy` if some of what it waits for is still on the GPU.
+    fn venue(&self, busy: bool) -> Venue;
+
+    /// Adds its GPU part.
+    fn encode(&self, _encoder: &mut Encoder) -> Result<()> {
+        Ok(())
+    }
+
+    /// Does its CPU part.
+    fn run(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// The name of its kernel.
+    fn kernel_name(&self) -> Option<&str> {
+        None
+    }
+}
+
+/// A command that can outlive the call that enqueued it.
+pub type BoxedCommand = Box<dyn Command + Send + Sync>;
+
+/// A command with no work.
+pub struct Marker;
+
+impl Command for Marker {
+    #[inline]
+    fn venue(&self, _: bool) -> Venue {
+        Venue::Nowhere
+    }
+}
+
+/// A command that calls a function on the CPU.
+pub struct OnHost<F>(pub Venue, pub F);
+
+impl<F: Fn()> Command for OnHost<F> {
+    #[inline]
+    fn venue(&self, _: bool) -> Venue {
+        self.0
+    }
+
+    #[inline]
+    fn run(&self) -> Result<()> {
+        self.1();
+        Ok(())
+    }
+}
+
+/// How a command is enqueued.
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    /// Its type.
+    pub kind: cl_command_type,
+    /// The events that it waits for.
+    pub waits: &'a [Ref<Event>],
+    /// Whether the application asked for its event.
+    pub wants_event: bool,
+    /// Whether the call returns only once it has ended.
+    pub blocking: bool,
+}

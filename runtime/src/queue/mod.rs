@@ -1,0 +1,252 @@
+//! Command queues.
+//!
+//! A command whose dependencies are all on its GPU, or over, is *dispatched* inside the call that enqueues it: it goes
+//! into the queue's stream, or runs on the CPU. Any other is held on the host as a [`Job`], and holds back only what
+//! depends on it.
+//!
+//! A queue whose GPU work has failed is lost: every later call on it fails, so that no stale result passes for good.
+
+mod command;
+mod dispatch;
+mod job;
+
+use std::sync::{Arc, OnceLock};
+
+pub use command::{BoxedCommand, Command, Marker, OnHost, Order, Venue};
+use dispatch::{Dispatched, Prerequisites};
+pub(crate) use job::{Agenda, Job};
+use niobe_debug_flags as flags;
+use niobe_handles::object;
+use niobe_host::Mutex;
+use niobe_hw::{Priority, Stream};
+use opencl_sys::*;
+
+use crate::event::watcher::Watcher;
+use crate::event::{DEPENDENCY_FAILED, Outcome, Status};
+use crate::{Context, Device, Error, Event, Ref, Result};
+
+/// What a queue was created with.
+#[derive(Clone, Debug, Default)]
+pub struct Properties {
+    /// Whether commands wait only for their wait lists and for barriers.
+    pub out_of_order: bool,
+    /// Whether events have times.
+    pub profiling: bool,
+    /// Its rank among the GPU's work.
+    pub priority: Priority,
+    /// The list that the application gave.
+    pub given: smallvec::SmallVec<[cl_queue_properties; 3]>,
+}
+
+/// A command queue.
+pub struct Queue {
+    properties: Properties,
+    gpu: usize,
+    /// Taken at the first command for the GPU.
+    stream: OnceLock<Arc<Stream>>,
+    line: Mutex<Line>,
+    context: Ref<Context>,
+}
+
+object!(Queue, b"QUEU");
+
+/// The commands that a queue holds, as far as a new one must know of them.
+#[derive(Default)]
+struct Line {
+    /// How many commands have been held so far.
+    serial: u64,
+    /// How many are held now.
+    held: usize,
+    /// The held command that every new one follows: the last in order, or the last barrier out of order.
+    gate: Option<Arc<Job>>,
+    /// Out of order: the commands held since the last that waits for all, and that one.
+    recent: Vec<Ref<Event>>,
+    /// Out of order: the batch of the last barrier.
+    barrier_seqno: u64,
+    /// Why a held command could not be dispatched.
+    loss: Option<Box<str>>,
+}
+
+/// A command that a queue has taken. What is left to do may run the application's code, so no lock may be held.
+#[must_use]
+pub struct Admitted(Admission);
+
+enum Admission {
+    Dispatched { event: Option<Ref<Event>>, wait: Option<niobe_hw::Fence> },
+    Held { job: Arc<Job>, blocking: bool },
+}
+
+impl Admitted {
+    /// Returns its event, if one was asked for. A blocking command has ended by then.
+    #[inline]
+    pub fn finish(self) -> Result<Option<Ref<Event>>> {
+        match self.0 {
+            Admission::Dispatched { event, wait: None } => Ok(event),
+            Admission::Dispatched { event, wait: Some(fence) } => {
+                fence.wait()?;
+                Watcher::poll_if_unattended();
+                Ok(event)
+            }
+            Admission::Held { job, blocking } => Self::finish_held(job, blocking),
+        }
+    }
+
+    fn finish_held(job: Arc<Job>, blocking: bool) -> Result<Option<Ref<Event>>> {
+        let event = job.event().clone();
+        Job::start(job);
+        let is_held = matches!(event.outcome(), Outcome::Held);
+        if blocking || (flags::MakeEachEnqueueBlocking.get() && !is_held) {
+            let end = Event::wait(&event);
+            Watcher::poll_if_unattended();
+            ensure!(
+                !blocking || end != DEPENDENCY_FAILED,
+                end.code(),
+                "an event that the command waits for has failed"
+            );
+            ensure!(!blocking || !end.has_failed(), end.code(), "the command failed");
+        }
+        Ok(Some(event))
+    }
+}
+
+impl Queue {
+    /// A queue on `device`, which must be one of `context`'s.
+    #[inline]
+    pub fn new(context: Ref<Context>, device: &Ref<Device>, properties: Properties) -> Result<Ref<Self>> {
+        let gpu = context.index_of(device)?;
+        Ok(Ref::new(Self { properties, gpu, stream: OnceLock::new(), line: Mutex::default(), context }))
+    }
+
+    /// Its context.
+    #[inline]
+    pub fn context(&self) -> &Ref<Context> {
+        &self.context
+    }
+
+    /// Its device.
+    #[inline]
+    pub fn device(&self) -> &Ref<Device> {
+        &self.context.devices()[self.gpu]
+    }
+
+    /// Its device's place in the context.
+    #[inline]
+    pub fn gpu(&self) -> usize {
+        self.gpu
+    }
+
+    /// What it was created with.
+    #[inline]
+    pub fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    #[inline]
+    pub(crate) fn stream(&self) -> Option<&Arc<Stream>> {
+        self.stream.get()
+    }
+
+    /// Enqueues `command`, and returns its event if `order` asks for one.
+    #[inline]
+    pub fn enqueue(
+        queue: &Ref<Self>,
+        order: Order<'_>,
+        command: impl Command + Send + Sync + 'static,
+    ) -> Result<Option<Ref<Event>>> {
+        Self::admit(queue, order, command, |command| Ok(Box::new(command)))?.finish()
+    }
+
+    /// Takes `command`, which may borrow from the caller. If it must be held, `keep` makes one that does not.
+    #[inline]
+    pub fn admit<C: Command>(
+        queue: &Ref<Self>,
+        order: Order<'_>,
+        command: C,
+        keep: impl FnOnce(C) -> Result<BoxedCommand>,
+    ) -> Result<Admitted> {
+        for wait in order.waits {
+            queue.context.owns(wait.context(), "an event in the wait list")?;
+        }
+        let mut line = queue.line.lock();
+        queue.check(&line)?;
+        let queued = queue.now_if(order.wants_event)?;
+        let role = queue.role(order);
+        if line.gate.is_none()
+            && (line.held == 0 || !role.follows_all)
+            && let Some(prerequisites) = Prerequisites::of(queue, order.waits)
+            && let Some(dispatched) = queue.dispatch_now(&mut line, &command, role, &prerequisites, queued)?
+        {
+            drop(line);
+            return Ok(Self::dispatched(queue, order, dispatched));
+        }
+        let job = Job::hold(queue, &mut line, order, keep(command)?, queued);
+        Ok(Admitted(Admission::Held { job, blocking: order.blocking }))
+    }
+
+    #[inline]
+    fn dispatched(queue: &Ref<Self>, order: Order<'_>, dispatched: Dispatched) -> Admitted {
+        let fence = || Some(queue.stream()?.fence(dispatched.seqno?));
+        let wait = (order.blocking || flags::MakeEachEnqueueBlocking.get()).then(fence).flatten();
+        let event = order.wants_event.then(|| {
+            let status = if dispatched.seqno.is_some() { Status::SUBMITTED } else { Status::COMPLETE };
+            Event::command(queue, order.kind, status, fence())
+        });
+        if let Some(event) = &event {
+            event.set_profile(dispatched.profile);
+        }
+        Admitted(Admission::Dispatched { event, wait })
+    }
+
+    /// Makes sure that every command that is not held reaches the GPU with no further call.
+    pub fn flush(&self) -> Result<()> {
+        if let Some(stream) = self.stream() {
+            stream.flush();
+            stream.check()?;
+        }
+        Watcher::poll_if_unattended();
+        Ok(())
+    }
+
+    /// Waits for every command so far.
+    pub fn finish(queue: &Ref<Self>) -> Result<()> {
+        let line = queue.line.lock();
+        queue.check(&line)?;
+        let has_held = line.held > 0;
+        drop(line);
+        if has_held {
+            let order = Order { kind: CL_COMMAND_MARKER, waits: &[], wants_event: true, blocking: false };
+            // A command that fails for one that it waited for is no fault of the queue's.
+            _ = Self::enqueue(queue, order, Marker)?.as_ref().map(Event::wait);
+            queue.check(&queue.line.lock())?;
+        }
+        let ended = queue.stream().map_or(Ok(()), |stream| stream.wait(stream.last_seqno()));
+        Watcher::get().poll();
+        Ok(ended?)
+    }
+
+    /// Fails if the queue is lost.
+    #[inline]
+    fn check(&self, line: &Line) -> Result<()> {
+        let lost = |cause: &dyn std::fmt::Display| -> Error {
+            error!(CL_OUT_OF_RESOURCES, "the queue cannot be used since an earlier command failed: {cause}")
+        };
+        if let Some(cause) = &line.loss {
+            return Err(lost(cause));
+        }
+        self.stream().map_or(Ok(()), |stream| stream.check().map_err(|cause| lost(&cause)))
+    }
+}
+
+impl Drop for Queue {
+    /// A held command keeps its queue alive, so only the GPU can have work left.
+    #[inline]
+    fn drop(&mut self) {
+        let Some(stream) = self.stream.take() else { return };
+        if stream.wait(stream.last_seqno()).is_ok()
+            && let Ok(resources) = self.context.resources()
+        {
+            resources.return_stream(self.gpu, self.properties.priority, stream);
+        }
+        Watcher::get().poll();
+    }
+}

@@ -1,0 +1,81 @@
+//! Reads, writes, copies and fills.
+//!
+//! The CPU does whatever involves the application's memory, and small transfers on an idle queue. The built-in kernels
+//! do the rest, so that the caller does not wait and later commands are not held behind it.
+
+mod copy;
+mod fill;
+mod rect;
+
+use std::sync::Arc;
+
+pub use copy::Copy;
+pub use fill::Fill;
+use niobe_hw::Memory;
+pub use rect::{Rect, RectCopy};
+
+use crate::Span;
+use crate::queue::Venue;
+
+/// Up to this many bytes, the CPU is done sooner than a batch could be submitted.
+const SMALL: usize = 16 << 10;
+
+/// A range of GPU memory.
+#[derive(Clone)]
+pub struct Part {
+    /// What it is a part of.
+    pub memory: Arc<Memory>,
+    /// Where it starts there.
+    pub offset: usize,
+    /// Its size in bytes.
+    pub size: usize,
+}
+
+impl Part {
+    /// The `size` bytes of `memory` from `offset` on.
+    #[inline]
+    pub fn new(memory: Arc<Memory>, offset: usize, size: usize) -> Self {
+        Self { memory, offset, size }
+    }
+
+    /// The CPU's view of it.
+    #[inline]
+    pub fn span(&self) -> Span<'_> {
+        self.memory.span().slice(self.offset, self.size)
+    }
+
+    /// Its GPU address.
+    pub fn address(&self) -> u64 {
+        self.memory.address() + self.offset as u64
+    }
+}
+
+/// One side of a transfer.
+#[derive(Clone)]
+pub enum Operand {
+    /// Memory that the GPU can reach.
+    Gpu(Part),
+    /// The application's own memory, which it keeps valid until the command has ended.
+    Host(Span<'static>),
+}
+
+impl Operand {
+    /// The CPU's view of it.
+    #[inline]
+    pub fn span(&self) -> Span<'_> {
+        match self {
+            Self::Gpu(part) => part.span(),
+            Self::Host(span) => *span,
+        }
+    }
+}
+
+/// Where a transfer of `size` bytes within GPU memory runs.
+#[inline]
+pub fn venue_on_gpu(size: usize, busy: bool) -> Venue {
+    match size {
+        0 => Venue::Nowhere,
+        ..=SMALL if !busy => Venue::Host,
+        _ => Venue::Device,
+    }
+}

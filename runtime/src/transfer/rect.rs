@@ -1,0 +1,128 @@
+//! A copy between two boxes of bytes.
+
+use niobe_hw::Encoder;
+use opencl_sys::{CL_INVALID_VALUE, CL_MEM_COPY_OVERLAP};
+
+use super::{Operand, venue_on_gpu};
+use crate::builtin::{Builtins, LARGEST_SURFACE};
+use crate::queue::{Command, Venue};
+use crate::{Queue, Result};
+
+/// A box of bytes in linear memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Rect {
+    /// The offset of its first byte.
+    pub start: usize,
+    /// The distance from its first byte to past its last.
+    pub extent: usize,
+    /// Its bytes in a row, rows in a slice, and slices.
+    pub size: [usize; 3],
+    /// The distances between its rows and between its slices.
+    pub pitches: [usize; 2],
+}
+
+impl Rect {
+    /// A box at `origin`. A pitch of 0 stands for the tightest.
+    pub fn new(origin: [usize; 3], size: [usize; 3], row_pitch: usize, slice_pitch: usize) -> Result<Self> {
+        ensure!(!size.contains(&0), CL_INVALID_VALUE, "the region {size:?} is empty");
+        let too_large = || error!(CL_INVALID_VALUE, "the region {size:?} at {origin:?} is beyond any memory");
+        let row = if row_pitch == 0 { size[0] } else { row_pitch };
+        ensure!(row >= size[0], CL_INVALID_VALUE, "the row pitch {row} is less than a row of {}", size[0]);
+        let tightest = row.checked_mul(size[1]).ok_or_else(too_large)?;
+        let slice = if slice_pitch == 0 { tightest } else { slice_pitch };
+        ensure!(slice >= tightest, CL_INVALID_VALUE, "the slice pitch {slice} is less than a slice of {tightest}");
+        let offset = |[x, y, z]: [usize; 3]| z.checked_mul(slice)?.checked_add(y.checked_mul(row)?)?.checked_add(x);
+        let (start, extent) = offset(origin).zip(offset([size[0], size[1] - 1, size[2] - 1])).ok_or_else(too_large)?;
+        start.checked_add(extent).ok_or_else(too_large)?;
+        Ok(Self { start, extent, size, pitches: [row, slice] })
+    }
+
+    /// The offsets of its rows from its start, in rising order.
+    fn rows(self) -> impl Iterator<Item = usize> {
+        (0..self.size[2]).flat_map(move |z| (0..self.size[1]).map(move |y| z * self.pitches[1] + y * self.pitches[0]))
+    }
+
+    /// Whether it shares a byte with `other`, when the two start at these addresses.
+    fn overlaps(self, address: usize, other: Self, other_address: usize) -> bool {
+        if address >= other_address + other.extent || other_address >= address + self.extent {
+            return false;
+        }
+        let mut others = other.rows().map(|row| other_address + row).peekable();
+        self.rows().map(|row| address + row).any(|row| {
+            while others.next_if(|theirs| theirs + other.size[0] <= row).is_some() {}
+            others.peek().is_some_and(|&theirs| theirs < row + self.size[0])
+        })
+    }
+}
+
+/// A copy between two boxes of one size. Each operand spans exactly its box.
+pub struct RectCopy {
+    source: (Operand, Rect),
+    target: (Operand, Rect),
+    builtins: Builtins,
+}
+
+impl RectCopy {
+    /// A copy on `queue`. Two boxes in GPU memory must not overlap.
+    pub fn new(queue: &Queue, source: (Operand, Rect), target: (Operand, Rect)) -> Result<Self> {
+        if let ((Operand::Gpu(from), from_box), (Operand::Gpu(to), to_box)) = (&source, &target) {
+            let overlap = from_box.overlaps(from.span().address(), *to_box, to.span().address());
+            ensure!(!overlap, CL_MEM_COPY_OVERLAP, "the source and the target overlap");
+        }
+        Ok(Self { source, target, builtins: Builtins::of(queue)? })
+    }
+}
+
+impl Command for RectCopy {
+    fn venue(&self, busy: bool) -> Venue {
+        /// A row costs the CPU at least as much as this many bytes.
+        const ROW_COST: usize = 64;
+        match (&self.source, &self.target) {
+            ((Operand::Gpu(source), rect), (Operand::Gpu(target), _))
+                if source.size.max(target.size) <= LARGEST_SURFACE =>
+            {
+                venue_on_gpu(rect.size[0].max(ROW_COST) * rect.size[1] * rect.size[2], busy)
+            }
+            _ => Venue::Host,
+        }
+    }
+
+    fn encode(&self, encoder: &mut Encoder) -> Result<()> {
+        match (&self.source, &self.target) {
+            ((Operand::Gpu(source), from), (Operand::Gpu(target), to)) => {
+                self.builtins.copy_rect(encoder, (source, from), (target, to))
+            }
+            _ => unreachable!("the GPU is never asked to reach the application's memory"),
+        }
+    }
+
+    fn run(&self) -> Result<()> {
+        let ((source, from), (target, to)) = (&self.source, &self.target);
+        let (source, target, width) = (source.span(), target.span(), from.size[0]);
+        for (from, to) in from.rows().zip(to.rows()) {
+            target.slice(to, width).copy_from(source.slice(from, width));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn boxes_overlap_only_if_they_share_a_byte() {
+        let bytes = |rect: Rect, start: usize| -> HashSet<usize> {
+            rect.rows().flat_map(|row| start + row..start + row + rect.size[0]).collect()
+        };
+        let first = Rect::new([0; 3], [3, 2, 2], 7, 21).unwrap();
+        for second in [first, Rect::new([0; 3], [3, 2, 2], 4, 16).unwrap()] {
+            for start in 0..100 {
+                let share = !bytes(first, 40).is_disjoint(&bytes(second, start));
+                assert_eq!(first.overlaps(40, second, start), share, "{second:?} at {start}");
+            }
+        }
+    }
+}
