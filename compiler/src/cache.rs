@@ -20,11 +20,8 @@ const ENTRY_EXTENSION: &str = "program";
 /// The file to which each writer appends the size of its entry, so that nobody need list a large folder.
 const LEDGER: &str = "sizes";
 
-/// The cache's folder, unless it is switched off or there is nowhere to put it.
-pub fn cache_directory() -> Option<PathBuf> {
-    if !flags::CachePersistent.get() {
-        return None;
-    }
+/// The folder for this user's cached files, unless there is nowhere to put it.
+pub fn user_directory() -> Option<PathBuf> {
     let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let base = match flags::CacheDir.get() {
         Some(directory) => directory.as_path().into(),
@@ -59,7 +56,7 @@ pub(crate) struct Cache {
 impl Cache {
     pub fn open() -> Option<Self> {
         let limit = Some(flags::CacheMaxSize.get().0).filter(|&limit| limit != 0).unwrap_or(u64::MAX);
-        Some(Self { directory: cache_directory()?, limit })
+        user_directory().filter(|_| flags::CachePersistent.get()).map(|directory| Self { directory, limit })
     }
 
     pub fn load(&self, key: Key) -> Option<Built> {

@@ -26,7 +26,7 @@ mod target;
 mod zebin;
 
 pub use binary::{Binary, BinaryKind};
-pub use cache::cache_directory;
+pub use cache::user_directory;
 pub use compiler::{Built, Compiler, Input, build_embedded};
 pub use error::{BuildError, BuildErrorKind, InvalidBinary};
 pub use igc::Installation;

@@ -29,6 +29,11 @@ pub enum Segment {
     Globals,
 }
 
+impl Segment {
+    /// All three.
+    pub const ALL: [Self; 3] = [Self::Code, Self::Constants, Self::Globals];
+}
+
 /// Where the segments are on the GPU.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Placement {

@@ -3,6 +3,7 @@
 
 mod fork;
 mod lock;
+pub mod stdio;
 mod thread;
 
 pub use fork::{Epoch, PerProcess};

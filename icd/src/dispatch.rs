@@ -107,9 +107,17 @@ fn build() -> cl_icd_dispatch {
         clEnqueueSVMMigrateMem => svm::migrate,
 
         clCreateProgramWithSource => program::create_with_source,
+        clCreateProgramWithBinary => program::create_with_binary,
+        clCreateProgramWithBuiltInKernels => program::create_with_built_in_kernels,
+        clCreateProgramWithIL => program::create_with_il,
         clRetainProgram => object::retain::<Program>,
         clReleaseProgram => object::release::<Program>,
         clBuildProgram => program::build,
+        clCompileProgram => program::compile,
+        clLinkProgram => program::link,
+        clSetProgramSpecializationConstant => program::set_specialization_constant,
+        clGetProgramInfo => program::get_info,
+        clGetProgramBuildInfo => program::get_build_info,
 
         clCreateKernel => kernel::create,
         clCreateKernelsInProgram => kernel::create_all,
@@ -154,10 +162,6 @@ fn build() -> cl_icd_dispatch {
             clEnqueueAcquireDX9MediaSurfacesKHR clEnqueueReleaseDX9MediaSurfacesKHR;
 
         CL_INVALID_OPERATION:
-            clCreateProgramWithBinary clCreateProgramWithBuiltInKernels clCreateProgramWithIL clCompileProgram clLinkProgram
-            clSetProgramSpecializationConstant clGetProgramInfo clGetProgramBuildInfo;
-
-        CL_INVALID_OPERATION:
             clCreateImage clCreateImageWithProperties clCreateImage2D clCreateImage3D clGetSupportedImageFormats clGetImageInfo
             clEnqueueReadImage clEnqueueWriteImage clEnqueueFillImage clEnqueueCopyImage clEnqueueCopyImageToBuffer
             clEnqueueCopyBufferToImage clEnqueueMapImage
@@ -182,6 +186,7 @@ pub fn extension(name: &str) -> usize {
     extensions! { name:
         clIcdGetPlatformIDsKHR as clGetPlatformIDs_t => platform::get_ids,
         clCreateCommandQueueWithPropertiesKHR as clCreateCommandQueueWithPropertiesKHR_t => queue::create_with_properties,
+        clCreateProgramWithILKHR as clCreateProgramWithILKHR_t => program::create_with_il,
         clGetKernelSubGroupInfoKHR as clGetKernelSubGroupInfoKHR_t => kernel::get_sub_group_info,
         clGetKernelSuggestedLocalWorkSizeKHR as clGetKernelSuggestedLocalWorkSizeKHR_t => launch::suggest_local_size,
 

@@ -25,21 +25,27 @@ impl Installation {
     /// Finds the newest IGC that supports `family`. The error names the packages to install.
     pub fn find(family: Family) -> Result<Self, BuildError> {
         // IGC 2 has dropped Gen9 and Gen11, and may abort when asked for them.
-        let (majors, packages): (&[u32], _) = match family {
-            Family::Gen9 | Family::Gen11 => (&[1], "libigc1 and libigdfcl1"),
-            Family::Gen12Lp => (&[2, 1], "libigc1 and libigdfcl1, or libigc2 and libigdfcl2"),
-        };
+        let majors: &[u32] = if family == Family::Gen12Lp { &[2, 1] } else { &[1] };
         let directories = search_path();
         let mut candidates = majors
             .iter()
             .flat_map(|&major| directories.iter().map(move |directory| Self { directory: directory.into(), major }));
         candidates.find(|candidate| candidate.back_end().exists() && candidate.front_end().exists()).ok_or_else(|| {
+            let packages = Self::packages(family);
             let cause = format!(
-                "Intel's graphics compiler (IGC) is not installed. Install the packages {packages} (Debian, Ubuntu), \
+                "Intel's graphics compiler (IGC) is not installed. Install {packages} (Debian, Ubuntu), \
                  intel-igc (Fedora) or intel-graphics-compiler (Arch), or name its folder in NIOBE_IgcDirectory."
             );
             BuildError::new(BuildErrorKind::Unavailable, cause)
         })
+    }
+
+    /// The Debian packages that serve `family`.
+    pub fn packages(family: Family) -> &'static str {
+        match family {
+            Family::Gen9 | Family::Gen11 => "libigc1 libigdfcl1",
+            Family::Gen12Lp => "libigc1 libigdfcl1, or libigc2 libigdfcl2",
+        }
     }
 
     /// The library that generates machine code.

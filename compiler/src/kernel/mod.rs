@@ -150,6 +150,16 @@ pub struct Argument {
     pub info: ArgumentInfo,
 }
 
+impl Argument {
+    /// Whether the same values suit both, wherever each puts them.
+    pub fn is_declared_like(&self, other: &Self) -> bool {
+        let size = |argument: &Self| if let ArgumentKind::Value { size, .. } = argument.kind { size } else { 0 };
+        self.info.type_name == other.info.type_name
+            && self.info.address_space == other.info.address_space
+            && size(self) == size(other)
+    }
+}
+
 /// How an argument reaches the kernel. Whatever the kernel does not use has no place.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ArgumentKind {

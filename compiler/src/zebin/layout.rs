@@ -46,13 +46,24 @@ impl<'a> Layout<'a> {
         for (index, section) in sections {
             let name = elf.sections.section_name(Le, section)?;
             let Some(segment) = segment_of(name) else { continue };
+            let kernel = name.strip_prefix(b".text.");
+            if let Some(kernel) = kernel {
+                layout.append_label(kernel)?;
+            }
             let range = layout.append(segment, section.data(Le, elf.bytes)?, section.sh_size(Le))?;
-            if let Some(kernel) = name.strip_prefix(b".text.") {
+            if let Some(kernel) = kernel {
                 layout.kernels.insert(kernel, range.clone());
             }
             layout.places.insert(index, Place { segment, range });
         }
         Ok(layout)
+    }
+
+    /// The hardware knows a kernel only by its address. With its name just before it, a dump of a hung GPU tells it too.
+    fn append_label(&mut self, kernel: &[u8]) -> Result<(), InvalidBinary> {
+        let mut label = [b"kernel ", kernel].concat();
+        label.truncate(CODE_ALIGNMENT as usize - 1);
+        self.append(Segment::Code, &label, CODE_ALIGNMENT.into()).map(drop)
     }
 
     fn append(&mut self, segment: Segment, data: &[u8], size: u64) -> Result<Range<u32>, InvalidBinary> {

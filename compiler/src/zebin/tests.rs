@@ -46,7 +46,7 @@ fn module() -> Module {
 
 /// Does with a module what the driver would, which must not panic.
 fn exercise(module: &Module) {
-    for segment in [Segment::Code, Segment::Constants, Segment::Globals] {
+    for segment in Segment::ALL {
         if module.segment_size(segment) < 1 << 20 {
             module.write_segment(segment, Placement::default(), &mut vec![0; module.segment_size(segment)]);
         }

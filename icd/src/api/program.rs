@@ -1,11 +1,15 @@
-//! Programs.
+//! Programs. A build runs inside its call, and its callback before that returns.
 
 use std::ffi::c_char;
+use std::ffi::c_void;
 
-use niobe_runtime::{Context, Program, Ref, Result};
+use niobe_compiler::Header;
+use niobe_runtime::context::Devices;
+use niobe_runtime::program::Attempt;
+use niobe_runtime::{Context, Device, Program, Ref, Result};
 use opencl_sys::*;
 
-use crate::abi::{Handle, In, ObjectCallback, Out, UserData};
+use crate::abi::{Borrowed, Handle, In, ObjectCallback, Out, Reply, UserData, lookup, lookup_all};
 
 pub fn create_with_source(
     context: Ref<Context>,
@@ -22,20 +26,175 @@ pub fn create_with_source(
             length => string.cast().slice(length),
         };
         source.extend(bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "string {index} is null"))?);
+        // Applications often count the terminator in the length, and it would hide the strings that follow.
+        while source.pop_if(|byte| *byte == 0).is_some() {}
     }
     Ok(Program::from_source(context, source))
 }
 
+pub fn create_with_il(context: Ref<Context>, il: In<c_void>, length: usize) -> Result<Ref<Program>> {
+    let il = il.bytes(length).ok_or_else(|| error!(CL_INVALID_VALUE, "the IL is null"))?;
+    Program::from_spirv(context, il.to_vec())
+}
+
+pub fn create_with_binary(
+    context: Ref<Context>,
+    count: cl_uint,
+    devices: In<Handle>,
+    lengths: In<usize>,
+    binaries: Out<*const u8>,
+    statuses: Out<cl_int>,
+) -> Result<Ref<Program>> {
+    let devices: Devices = lookup_all(count, devices)?;
+    let gpus = devices.iter().map(|device| context.index_of(device)).collect::<Result<Vec<_>>>()?;
+    let lengths = lengths.list(count, "the list of lengths")?;
+    let binaries = binaries.as_input().cast::<In<u8>>().list(count, "the list of binaries")?;
+    let load = |index: usize| {
+        let bytes = binaries[index].slice(lengths[index]).filter(|bytes| !bytes.is_empty());
+        let bytes = bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "binary {index} is null or empty"));
+        let binary = bytes.and_then(|bytes| Program::load_binary(&devices[index], bytes));
+        statuses.set_at(index, binary.as_ref().map_or_else(|error| error.code(), |_| CL_SUCCESS));
+        Ok((gpus[index], binary?))
+    };
+    // Every binary gets its status, even after one has failed.
+    let loaded: Vec<Result<_>> = (0..devices.len()).map(load).collect();
+    Ok(Program::from_binaries(context, &loaded.into_iter().collect::<Result<Vec<_>>>()?))
+}
+
+pub fn create_with_built_in_kernels(
+    context: Ref<Context>,
+    count: cl_uint,
+    devices: In<Handle>,
+    _: In<c_char>,
+) -> Result<Ref<Program>> {
+    lookup_all::<Device, Devices>(count, devices)?.iter().try_for_each(|device| context.index_of(device).map(drop))?;
+    fail!(CL_INVALID_VALUE, "the device has no built-in kernels")
+}
+
+pub fn set_specialization_constant(program: Ref<Program>, id: cl_uint, size: usize, value: In<c_void>) -> Result<()> {
+    // No constant has no bytes, so a null value is refused in its turn, after the program and the id.
+    program.specialize(id, value.bytes(size).unwrap_or_default())
+}
+
 pub fn build(
     program: Ref<Program>,
-    _: cl_uint,
-    _: In<Handle>,
+    count: cl_uint,
+    devices: In<Handle>,
     options: In<c_char>,
     notify: ObjectCallback,
     data: UserData,
 ) -> Result<()> {
-    let notify = notify.bind_optional(data)?;
-    let built = program.build(&options.string().unwrap_or_default().to_string_lossy());
+    let (devices, notify) = (optional_list::<Device, Devices>(count, devices)?, notify.bind_optional(data)?);
+    conclude(&program, program.build(&devices, &text(options)), notify)
+}
+
+pub fn compile(
+    program: Ref<Program>,
+    count: cl_uint,
+    devices: In<Handle>,
+    options: In<c_char>,
+    header_count: cl_uint,
+    headers: In<Handle>,
+    names: Out<*const c_char>,
+    notify: ObjectCallback,
+    data: UserData,
+) -> Result<()> {
+    let (devices, notify) = (optional_list::<Device, Devices>(count, devices)?, notify.bind_optional(data)?);
+    ensure!(names.is_null() == (header_count == 0), CL_INVALID_VALUE, "the headers' names and their count disagree");
+    let names = names.as_input().cast::<In<c_char>>().slice(header_count as usize).unwrap_or_default();
+    let header = |(program, name): (&Ref<Program>, &In<c_char>)| {
+        let name = name.string().ok_or_else(|| error!(CL_INVALID_VALUE, "a header's name is null"))?;
+        let text = program.source().ok_or_else(|| error!(CL_INVALID_OPERATION, "the header {name:?} has no source"))?;
+        Ok(Header { name: name.to_bytes().into(), text: text.clone() })
+    };
+    let headers = optional_list::<Program, Vec<_>>(header_count, headers)?;
+    let headers = headers.iter().zip(names).map(header).collect::<Result<Vec<_>>>()?;
+    conclude(&program, program.compile(&devices, &text(options), &headers), notify)
+}
+
+pub fn link(
+    context: Ref<Context>,
+    count: cl_uint,
+    devices: In<Handle>,
+    options: In<c_char>,
+    input_count: cl_uint,
+    inputs: In<Handle>,
+    notify: ObjectCallback,
+    data: UserData,
+) -> Result<(Ref<Program>, Result<()>)> {
+    let (devices, notify) = (optional_list::<Device, Devices>(count, devices)?, notify.bind_optional(data)?);
+    let inputs: Vec<_> = lookup_all(input_count, inputs)?;
+    let (program, outcome) = Program::link(&context, &devices, &text(options), &inputs)?;
     notify.inspect(|notify| notify(program.handle()));
-    built
+    Ok((program, outcome))
+}
+
+/// Runs the callback of a build that started, whatever came of it.
+fn conclude(program: &Ref<Program>, attempt: Attempt, notify: Option<impl Fn(Handle)>) -> Result<()> {
+    let ((), outcome) = attempt?;
+    notify.inspect(|notify| notify(program.handle()));
+    outcome
+}
+
+/// The objects of a list that may be left out.
+fn optional_list<T: crate::abi::Named, List: FromIterator<Ref<T>>>(count: cl_uint, list: In<Handle>) -> Result<List> {
+    ensure!(
+        list.is_null() == (count == 0),
+        CL_INVALID_VALUE,
+        "a list of {}s and its count of {count} disagree",
+        T::NAME
+    );
+    list.slice(count as usize).unwrap_or_default().iter().map(|&handle| lookup(handle)).collect()
+}
+
+fn text<'a>(options: In<c_char>) -> std::borrow::Cow<'a, str> {
+    options.string().unwrap_or_default().to_string_lossy()
+}
+
+pub fn get_info(program: Borrowed<Program>, name: cl_program_info, reply: Reply) -> Result<()> {
+    match name {
+        CL_PROGRAM_REFERENCE_COUNT => reply.uint(program.application_count()),
+        CL_PROGRAM_CONTEXT => reply.object(program.context()),
+        CL_PROGRAM_NUM_DEVICES => reply.uint(program.devices().len() as cl_uint),
+        CL_PROGRAM_DEVICES => reply.objects(&program.devices()),
+        CL_PROGRAM_SOURCE => reply.text(program.source().map_or(&[][..], |source| source)),
+        CL_PROGRAM_IL => reply.list(program.spirv().as_ref().map_or(&[][..], |spirv| spirv.bytes())),
+        CL_PROGRAM_BINARY_SIZES => {
+            let sizes = program.binaries().into_iter().map(|binary| binary.map_or(0, |binary| binary.bytes().len()));
+            reply.list(&sizes.collect::<Vec<_>>())
+        }
+        CL_PROGRAM_BINARIES => binaries(&program, reply),
+        CL_PROGRAM_NUM_KERNELS => reply.size(program.module()?.kernel_count()),
+        CL_PROGRAM_KERNEL_NAMES => reply.text(program.module()?.kernel_names()),
+        CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => {
+            program.module().and_then(|_| reply.flag(false))
+        }
+        _ => reply.unknown(name),
+    }
+}
+
+/// This answer alone is not written where it is asked for: the application puts pointers there, and they get it.
+fn binaries(program: &Program, reply: Reply) -> Result<()> {
+    let binaries = program.binaries();
+    let places = reply.reserve(binaries.len() * size_of::<Out<u8>>())?.cast::<Out<u8>>().as_input();
+    for (place, binary) in places.slice(binaries.len()).unwrap_or_default().iter().zip(binaries) {
+        binary.inspect(|binary| place.set_bytes(binary.bytes()));
+    }
+    Ok(())
+}
+
+pub fn get_build_info(
+    program: Borrowed<Program>,
+    device: Borrowed<Device>,
+    name: cl_program_build_info,
+    reply: Reply,
+) -> Result<()> {
+    program.inspect(&device, |build| match name {
+        CL_PROGRAM_BUILD_STATUS => reply.value(build.status as cl_build_status),
+        CL_PROGRAM_BUILD_OPTIONS => reply.text(&build.options),
+        CL_PROGRAM_BUILD_LOG => reply.text(&build.log),
+        CL_PROGRAM_BINARY_TYPE => reply.uint(build.binary_type()),
+        CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => reply.size(build.globals_size()),
+        _ => reply.unknown(name),
+    })?
 }

@@ -63,7 +63,7 @@ impl Builtins {
         let executable = self.executable()?;
         let entry = executable.entry(executable.module().find_kernel(name).expect("a built-in kernel's name"))?;
         let local = local.unwrap_or_else(|| entry.choose_local_size(encoder.adapter(), global, 0));
-        entry.encode(encoder, &Grid { dimensions: 3, offset: [0; 3], global, local }, 0, None, |state| {
+        entry.encode(encoder, &Grid { dimensions: 3, offset: [0; 3], global, local }, 0, None, None, |state| {
             for (declared, argument) in entry.description.arguments.iter().zip(arguments) {
                 match (&declared.kind, argument) {
                     (ArgumentKind::Buffer(places), &Argument::Memory(memory, offset, size)) => {

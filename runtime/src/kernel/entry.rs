@@ -103,6 +103,7 @@ impl Entry {
         grid: &Grid,
         local_memory: u32,
         key: Option<RepeatKey>,
+        printf: Option<&Arc<Memory>>,
         arguments: impl Fn(&mut DispatchState<'_>) -> Result<()>,
     ) -> Result<()> {
         let (regions, groups) = grid.regions();
@@ -119,9 +120,9 @@ impl Entry {
                 local_memory,
                 key,
             };
-            let block = self.argument_block(encoder.space(), grid, local, groups)?;
+            let block = self.argument_block(encoder.space(), grid, [local, groups], printf)?;
             encoder.dispatch(&dispatch, |state| {
-                self.write_implicit(state, grid, [local, groups], block.as_ref());
+                self.write_implicit(state, grid, [local, groups], [block.as_ref(), printf]);
                 arguments(state)
             })?;
         }
@@ -133,11 +134,14 @@ impl Entry {
         state: &mut DispatchState<'_>,
         grid: &Grid,
         [local, groups]: [[u32; 3]; 2],
-        block: Option<&Arc<Memory>>,
+        [block, printf]: [Option<&Arc<Memory>>; 2],
     ) {
         let Segments { code, constants, globals } = &self.segments;
         state.uses(code);
-        [constants.as_ref(), globals.as_ref(), block].into_iter().flatten().for_each(|memory| state.uses(memory));
+        [constants.as_ref(), globals.as_ref(), block, printf]
+            .into_iter()
+            .flatten()
+            .for_each(|memory| state.uses(memory));
         let address = |address: u64| [address as u32, (address >> 32) as u32, 0];
         for &(implicit, field) in &self.description.implicit {
             let words = match implicit {
@@ -151,8 +155,7 @@ impl Entry {
                 Implicit::ArgumentBlock => address(block.map_or(0, |block| block.address())),
                 Implicit::ConstantBase => address(self.segments.address(Segment::Constants)),
                 Implicit::GlobalBase => address(self.segments.address(Segment::Globals)),
-                // It belongs to the launch.
-                Implicit::PrintfBuffer => continue,
+                Implicit::PrintfBuffer => address(printf.map_or(0, |buffer| buffer.address())),
             };
             field.write(state.payload, bytemuck::cast_slice(&words));
         }
@@ -169,8 +172,8 @@ impl Entry {
         &self,
         space: &Arc<Space>,
         grid: &Grid,
-        local: [u32; 3],
-        groups: [u32; 3],
+        [local, groups]: [[u32; 3]; 2],
+        printf: Option<&Arc<Memory>>,
     ) -> Result<Option<Arc<Memory>>> {
         const SIZE: u8 = 92;
         if self.description.implicit_field(Implicit::ArgumentBlock).is_none() {
@@ -183,7 +186,7 @@ impl Entry {
             &header,
             bytemuck::bytes_of(&local),
             bytemuck::bytes_of(&global),
-            &no_address,
+            &printf.map_or(0, |buffer| buffer.address()).to_le_bytes(),
             bytemuck::bytes_of(&offset),
             &no_address,
             bytemuck::bytes_of(&groups),

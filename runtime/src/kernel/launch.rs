@@ -5,12 +5,15 @@
 
 use std::sync::Arc;
 
-use niobe_hw::{Encoder, RepeatKey};
+use niobe_compiler::kernel::Implicit;
+use niobe_host::Mutex;
+use niobe_hw::{Encoder, Memory, RepeatKey};
 use opencl_sys::*;
 
 use super::arguments::{Arguments, Owners};
 use super::{Entry, Grid, Kernel, NdRange, State};
 use crate::context::Verdict;
+use crate::program::printf;
 use crate::queue::{BoxedCommand, Command, Marker, Order, Venue};
 use crate::{Context, Event, Queue, Ref, Result};
 
@@ -22,6 +25,8 @@ pub struct Plan {
     entry: Arc<Entry>,
     grid: Grid,
     local_memory: u32,
+    /// A kernel that prints needs the host once it has run.
+    venue: Venue,
 }
 
 #[derive(Clone, Copy)]
@@ -35,19 +40,19 @@ struct Launch<'a> {
 impl Command for Launch<'_> {
     #[inline]
     fn venue(&self, _: bool) -> Venue {
-        Venue::Device
+        self.plan.venue
     }
 
     #[inline]
     fn encode(&self, encoder: &mut Encoder) -> Result<()> {
-        if self.key.is_some_and(|key| encoder.repeat(key)) { Ok(()) } else { self.encode_anew(encoder) }
+        if self.key.is_some_and(|key| encoder.repeat(key)) { Ok(()) } else { self.encode_anew(encoder, None) }
     }
 }
 
 impl Launch<'_> {
-    fn encode_anew(&self, encoder: &mut Encoder) -> Result<()> {
+    fn encode_anew(&self, encoder: &mut Encoder, printf: Option<&Arc<Memory>>) -> Result<()> {
         let (Plan { entry, grid, local_memory, .. }, shared) = (self.plan, &self.context.resources()?.shared);
-        entry.encode(encoder, grid, *local_memory, self.key, |state| {
+        entry.encode(encoder, grid, *local_memory, self.key, printf, |state| {
             self.arguments.write(&entry.description, shared, state)
         })
     }
@@ -59,6 +64,7 @@ impl Launch<'_> {
             plan: plan.clone(),
             arguments: arguments.clone(),
             key,
+            printf: Mutex::default(),
             _owners,
             context: context.clone(),
         }))
@@ -69,17 +75,31 @@ struct KeptLaunch {
     plan: Plan,
     arguments: Arguments,
     key: Option<RepeatKey>,
+    /// The buffer that it prints to, from when it is encoded until it has run.
+    printf: Mutex<Option<Arc<Memory>>>,
     _owners: Owners,
     context: Ref<Context>,
 }
 
 impl Command for KeptLaunch {
     fn venue(&self, _: bool) -> Venue {
-        Venue::Device
+        self.plan.venue
     }
 
     fn encode(&self, encoder: &mut Encoder) -> Result<()> {
-        Launch { context: &self.context, plan: &self.plan, arguments: &self.arguments, key: self.key }.encode(encoder)
+        let launch = Launch { context: &self.context, plan: &self.plan, arguments: &self.arguments, key: self.key };
+        if self.plan.venue == Venue::Device {
+            return launch.encode(encoder);
+        }
+        let buffer = printf::new_buffer(encoder.space())?;
+        Launch { key: None, ..launch }.encode_anew(encoder, Some(self.printf.lock().insert(buffer)))
+    }
+
+    fn run(&self) -> Result<()> {
+        if let (Some(buffer), Some(constants)) = (self.printf.lock().take(), &self.plan.entry.segments.constants) {
+            printf::print(&buffer, constants);
+        }
+        Ok(())
     }
 
     fn kernel_name(&self) -> Option<&str> {
@@ -143,7 +163,9 @@ impl Kernel {
             if arguments.need_stateless() { self.attachment.stateless_entry(gpu, name)? } else { entry.clone() };
         let local_memory = arguments.checked_local_memory(&entry.description)?;
         let grid = entry.grid(queue.device().adapter(), range, local_memory)?;
-        Ok(Some(Plan { gpu, range: *range, entry, grid, local_memory }))
+        let prints = entry.description.implicit_field(Implicit::PrintfBuffer).is_some();
+        let venue = if prints { Venue::DeviceThenHost } else { Venue::Device };
+        Ok(Some(Plan { gpu, range: *range, entry, grid, local_memory, venue }))
     }
 
     #[cold]

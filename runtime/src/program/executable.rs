@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use niobe_compiler::{Module, Placement, Segment};
 use niobe_hw::{Memory, Space};
-use opencl_sys::CL_INVALID_BINARY;
+use opencl_sys::{CL_INVALID_BINARY, CL_OUT_OF_RESOURCES};
 
 use crate::Result;
 use crate::kernel::Entry;
@@ -46,14 +46,39 @@ pub struct Executable {
 impl Executable {
     /// Puts `module` in `space`.
     pub fn upload(space: &Arc<Space>, module: Arc<Module>) -> Result<Self> {
-        let data = |segment| {
-            Some(module.segment_size(segment)).filter(|&size| size > 0).map(|size| space.allocate(size)).transpose()
+        Self::upload_sharing(space, module, |_| None)
+    }
+
+    /// Puts another build of the same program in `space`. The two have the same variables.
+    pub(super) fn upload_variant(&self, space: &Arc<Space>, module: Arc<Module>) -> Result<Self> {
+        let is_same = |segment| {
+            let [own, other] =
+                [&self.module, &module].map(|module| (module.segment_size(segment), module.segment_bytes(segment)));
+            segment != Segment::Code && own == other
+        };
+        ensure!(
+            is_same(Segment::Globals),
+            CL_OUT_OF_RESOURCES,
+            "the rebuilt program lays out its variables differently"
+        );
+        Self::upload_sharing(space, module.clone(), |segment| {
+            self.segments.get(segment).filter(|_| is_same(segment)).cloned()
+        })
+    }
+
+    fn upload_sharing(
+        space: &Arc<Space>,
+        module: Arc<Module>,
+        shared: impl Fn(Segment) -> Option<Arc<Memory>>,
+    ) -> Result<Self> {
+        let data = |segment| match (shared(segment), module.segment_size(segment)) {
+            (None, size) if size > 0 => space.allocate(size).map(Some),
+            (shared, _) => Ok(shared),
         };
         let code = space.allocate_code(module.segment_size(Segment::Code))?;
         let segments = Segments { code, constants: data(Segment::Constants)?, globals: data(Segment::Globals)? };
-        let all = [Segment::Code, Segment::Constants, Segment::Globals];
-        let [code, constants, globals] = all.map(|segment| segments.address(segment));
-        for segment in all {
+        let [code, constants, globals] = Segment::ALL.map(|segment| segments.address(segment));
+        for segment in Segment::ALL.into_iter().filter(|&segment| shared(segment).is_none()) {
             if let Some(memory) = segments.get(segment) {
                 memory.span().with_bytes_mut(|bytes| {
                     module.write_segment(segment, Placement { code, constants, globals }, bytes)
@@ -61,6 +86,12 @@ impl Executable {
             }
         }
         Ok(Self { entries: (0..module.kernel_count()).map(|_| OnceLock::new()).collect(), module, segments })
+    }
+
+    /// The kernel called `name`, if there is one.
+    #[inline]
+    pub fn find(&self, name: &str) -> Result<Option<&Arc<Entry>>> {
+        self.module.find_kernel(name).map(|index| self.entry(index)).transpose()
     }
 
     /// The module.

@@ -1,47 +1,132 @@
-//! Programs.
+//! Programs: what one was made from, and how far it has been built for each device.
+//!
+//! A build runs in the calling thread and holds no lock meanwhile: it marks its devices as in progress, which keeps
+//! other builds and new kernels away. Code goes to the GPU when the first kernel is made.
 
+mod attachment;
+mod build;
 mod executable;
+pub mod printf;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
+pub use attachment::Attachment;
+pub use build::Attempt;
+use bytes::Bytes;
 pub use executable::{Executable, Segments};
-use niobe_compiler::{Compiler, Input};
+use niobe_compiler::{Binary, BinaryKind, Module, Segment, SpecializationError, Spirv};
 use niobe_handles::object;
-use opencl_sys::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_KERNEL_NAME, CL_INVALID_PROGRAM_EXECUTABLE};
+use niobe_host::Mutex;
+use opencl_sys::*;
+use smallvec::SmallVec;
 
-use crate::kernel::{Entries, Entry};
-use crate::{Context, Ref, Result};
+use crate::context::Devices;
+use crate::{Context, Device, Ref, Result};
 
 /// A program.
 pub struct Program {
-    source: Vec<u8>,
-    executables: OnceLock<Vec<Executable>>,
+    origin: Origin,
+    /// By the device's place in the context; nothing for a device that the program is not for.
+    builds: Mutex<Builds>,
+    /// How many kernels it has. This leaves 0 only under the lock of `builds`.
+    kernels: AtomicUsize,
     context: Ref<Context>,
 }
 
 object!(Program, b"PROG");
 
-/// Keeps a program from being rebuilt while a kernel of it exists.
-#[derive(Clone)]
-pub struct Attachment(Ref<Program>);
+type Builds = SmallVec<[Option<Box<Build>>; 1]>;
 
-impl Attachment {
-    /// The program.
-    #[inline]
-    pub fn program(&self) -> &Ref<Program> {
-        &self.0
+enum Origin {
+    Source(Bytes),
+    /// The specialization constants change between builds.
+    Spirv(Mutex<Spirv>),
+    Binaries,
+    Link,
+}
+
+/// How the last build, compilation or link for a device went.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(i32)]
+pub enum BuildStatus {
+    /// There has been none.
+    #[default]
+    None = CL_BUILD_NONE,
+    /// It is running.
+    InProgress = CL_BUILD_IN_PROGRESS,
+    /// It failed.
+    Error = CL_BUILD_ERROR,
+    /// It succeeded.
+    Success = CL_BUILD_SUCCESS,
+}
+
+/// A program's state for one device.
+#[derive(Clone, Default)]
+pub struct Build {
+    /// How the last build went.
+    pub status: BuildStatus,
+    /// The options that it was given.
+    pub options: String,
+    /// What the compiler said.
+    pub log: String,
+    /// What it gave, or what the program was created with.
+    pub binary: Option<Binary>,
+    executable: Option<Arc<Executable>>,
+    /// The same program, for buffers of 4 GiB and more.
+    stateless: Option<Arc<Executable>>,
+}
+
+impl Build {
+    /// The machine code, if kernels can be made from it.
+    fn module(&self) -> Option<&Arc<Module>> {
+        self.binary.as_ref().filter(|_| self.status == BuildStatus::Success)?.module()
     }
 
-    /// The kernel `name` for the context's device number `gpu`, built to reach buffers of 4 GiB and more.
-    pub fn stateless_entry(&self, _gpu: usize, name: &str) -> Result<Arc<Entry>> {
-        fail!(opencl_sys::CL_OUT_OF_RESOURCES, "the kernel {name} cannot reach a buffer of 4 GiB or more")
+    /// How far the binary has been built, as CL_PROGRAM_BINARY_TYPE.
+    pub fn binary_type(&self) -> cl_program_binary_type {
+        match self.binary.as_ref().map(Binary::kind) {
+            None => CL_PROGRAM_BINARY_TYPE_NONE,
+            Some(BinaryKind::Object) => CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
+            Some(BinaryKind::Library) => CL_PROGRAM_BINARY_TYPE_LIBRARY,
+            Some(BinaryKind::Executable) => CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
+        }
+    }
+
+    /// The bytes of its variables in the global address space.
+    pub fn globals_size(&self) -> usize {
+        self.module().map_or(0, |module| module.segment_size(Segment::Globals))
     }
 }
 
 impl Program {
     /// A program from OpenCL C.
     pub fn from_source(context: Ref<Context>, source: Vec<u8>) -> Ref<Self> {
-        Ref::new(Self { source, executables: OnceLock::new(), context })
+        Self::new(context, Origin::Source(source.into()), |_| Some(Build::default()))
+    }
+
+    /// A program from SPIR-V.
+    pub fn from_spirv(context: Ref<Context>, code: Vec<u8>) -> Result<Ref<Self>> {
+        let spirv = Spirv::new(code).map_err(|cause| error!(CL_INVALID_VALUE, "{cause}"))?;
+        Ok(Self::new(context, Origin::Spirv(Mutex::new(spirv)), |_| Some(Build::default())))
+    }
+
+    /// Reads a binary for [`Program::from_binaries`].
+    pub fn load_binary(device: &Device, bytes: &[u8]) -> Result<Binary> {
+        Binary::load(bytes.to_vec(), &device.target()).map_err(|cause| error!(CL_INVALID_BINARY, "{cause}"))
+    }
+
+    /// A program for those of the context's devices whose places come with a binary.
+    pub fn from_binaries(context: Ref<Context>, binaries: &[(usize, Binary)]) -> Ref<Self> {
+        Self::new(context, Origin::Binaries, |gpu| {
+            let (_, binary) = binaries.iter().find(|(place, _)| *place == gpu)?;
+            Some(Build { binary: Some(binary.clone()), ..Build::default() })
+        })
+    }
+
+    fn new(context: Ref<Context>, origin: Origin, build_for: impl Fn(usize) -> Option<Build>) -> Ref<Self> {
+        let builds = (0..context.devices().len()).map(|gpu| build_for(gpu).map(Box::new)).collect();
+        Ref::new(Self { origin, builds: Mutex::new(builds), kernels: AtomicUsize::new(0), context })
     }
 
     /// Its context.
@@ -50,36 +135,64 @@ impl Program {
         &self.context
     }
 
-    /// Builds it for all the context's devices.
-    pub fn build(&self, options: &str) -> Result<()> {
-        let source = self.source.clone().into();
-        let build = |device: &Ref<crate::Device>| {
-            let built = Compiler::new(device.target()).build(Input::Source(&source), options);
-            let built = built.map_err(|error| error!(CL_BUILD_PROGRAM_FAILURE, "{error}"))?;
-            Executable::upload(self.context.space()?, built.binary.module().expect("an executable").clone())
+    /// The devices that it is for.
+    pub fn devices(&self) -> Devices {
+        let builds = self.builds.lock();
+        builds
+            .iter()
+            .zip(self.context.devices())
+            .filter(|(build, _)| build.is_some())
+            .map(|(_, device)| device.clone())
+            .collect()
+    }
+
+    /// Its source, if it was made from one.
+    pub fn source(&self) -> Option<&Bytes> {
+        match &self.origin {
+            Origin::Source(source) => Some(source),
+            _ => None,
+        }
+    }
+
+    /// Its SPIR-V with the present constants, if it was made from that.
+    pub fn spirv(&self) -> Option<Spirv> {
+        match &self.origin {
+            Origin::Spirv(spirv) => Some(spirv.lock().clone()),
+            _ => None,
+        }
+    }
+
+    /// Gives a specialization constant its value for later builds.
+    pub fn specialize(&self, id: u32, value: &[u8]) -> Result<()> {
+        let Origin::Spirv(spirv) = &self.origin else {
+            fail!(CL_INVALID_PROGRAM, "the program was not made from SPIR-V")
         };
-        _ = self.executables.set(self.context.devices().iter().map(build).collect::<Result<_>>()?);
-        Ok(())
+        spirv.lock().specialize(id, value).map_err(|cause| match cause {
+            SpecializationError::UnknownId(_) => error!(CL_INVALID_SPEC_ID, "{cause}"),
+            SpecializationError::WrongSize(_) => error!(CL_INVALID_VALUE, "{cause}"),
+        })
     }
 
-    fn executables(&self) -> Result<&[Executable]> {
-        Ok(self.executables.get().ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built"))?)
+    /// Reads its state for `device`, under its lock.
+    pub fn inspect<T>(&self, device: &Ref<Device>, read: impl FnOnce(&Build) -> T) -> Result<T> {
+        Ok(read(of_device(&mut self.builds.lock(), self.context.index_of(device)?)?))
     }
 
-    /// The names of its kernels, separated by semicolons.
-    pub fn kernel_names(&self) -> Result<String> {
-        Ok(self.executables()?[0].module().kernel_names().to_owned())
+    /// The binary for each of [`Program::devices`].
+    pub fn binaries(&self) -> SmallVec<[Option<Binary>; 1]> {
+        self.builds.lock().iter().flatten().map(|build| build.binary.clone()).collect()
     }
 
-    /// The kernel `name` for each of the context's devices.
-    pub fn attach(program: Ref<Self>, name: &str) -> Result<(Attachment, Entries)> {
-        let entry = |executable: &Executable| {
-            let index = executable.module().find_kernel(name);
-            let index =
-                index.ok_or_else(|| error!(CL_INVALID_KERNEL_NAME, "the program has no kernel called {name}"))?;
-            Ok(Some(executable.entry(index)?.clone()))
-        };
-        let entries = program.executables()?.iter().map(entry).collect::<Result<_>>()?;
-        Ok((Attachment(program), entries))
+    /// The machine code for the first device that has it, which names the kernels.
+    pub fn module(&self) -> Result<Arc<Module>> {
+        self.builds.lock().iter().flatten().find_map(|build| build.module().cloned()).ok_or_else(not_built)
     }
+}
+
+fn of_device(builds: &mut Builds, gpu: usize) -> Result<&mut Build> {
+    builds[gpu].as_deref_mut().ok_or_else(|| error!(CL_INVALID_DEVICE, "the device is not one of the program's"))
+}
+
+fn not_built() -> crate::Error {
+    error!(CL_INVALID_PROGRAM_EXECUTABLE, "the program has not been built into an executable")
 }

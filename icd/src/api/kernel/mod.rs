@@ -21,8 +21,8 @@ pub fn create(program: Ref<Program>, name: In<c_char>) -> Result<Ref<Kernel>> {
 }
 
 pub fn create_all(program: Ref<Program>, room: cl_uint, kernels: Out<Handle>, count: Out<cl_uint>) -> Result<()> {
-    let names = program.kernel_names()?;
-    let (names, total) = (names.split_terminator(';'), names.split_terminator(';').count());
+    let module = program.module()?;
+    let (names, total) = (module.kernel_names().split_terminator(';'), module.kernel_count());
     if !kernels.is_null() {
         ensure!(
             total <= room as usize,
