@@ -1,7 +1,14 @@
 //! The `niobe` command: one module per subcommand.
 
+mod doctor;
+mod files;
+mod flags;
+mod install;
 mod libraries;
+mod manual;
 mod run;
+mod selftest;
+mod vendors;
 
 use std::process::ExitCode;
 
@@ -22,11 +29,30 @@ struct Arguments {
 enum Command {
     /// Run a program with this driver alone, installing nothing
     Run(run::Run),
+    /// Check each link between a program and the GPU, and say how to mend what is broken
+    Doctor(doctor::Doctor),
+    /// Exercise the GPU step by step, and write a report to attach to a bug
+    Selftest(selftest::Selftest),
+    /// The child process of `selftest`
+    #[command(hide = true)]
+    SelftestSteps,
+    /// List the environment variables that the driver reads
+    Flags(flags::Flags),
+    /// Install the driver, this command, its man page and shell completions
+    Install(install::Install),
+    /// Undo `install`
+    Uninstall(install::Location),
 }
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(run) => run.execute(),
+        Command::Doctor(doctor) => doctor.execute(),
+        Command::Selftest(selftest) => selftest.execute(),
+        Command::SelftestSteps => Ok(selftest::run_steps()),
+        Command::Flags(flags) => flags.execute(),
+        Command::Install(install) => install.execute(),
+        Command::Uninstall(location) => install::uninstall(location),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("niobe: {error:#}");

@@ -123,7 +123,7 @@ impl Run {
     }
 }
 
-fn has_i915_gpu() -> bool {
+pub fn has_i915_gpu() -> bool {
     fs::read_dir("/dev/dri").into_iter().flatten().flatten().any(|node| {
         let driver = Path::new("/sys/class/drm").join(node.file_name()).join("device/driver");
         fs::read_link(driver).is_ok_and(|driver| driver.ends_with("i915"))

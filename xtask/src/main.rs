@@ -3,6 +3,7 @@
 mod apps;
 mod builtins;
 mod cts;
+mod deb;
 mod expected;
 mod kernel_bench;
 mod packages;
@@ -15,7 +16,7 @@ use clap::Parser;
 
 use crate::shell::cargo;
 
-const PYTHON_FOLDERS: [&str; 2] = ["bench", "tests/apps"];
+const PYTHON_FOLDERS: [&str; 3] = ["bench", "examples", "tests/apps"];
 
 /// The project's chores.
 #[derive(Parser)]
@@ -34,6 +35,8 @@ enum Task {
     Lint,
     /// Compile the kernels that the driver embeds
     Builtins,
+    /// Make a Debian package in target/debian
+    Deb(deb::Deb),
     /// Run piglit's OpenCL tests and compare with the recorded results
     Piglit(suite::Options),
     /// Run real applications and compare with the recorded results
@@ -51,6 +54,7 @@ fn main() -> Result<()> {
         Task::Bench { filters } => bench(&filters),
         Task::Lint => lint(),
         Task::Builtins => builtins::build(),
+        Task::Deb(deb) => deb.run(),
         Task::Piglit(options) => piglit::run(&options),
         Task::Apps(options) => apps::run(&options),
         Task::Cts(cts) => cts.run(),

@@ -13,8 +13,16 @@ pub const DRIVER: &[&str] = &["ocl-icd-libopencl1", "libigc1", "libigdfcl1"];
 /// Intel's own driver, the peer in tests and benchmarks.
 pub const INTEL: &[&str] = &["intel-opencl-icd"];
 /// For `cargo test`.
-pub const TESTS: &[&str] =
-    &["clinfo", "g++", "libdrm-dev", "libigc-dev", "libigc-tools", "libigdfcl-dev", "ocl-icd-opencl-dev"];
+pub const TESTS: &[&str] = &[
+    "clinfo",
+    "g++",
+    "libdrm-dev",
+    "libigc-dev",
+    "libigc-tools",
+    "libigdfcl-dev",
+    "ocl-icd-opencl-dev",
+    "spirv-tools",
+];
 /// For `cargo xtask lint`.
 pub const LINTERS: &[&str] = &["mypy", "pyflakes3", "shellcheck"];
 /// For the benchmark.
@@ -23,6 +31,8 @@ pub const PYOPENCL: &[&str] = &["python3-mako", "python3-pyopencl"];
 pub const KERNEL_PEERS: &[&str] = &["oclgrind", "pocl-opencl-icd"];
 /// For PyOpenCL's own tests.
 pub const PYOPENCL_TESTS: &[&str] = &["python-pyopencl-doc", "python3-mako", "python3-pyopencl", "python3-pytest"];
+/// For `cargo xtask deb`.
+pub const PACKAGING: &[&str] = &["binutils", "dpkg-dev"];
 /// Mesa's test suite.
 pub const PIGLIT: &[&str] = &["piglit"];
 

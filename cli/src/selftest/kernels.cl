@@ -1,0 +1,42 @@
+kernel void nothing(void) {}
+
+kernel void indices(global uint *out) {
+    out[get_global_id(0)] = get_global_id(0) * 3 + 1;
+}
+
+kernel void reverse_in_groups(global uint *out, local uint *shared) {
+    shared[get_local_id(0)] = get_global_id(0);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[get_global_id(0)] = shared[get_local_size(0) - 1 - get_local_id(0)];
+}
+
+kernel void count(global uint *out) {
+    atomic_inc(&out[get_global_id(0) % 16]);
+}
+
+// An array that is indexed at run time and is too large for registers. IGC puts a small one in scratch space, and a
+// large one in a buffer that the driver provides.
+#define ARRAY_KERNEL(name, length)                                   \
+    kernel void name(global uint *out, uint step) {                  \
+        uint array[length];                                          \
+        for (uint i = 0; i < length; i++)                            \
+            array[i * step % length] = get_global_id(0) + i;         \
+        out[get_global_id(0)] = array[get_global_id(0) % length];    \
+    }
+ARRAY_KERNEL(scratch, 128)
+ARRAY_KERNEL(private_memory, 4096)
+
+kernel void paint(write_only image2d_t picture) {
+    int2 at = (int2)(get_global_id(0) % 64, get_global_id(0) / 64);
+    write_imageui(picture, at, (uint4)(at.x, at.y, 0, 0));
+}
+
+kernel void sample(global uint *out, read_only image2d_t picture) {
+    const sampler_t clamping = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
+    uint4 texel = read_imageui(picture, clamping, (int2)(get_global_id(0) % 64 + 1, get_global_id(0) / 64));
+    out[get_global_id(0)] = texel.y * 64 + texel.x;
+}
+
+kernel void stream(global uint4 *out, global const uint4 *in) {
+    out[get_global_id(0)] = in[get_global_id(0)];
+}

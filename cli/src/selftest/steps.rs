@@ -1,0 +1,148 @@
+//! The steps, each of which needs one more part of the hardware than those before it.
+//!
+//! They run in a child process, which prints a line for each step that passes: the step's figure, or nothing.
+
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::{Result, bail, ensure};
+
+use super::client::{Argument, Gpu, Memory, wait};
+
+const ITEMS: usize = 4096;
+const GROUP: usize = 128;
+const IMAGE_SIDE: usize = 64;
+/// What a buffer holds until the GPU writes it.
+const UNWRITTEN: u32 = 0xdead_beef;
+
+/// Starts the line of a step that passed.
+pub const PASSED: &str = "passed ";
+/// Starts the line of a step that failed.
+pub const FAILED: &str = "failed ";
+
+type Step = fn(&mut Gpu) -> Result<String>;
+
+pub const STEPS: &[(&str, Step)] = &[
+    ("device", |gpu| gpu.describe()),
+    ("empty batch", |gpu| wait(gpu.marker()?).map(|_| String::new())),
+    ("compiler", |gpu| gpu.build(include_str!("kernels.cl")).map(|()| String::new())),
+    ("empty kernel", |gpu| wait(gpu.launch(gpu.kernel("nothing", &[])?, 1, None)?).map(|_| String::new())),
+    ("fences", fences),
+    ("kernel", |gpu| check_kernel(gpu, "indices", &[], |item| item * 3 + 1)),
+    ("copy and fill", copy_and_fill),
+    ("local memory", local_memory),
+    ("atomics", atomics),
+    ("scratch", |gpu| check_kernel(gpu, "scratch", &[Argument::Word(1)], |item| item + item % 128)),
+    ("private memory", private_memory),
+    ("images", images),
+    ("launch latency", launch_latency),
+    ("bandwidth", bandwidth),
+];
+
+/// Runs the steps up to the first that fails.
+pub fn run() -> ExitCode {
+    let outcome = Gpu::open().and_then(|mut gpu| {
+        STEPS.iter().try_for_each(|(_, step)| step(&mut gpu).map(|figure| println!("{PASSED}{figure}")))
+    });
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    println!("{FAILED}{}", format!("{error:#}").replace('\n', " "));
+    ExitCode::FAILURE
+}
+
+/// Compares a buffer with what the host computes. The pattern of wrong words says much about the cause.
+fn expect(gpu: &Gpu, buffer: Memory, expected: impl Fn(usize) -> usize) -> Result<String> {
+    let words = gpu.read(buffer)?;
+    let wrong: Vec<_> = (0..words.len()).filter(|&index| words[index] != expected(index) as u32).collect();
+    let (Some(&first), Some(last)) = (wrong.first(), wrong.last()) else { return Ok(String::new()) };
+    let unwritten = wrong.iter().filter(|&&index| words[index] == UNWRITTEN).count();
+    bail!(
+        "{} of {} words are wrong ({unwritten} were never written), from {first} to {last}; \
+         word {first} is {:#x}, not {:#x}",
+        wrong.len(),
+        words.len(),
+        words[first],
+        expected(first)
+    )
+}
+
+/// Launches a kernel whose first argument is its output.
+fn check_kernel(gpu: &Gpu, name: &str, more: &[Argument], expected: impl Fn(usize) -> usize) -> Result<String> {
+    check_items(gpu, name, ITEMS, more, expected)
+}
+
+fn check_items(
+    gpu: &Gpu,
+    name: &str,
+    items: usize,
+    more: &[Argument],
+    expected: impl Fn(usize) -> usize,
+) -> Result<String> {
+    let output = gpu.buffer(&vec![UNWRITTEN; items])?;
+    wait(gpu.launch(gpu.kernel(name, &[&[Argument::Memory(output)], more].concat())?, items, Some(GROUP))?)?;
+    expect(gpu, output, expected)
+}
+
+fn private_memory(gpu: &mut Gpu) -> Result<String> {
+    check_items(gpu, "private_memory", 2 * GROUP, &[Argument::Word(1)], |item| 2 * item)
+}
+
+fn fences(gpu: &mut Gpu) -> Result<String> {
+    let nothing = gpu.kernel("nothing", &[])?;
+    let events = (0..200).map(|_| gpu.launch(nothing, 1, None)).collect::<Result<Vec<_>>>()?;
+    let nanoseconds = events.into_iter().rev().map(wait).sum::<Result<u64>>()?;
+    ensure!(nanoseconds != 0, "the GPU's timestamps do not advance");
+    Ok(String::new())
+}
+
+/// A kernel goes first, because the driver copies idle buffers on the CPU.
+fn copy_and_fill(gpu: &mut Gpu) -> Result<String> {
+    const PATTERN: u32 = 0x0102_0304;
+    let (first, second) = (gpu.buffer(&[UNWRITTEN; 16 * ITEMS])?, gpu.buffer(&[UNWRITTEN; 16 * ITEMS])?);
+    gpu.launch(gpu.kernel("indices", &[Argument::Memory(first)])?, 16 * ITEMS, None)?;
+    gpu.copy(first, second)?;
+    wait(gpu.fill(first, PATTERN)?)?;
+    expect(gpu, second, |item| item * 3 + 1).map_err(|error| error.context("copy"))?;
+    expect(gpu, first, |_| PATTERN as usize).map_err(|error| error.context("fill"))
+}
+
+fn local_memory(gpu: &mut Gpu) -> Result<String> {
+    check_kernel(gpu, "reverse_in_groups", &[Argument::LocalBytes(GROUP * size_of::<u32>())], |item| item ^ (GROUP - 1))
+}
+
+fn atomics(gpu: &mut Gpu) -> Result<String> {
+    const COUNTERS: usize = 16;
+    let counters = gpu.buffer(&[0; COUNTERS])?;
+    wait(gpu.launch(gpu.kernel("count", &[Argument::Memory(counters)])?, ITEMS, None)?)?;
+    expect(gpu, counters, |_| ITEMS / COUNTERS)
+}
+
+fn images(gpu: &mut Gpu) -> Result<String> {
+    let picture = [Argument::Memory(gpu.image(IMAGE_SIDE)?)];
+    wait(gpu.launch(gpu.kernel("paint", &picture)?, IMAGE_SIDE * IMAGE_SIDE, None)?)?;
+    let is_last_column = |item| item % IMAGE_SIDE == IMAGE_SIDE - 1;
+    check_items(gpu, "sample", IMAGE_SIDE * IMAGE_SIDE, &picture, |item| item + usize::from(!is_last_column(item)))
+}
+
+fn launch_latency(gpu: &mut Gpu) -> Result<String> {
+    let nothing = gpu.kernel("nothing", &[])?;
+    let round_trip = |_| {
+        let start = Instant::now();
+        wait(gpu.launch(nothing, 1, None)?).map(|_| start.elapsed())
+    };
+    let mut times = (0..201).map(round_trip).collect::<Result<Vec<_>>>()?;
+    times.sort();
+    Ok(format!("{:.1} µs", times[times.len() / 2].as_secs_f64() * 1e6))
+}
+
+/// Bytes read and written by a kernel that copies more than any cache holds, in the best of three runs.
+fn bandwidth(gpu: &mut Gpu) -> Result<String> {
+    const WORDS: usize = 8 << 20;
+    let (input, output) = (gpu.buffer(&(0..WORDS as u32).collect::<Vec<_>>())?, gpu.buffer(&vec![UNWRITTEN; WORDS])?);
+    let stream = gpu.kernel("stream", &[Argument::Memory(output), Argument::Memory(input)])?;
+    let mut best = u64::MAX;
+    for _ in 0..3 {
+        best = best.min(wait(gpu.launch(stream, WORDS / 4, None)?)?);
+    }
+    expect(gpu, output, |item| item)?;
+    Ok(format!("{:.1} GB/s", (2 * WORDS * size_of::<u32>()) as f64 / best as f64))
+}
