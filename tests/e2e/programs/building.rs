@@ -41,7 +41,9 @@ fn source_is_taken_as_editors_and_applications_give_it() {
     run(|| {
         let gpu = Gpu::open();
         let parts = ["\u{feff}#define ANSWER \\\r\n 7\r\n\0", ANSWER];
-        let program = Program::from_raw(cl3::program::create_program_with_source(gpu.context.raw(), &parts).unwrap());
+        let (starts, lengths) = (parts.map(|part| part.as_ptr().cast()), parts.map(str::len));
+        let program = create!(clCreateProgramWithSource(gpu.context.raw(), 2, starts.as_ptr(), lengths.as_ptr()));
+        let program = Program::from_raw(program.unwrap());
         program.build("").unwrap();
         assert_eq!(answer_of(&gpu, &program), 7);
     });

@@ -63,7 +63,7 @@ fn misuse_of_compile_and_link_gives_the_specified_errors() {
         assert_eq!(compile(gpu.context.program(CALLER).unwrap(), &[]), Err(CL_COMPILE_PROGRAM_FAILURE));
         assert_eq!(compile(from_binary(&gpu, &binary_of(&built)).unwrap(), &[]), Err(CL_INVALID_OPERATION));
         assert_eq!(link(&gpu, &[&object, &built], ""), (CL_INVALID_OPERATION, None));
-        assert_eq!(link(&gpu, &[&object], "-DX"), (CL_INVALID_LINKER_OPTIONS, None));
+        assert_eq!(link(&gpu, &[&object], "-O9"), (CL_INVALID_LINKER_OPTIONS, None));
         assert_eq!(link(&gpu, &[], ""), (CL_INVALID_VALUE, None));
     });
 }

@@ -39,7 +39,7 @@ impl<'a> Literals<'a> {
 /// An empty buffer for one launch.
 pub(crate) fn new_buffer(space: &Arc<Space>) -> Result<Arc<Memory>> {
     let buffer = space.allocate(BUFFER_SIZE)?;
-    buffer.span().write(&HEADER);
+    buffer.span().slice(0, HEADER.len()).write(&HEADER);
     Ok(buffer)
 }
 
