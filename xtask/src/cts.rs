@@ -76,7 +76,7 @@ impl Cts {
             let folder = if suite == "spirv_new" { &build } else { program.parent().unwrap_or(&build) };
             let tests = test_names(suite, &program)?.into_iter().map(|test| CtsTest {
                 name: format!("{suite}/{test}"),
-                command: (program.clone(), options.iter().map(ToString::to_string).chain([test]).collect()),
+                command: (program.clone(), [test].into_iter().chain(options.iter().map(ToString::to_string)).collect()),
                 folder: folder.into(),
             });
             session.run(&format!("cts/{suite}"), &tests.collect::<Vec<_>>())?;
