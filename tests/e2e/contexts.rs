@@ -142,7 +142,7 @@ fn diagnostics_name_a_host_pointer_that_forced_a_copy() {
             messages.entries().join("\n")
         };
         let bad = hints(CL_CONTEXT_DIAGNOSTICS_LEVEL_BAD_INTEL as _);
-        assert!(bad.contains("cop") && bad.contains("align"), "{bad:?}");
+        assert!(bad.contains("forces a copy") && bad.contains("multiples of 64"), "{bad:?}");
         assert_eq!(hints(CL_CONTEXT_DIAGNOSTICS_LEVEL_GOOD_INTEL as _), "");
     });
 }

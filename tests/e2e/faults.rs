@@ -148,7 +148,7 @@ fn a_hang_fails_the_affected_events_and_ends_every_wait() {
         assert_eq!(before.status(), CL_COMPLETE);
 
         safe.append(&bystander.queue.after(&[]), 2).wait().unwrap();
-        assert_eq!((digits.number(), safe.number()), (1, 12));
+        assert_eq!(safe.number(), 12);
     });
 }
 

@@ -56,8 +56,10 @@ fn a_forked_child_cannot_harm_its_parents_objects() {
         let (gate, digits, large) = (gpu.user_event(), gpu.digits(), gpu.buffer(&vec![7u32; 1 << 20]));
         digits.append(&gpu.queue.after(&[]), 1).on(CL_COMPLETE, drop);
         let held = digits.append(&gpu.queue.after(&[&gate]), 2);
+        let add = gpu.common_kernel("add");
+        add.args(&[&large, &1u32]);
         in_fork(|| {
-            assert!(digits.append(&gpu.queue.tried(), 9).is_err());
+            assert!(gpu.queue.tried().launch(&add, 1).is_err());
             assert!(gpu.queue.tried().write(&large, 0, &[9u32]).is_err());
             assert!(held.wait().is_err() && cl!(clFinish(gpu.queue.raw())) < 0);
             cl!(clSetUserEventStatus(gate.raw(), CL_COMPLETE));
@@ -66,7 +68,7 @@ fn a_forked_child_cannot_harm_its_parents_objects() {
             cl!(clReleaseContext(gpu.context.raw()));
         });
         gate.complete();
-        gpu.queue.launch(gpu.common_kernel("add").args(&[&large, &1u32]), 2);
+        gpu.queue.launch(&add, 2);
         assert_eq!((&gpu.read::<u32>(&large)[..3], digits.number()), (&[8, 8, 7][..], 12));
     });
 }

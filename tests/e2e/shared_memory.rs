@@ -35,6 +35,18 @@ fn svm_is_filled_copied_and_given_to_kernels_from_any_offset() {
 }
 
 #[test]
+fn a_pointer_to_bytes_may_have_any_alignment() {
+    run(|| {
+        let gpu = Gpu::open();
+        let kernel =
+            gpu.kernel("kernel void set(global uchar *bytes, uchar to) { bytes[get_local_id(0)] = to; }", "set");
+        let memory = svm(&gpu, 8);
+        (0..8).for_each(|at| gpu.queue.launch(kernel.args(&[&memory.at(at.into()), &(at + 1u8)]), 1));
+        assert_eq!(mapped(&gpu, memory, 8, || memory.load::<u8>(8)), [1, 2, 3, 4, 5, 6, 7, 8]);
+    });
+}
+
+#[test]
 fn a_kernel_follows_a_host_pointer_into_other_svm() {
     run(|| {
         let gpu = Gpu::open();

@@ -8,7 +8,8 @@ use niobe_compiler::{BufferAccess, Family, build_embedded};
 use crate::shell;
 
 const FOLDER: &str = "runtime/src/builtin";
-const OPTIONS: &str = "-cl-std=CL1.2";
+/// Transfers start at any byte, which IGC must be told.
+const OPTIONS: &str = "-cl-std=CL1.2 -cl-intel-has-subDW-aligned-ptr-arg";
 
 /// Compiles all the OpenCL C in the folder, once for each generation.
 pub fn build() -> Result<()> {

@@ -29,7 +29,7 @@ pub enum Value {
     Null,
     /// A buffer, and whether it is beyond a surface.
     Buffer(Weak<Mem>, bool),
-    /// An address in a shared allocation, and whether that is beyond a surface.
+    /// An address in a shared allocation, and whether that is beyond a surface or cannot be the base of one.
     Pointer(sync::Weak<Memory>, u64, bool),
     /// This many bytes of local memory.
     Local(usize),
@@ -44,7 +44,9 @@ impl Value {
 
     /// The `address` in `memory`.
     pub fn pointer(memory: &Arc<Memory>, address: usize) -> Self {
-        Self::Pointer(Arc::downgrade(memory), address as u64, memory.size() > LARGEST_SURFACE)
+        // IGC takes even a pointer to bytes to be aligned like a surface, and would lose the remainder.
+        let is_unaligned = !(address as u64).is_multiple_of(payload::SURFACE_ALIGNMENT);
+        Self::Pointer(Arc::downgrade(memory), address as u64, memory.size() > LARGEST_SURFACE || is_unaligned)
     }
 
     #[inline]

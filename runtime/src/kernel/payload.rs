@@ -6,7 +6,7 @@ use niobe_compiler::kernel::{BufferArgument, Field};
 use niobe_hw::DispatchState;
 
 /// The alignment of a buffer surface's base.
-const SURFACE_ALIGNMENT: u64 = 4;
+pub const SURFACE_ALIGNMENT: u64 = 4;
 
 /// Writes the `parts` of `value` that the kernel uses.
 #[inline]
