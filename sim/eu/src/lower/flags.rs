@@ -5,7 +5,7 @@ use niobe_isa::{Alu, AluOp, Condition, Flag, Instruction, Location, Reduction, R
 use super::{Lowering, Result, Value, not_modelled};
 use crate::Cause;
 use crate::registers::Slot;
-use crate::step::{Compare, Domain, Enable, LANES, Lane, Map, Output, Place, Portable, Select};
+use crate::step::{Compare, Domain, Enable, Lane, Map, Output, Place, Portable, Select};
 
 /// Calls a generic method with the lane type of a domain.
 macro_rules! by_domain {
@@ -186,11 +186,7 @@ impl Lowering<'_> {
         test: impl Fn(T, T) -> bool + Send + Sync + 'static,
     ) {
         let inputs = values.map(Value::input);
-        let work = if self.is_scalar(&values) {
-            Portable::compile(Compare::<1, T, _> { inputs, test, inverted })
-        } else {
-            self.strategy.tier.compile(Compare::<LANES, T, _> { inputs, test, inverted })
-        };
+        let work = compile_at_width!(self, self.is_scalar(&values), N => Compare::<N, T, _> { inputs, test, inverted });
         self.push(work, flag);
     }
 
@@ -223,11 +219,7 @@ impl Lowering<'_> {
 
     fn select_as<T: Lane>(&mut self, values: [Value; 2], choice: Enable) -> Value {
         let (inputs, scalar) = (values.map(Value::input), self.lanes.len() == 1 && self.is_scalar(&values));
-        let work = if scalar {
-            Portable::compile(Select::<1, T> { inputs, choice })
-        } else {
-            self.strategy.tier.compile(Select::<LANES, T> { inputs, choice })
-        };
+        let work = compile_at_width!(self, scalar, N => Select::<N, T> { inputs, choice });
         self.push_temporary(work, scalar, T::DOMAIN)
     }
 }

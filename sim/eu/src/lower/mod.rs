@@ -5,6 +5,26 @@
 //! path leaves out the stages that would change nothing, so that a typical instruction is one step. Both use the same
 //! function for the meaning of an instruction, and must agree bit for bit.
 
+/// Compiles a step for as few lanes as will do: one if it is `scalar`, else eight or sixteen.
+macro_rules! compile_at_width {
+    ($lowering:expr, $scalar:expr, $lanes:ident => $work:expr) => {
+        match $lowering.strategy.tier {
+            _ if $scalar => {
+                const $lanes: usize = 1;
+                $crate::step::Portable::compile($work)
+            }
+            tier if $lowering.lanes.len() <= $crate::step::HALF && $lowering.strategy.shortcuts => {
+                const $lanes: usize = $crate::step::HALF;
+                tier.compile($work)
+            }
+            tier => {
+                const $lanes: usize = $crate::step::LANES;
+                tier.compile($work)
+            }
+        }
+    };
+}
+
 mod convert;
 mod flags;
 mod float;
@@ -187,11 +207,7 @@ impl<'a> Lowering<'a> {
         function: impl Fn([A; K], R) -> R + Copy + Send + Sync + 'static,
     ) -> Compiled {
         let inputs = values.map(Value::input);
-        if scalar {
-            Portable::compile(Map::<1, K, A, R, _>::new(inputs, function))
-        } else {
-            self.strategy.tier.compile(Map::<LANES, K, A, R, _>::new(inputs, function))
-        }
+        compile_at_width!(self, scalar, N => Map::<N, K, A, R, _>::new(inputs, function))
     }
 
     /// Applies a function to each lane.

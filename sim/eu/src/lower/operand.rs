@@ -6,13 +6,13 @@
 use std::marker::PhantomData;
 
 use niobe_isa::{Destination, Location, Operation, REGISTER_SIZE, Region, Register, Source, SourceKind, Type};
-use num_traits::AsPrimitive;
+use num_traits::{AsPrimitive, PrimInt};
 
 use super::{Lowering, Result, Value, not_modelled};
 use crate::Cause;
 use crate::arithmetic::rounding::quarter_to_single;
 use crate::registers::{GENERAL_SIZE, Slot};
-use crate::step::{Domain, Element, Fill, Gather, Input, LANES, Lane, Output, Place, Portable, Scatter};
+use crate::step::{Compiled, Domain, Elements, Fill, Gather, Input, LANES, Lane, Output, Place, Portable, Scatter};
 
 /// Calls a generic method with the unsigned integer type of a size.
 macro_rules! by_size {
@@ -63,30 +63,33 @@ enum Shape {
         first: Slot,
         size: usize,
     },
-    Irregular(Vec<Element>),
+    Irregular(Elements),
 }
 
 impl Lowering<'_> {
     fn shape(&self, location: Location, region: Region, ty: Type) -> Result<Shape> {
         let position = |lane| region.element(lane) * ty.size();
-        let element = |lane: usize| match location {
+        let (start, last) = (self.lanes.start, self.lanes.end - 1);
+        let lanes: [usize; LANES] = std::array::from_fn(|index| last.min(start + index));
+        match location {
             Location::Direct { register, offset } => {
-                register_slot(register, usize::from(offset) + position(lane), ty.size()).map(Element::Direct)
+                let furthest = lanes.into_iter().map(position).max().unwrap_or(0);
+                let origin = register_slot(register, offset.into(), furthest + ty.size())?;
+                let spaced =
+                    |size| lanes.into_iter().all(|lane| position(lane) == position(start) + (lane - start) * size);
+                Ok(match [0, 1, 2, 4, 8].into_iter().find(|&size| self.strategy.shortcuts && spaced(size)) {
+                    Some(0) => Shape::Uniform(origin.plus(position(start))),
+                    Some(size) => Shape::Containers { first: origin.plus(position(start)), size },
+                    None => Shape::Irregular(Elements::Direct(lanes.map(|lane| origin.plus(position(lane))))),
+                })
             }
             Location::Indirect { address, offset } => {
-                let row = if region.vertical.is_none() { lane / usize::from(region.width) } else { 0 };
-                let address = register_slot(Register::Address, 2 * (usize::from(address) + row), 2)?;
-                Ok(Element::Indirect { address, offset: offset + position(lane) as i16 })
+                let row = |lane| if region.vertical.is_none() { lane / usize::from(region.width) } else { 0 };
+                let addresses = register_slot(Register::Address, 2 * usize::from(address), 2 * (row(last) + 1))?;
+                let element = |lane| (addresses.plus(2 * row(lane)), offset + position(lane) as i16);
+                Ok(Shape::Irregular(Elements::Indirect(lanes.map(element))))
             }
-        };
-        let elements = self.lanes.clone().map(element).collect::<Result<Vec<_>>>()?;
-        let start = self.lanes.start;
-        let spaced = |size| self.lanes.clone().all(|lane| position(lane) == position(start) + (lane - start) * size);
-        Ok(match (elements[0], [0, 1, 2, 4, 8].into_iter().find(|&size| self.strategy.shortcuts && spaced(size))) {
-            (Element::Direct(slot), Some(0)) => Shape::Uniform(slot),
-            (Element::Direct(first), Some(size)) => Shape::Containers { first, size },
-            _ => Shape::Irregular(elements),
-        })
+        }
     }
 
     /// A source's elements, without its modifiers, in the domain of its type. A half is left as its bits.
@@ -112,10 +115,10 @@ impl Lowering<'_> {
         })
     }
 
-    fn gather<T: Lane>(&mut self, mut elements: Vec<Element>) -> Place {
-        let scalar = self.strategy.shortcuts && elements.iter().all(|element| *element == elements[0]);
-        elements.truncate(if scalar { 1 } else { LANES });
-        self.push_temporary(Portable::compile(Gather::<T>(elements, PhantomData)), scalar, T::DOMAIN).place
+    fn gather<T: Lane>(&mut self, elements: Elements) -> Place {
+        let scalar = self.strategy.shortcuts && elements.are_all_the_same();
+        let work = compile_at_width!(self, scalar, N => Gather::<N, T>(elements, PhantomData));
+        self.push_temporary(work, scalar, T::DOMAIN).place
     }
 
     /// Extends the elements in the low bits of containers of type `C` to 32 bits.
@@ -175,18 +178,22 @@ impl Lowering<'_> {
     }
 
     /// Replaces the elements in the low bits of containers of type `C`.
-    fn insert<C: Lane>(&mut self, value: Value, ty: Type, output: Output, scalar: bool) {
-        let bits = u64::MAX >> (64 - 8 * ty.size());
-        let work = if ty.size() == 8 {
-            self.compile_map([value], scalar, |[element]: [u64; 1], _| element)
-        } else {
-            let merge = move |[element]: [u32; 1], old: C| C::from_raw(old.raw() & !bits | element.raw() & bits);
-            self.compile_map([value], scalar, merge)
+    fn insert<C: Lane + PrimInt>(&mut self, value: Value, ty: Type, output: Output, scalar: bool) {
+        let bits = C::from_raw(u64::MAX >> (64 - 8 * ty.size()));
+        let work = match (ty.size(), size_of::<C>()) {
+            (8, _) => self.compile_copy::<u64>(value, scalar),
+            (4, 4) => self.compile_copy::<u32>(value, scalar),
+            _ => self
+                .compile_map([value], scalar, move |[x]: [u32; 1], old: C| old & !bits | C::from_raw(x.into()) & bits),
         };
         self.push(work, output);
     }
 
-    fn scatter<T: Lane>(&mut self, value: Value, ty: Type, elements: Vec<Element>) {
+    fn compile_copy<T: Lane>(&self, value: Value, scalar: bool) -> Compiled {
+        self.compile_map([value], scalar, |[element]: [T; 1], _| element)
+    }
+
+    fn scatter<T: Lane + PrimInt>(&mut self, value: Value, ty: Type, elements: Elements) {
         let mut place = value.place;
         if size_of::<T>() != value.domain.size() && !value.is_uniform() {
             let packed = Output { slot: self.new_temporary(), enable: self.enable };

@@ -158,18 +158,17 @@ impl<'a> Port<'a> {
     /// Starts the accesses of one message, for all threads of a gang.
     #[inline(always)]
     pub fn cursor(&mut self, space: Space, path: Path) -> Cursor<'_, 'a> {
-        let (key, view) = self.recent_views[Self::recent_index(space, path)];
-        Cursor { view: if key == (space, path) { view } else { View::EMPTY }, port: self, space, path }
-    }
-
-    #[inline(always)]
-    fn recent_index(space: Space, path: Path) -> usize {
-        let space = match space {
-            Space::Buffer(index) => usize::from(index) + 2,
-            Space::General => 1,
-            Space::Global | Space::Local => 0,
+        let number = match space {
+            Space::Buffer(index) => usize::from(index) + 3,
+            Space::General => 2,
+            Space::Global => 1,
+            Space::Local => 0,
         };
-        (2 * space + usize::from(path == Path::DataWrite)) % RECENT_VIEWS
+        let way = (2 * number + usize::from(path == Path::DataWrite)) % RECENT_VIEWS;
+        if self.recent_views[way].0 != (space, path) {
+            self.recent_views[way] = ((space, path), View::EMPTY);
+        }
+        Cursor { port: self, space, path, way }
     }
 }
 
@@ -178,33 +177,38 @@ pub struct Cursor<'p, 'a> {
     port: &'p mut Port<'a>,
     space: Space,
     path: Path,
-    view: View<'a>,
+    /// Which of the port's recent views is the current one.
+    way: usize,
 }
 
 impl<'a> Cursor<'_, 'a> {
+    #[inline(always)]
+    fn view(&self) -> &View<'a> {
+        &self.port.recent_views[self.way % RECENT_VIEWS].1
+    }
+
     /// The current view's window, and the address of its first byte.
     #[inline(always)]
     pub fn current_view(&self, thread: &Thread) -> (Window<'a>, u64) {
         if self.space == Space::Local {
             (self.port.local_memory(thread.group_in_wave), 0)
         } else {
-            (self.view.window, self.view.origin)
+            (self.view().window, self.view().origin)
         }
     }
 
     /// Whether accesses to the current view must be passed to [`Self::record`].
     #[inline(always)]
     pub fn is_recorded(&self) -> bool {
-        self.view.recorded.is_some()
+        self.view().recorded.is_some()
     }
 
     /// Makes the view around `address` current, and returns its window and the address's offset there. The window is
     /// empty if the address is outside the bounds of a buffer.
     #[inline(always)]
     pub fn seek(&mut self, address: u64, thread: &Thread) -> Result<(Window<'a>, u64), Cause> {
-        if self.space != Space::Local && address.wrapping_sub(self.view.origin) >= self.view.window.size() {
-            self.view = self.find_view(address)?;
-            self.port.recent_views[Port::recent_index(self.space, self.path)] = ((self.space, self.path), self.view);
+        if self.space != Space::Local && address.wrapping_sub(self.view().origin) >= self.view().window.size() {
+            self.port.recent_views[self.way].1 = self.find_view(address)?;
         }
         let (window, origin) = self.current_view(thread);
         Ok((window, address.wrapping_sub(origin)))
@@ -226,7 +230,7 @@ impl<'a> Cursor<'_, 'a> {
     /// Notes an access to the current view.
     #[inline(always)]
     pub fn record(&mut self, offset: u64, size: u64) {
-        if let (Some(start), Some(recorder)) = (self.view.recorded, &mut self.port.recorder) {
+        if let (Some(start), Some(recorder)) = (self.view().recorded, &mut self.port.recorder) {
             recorder.get_mut().add(self.path, start + offset, size);
         }
     }

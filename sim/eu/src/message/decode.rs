@@ -171,15 +171,9 @@ impl Decoder<'_> {
         let wide = space == Space::Global;
         let header = if wide { None } else { self.header()? };
         let slot = self.take(lanes * if wide { 8 } else { 4 })?;
-        let global_offset = header.filter(|_| self.sender.send.function != function::DATA_PORT_1);
-        Ok(Addresses {
-            slot,
-            wide,
-            unit_shift: 0,
-            significant: space.significant_bits(),
-            global_offset,
-            base: header.filter(|_| space == Space::General),
-        })
+        let header = header
+            .map(|header| (header, [self.sender.send.function != function::DATA_PORT_1, space == Space::General]));
+        Ok(Addresses { slot, wide, unit_shift: 0, significant: space.significant_bits(), header })
     }
 
     fn port_0(&mut self, read: Path) -> Result<Message> {

@@ -55,7 +55,7 @@ struct Sender {
 }
 
 impl Work for Sender {
-    fn run(&self, host: impl Host, output: Output, gang: &mut Gang, port: &mut Port) -> Outcome {
+    fn run<H: Host>(&self, host: H, output: Output, gang: &mut Gang, port: &mut Port) -> Outcome {
         for thread in gang.chunks_mut(1) {
             let [descriptor, extended] =
                 [self.send.descriptor, self.send.extended].map(|descriptor| match descriptor {
@@ -70,7 +70,7 @@ impl Work for Sender {
 }
 
 impl Work for Message {
-    fn run(&self, _: impl Host, output: Output, gang: &mut Gang, port: &mut Port) -> Outcome {
+    fn run<H: Host>(&self, _: H, output: Output, gang: &mut Gang, port: &mut Port) -> Outcome {
         match self {
             Self::Scattered(message) => message.clone().compile(Tier::Portable)(&output, gang, port),
             Self::Atomic(message) => message.run(output.enable, gang, port),
@@ -120,16 +120,18 @@ struct Addresses {
     unit_shift: u32,
     /// The bits of a 32-bit address that count.
     significant: u32,
-    global_offset: Option<Header>,
-    base: Option<Header>,
+    /// A header, and whether its global offset and its base count.
+    header: Option<(Header, [bool; 2])>,
 }
 
 impl Addresses {
     /// What to add to each lane's scaled address.
     #[inline(always)]
     fn displacement(&self, registers: &Registers) -> u32 {
-        let offset = self.global_offset.map_or(0, |header| header.global_offset(registers) << self.unit_shift);
-        offset.wrapping_add(self.base.map_or(0, |header| header.base(registers)))
+        self.header.map_or(0, |(header, [has_offset, has_base])| {
+            let offset = if has_offset { header.global_offset(registers) << self.unit_shift } else { 0 };
+            offset.wrapping_add(if has_base { header.base(registers) } else { 0 })
+        })
     }
 
     #[inline(always)]

@@ -66,7 +66,7 @@ struct Transfer<M, R, const SINGLE: bool, const WRITE: bool> {
 
 impl<M: Lane, R: Lane, const SINGLE: bool, const WRITE: bool> Work for Transfer<M, R, SINGLE, WRITE> {
     #[inline(always)]
-    fn run(&self, host: impl Host, output: Output, gang: &mut Gang, port: &mut Port) -> Outcome {
+    fn run<H: Host>(&self, host: H, output: Output, gang: &mut Gang, port: &mut Port) -> Outcome {
         let message = &self.message;
         let enable = Enable { lanes: output.enable.lanes & message.lanes, ..output.enable };
         let mut cursor = port.cursor(message.space, message.path);

@@ -4,13 +4,16 @@
 //! for addresses, whose lanes are also used one by one.
 
 #[cfg(target_arch = "x86_64")]
-use super::x86;
-use super::{Compiled, LANES, Lane, Work};
+use super::x86::X86;
+use super::{Compiled, HALF, LANES, Lane, Work};
 
 pub type Words = [u32; LANES];
 
 /// Proof that the host has an instruction set, with the operations that depend on it.
 pub trait Host: Copy + Send + Sync + 'static {
+    /// Whether it has vectors that make specialised loops worth their size.
+    const IS_VECTOR: bool = false;
+
     /// The lanes of `chosen` whose bit is set in `mask`, and the other lanes of `other`.
     #[inline(always)]
     fn blend<T: Lane, const N: usize>(self, mask: u16, chosen: [T; N], mut other: [T; N]) -> [T; N] {
@@ -22,8 +25,8 @@ pub trait Host: Copy + Send + Sync + 'static {
 
     /// A bit for each lane that is -1 rather than 0.
     #[inline(always)]
-    fn mask(self, lanes: [i32; LANES]) -> u16 {
-        (0..LANES).fold(0, |mask, lane| mask | lanes[lane].cast_unsigned() & Portable::BITS[lane]) as u16
+    fn mask(self, lanes: [i32; HALF]) -> u8 {
+        (0..HALF).fold(0, |mask, lane| mask | lanes[lane].cast_unsigned() & Portable::BITS[lane]) as u8
     }
 
     #[inline(always)]
@@ -38,12 +41,12 @@ pub trait Host: Copy + Send + Sync + 'static {
 
     #[inline(always)]
     fn equal(self, a: Words, b: Words) -> u16 {
-        self.lanes_where(|lane| a[lane] == b[lane])
+        self.lanes_where::<LANES>(|lane| a[lane] == b[lane])
     }
 
     #[inline(always)]
     fn above(self, a: Words, b: Words) -> u16 {
-        self.lanes_where(|lane| a[lane] > b[lane])
+        self.lanes_where::<LANES>(|lane| a[lane] > b[lane])
     }
 
     /// How far each address lies after `origin`, or `u32::MAX` if that is negative or does not fit.
@@ -52,14 +55,14 @@ pub trait Host: Copy + Send + Sync + 'static {
         std::array::from_fn(|lane| addresses[lane].wrapping_sub(origin).min(u32::MAX.into()) as u32)
     }
 
-    /// A bit for each lane that passes a test.
+    /// A bit for each of the first `N` lanes that passes a test.
     #[inline(always)]
-    fn lanes_where(self, test: impl Fn(usize) -> bool) -> u16 {
-        let mut lanes = [0; LANES];
-        for lane in 0..LANES {
-            lanes[lane] = -i32::from(test(lane));
+    fn lanes_where<const N: usize>(self, test: impl Fn(usize) -> bool) -> u16 {
+        let mut lanes = [[0; HALF]; 2];
+        for lane in 0..N {
+            lanes[lane / HALF][lane % HALF] = -i32::from(test(lane));
         }
-        self.mask(lanes)
+        u16::from_le_bytes([self.mask(lanes[0]), self.mask(lanes[1])])
     }
 }
 
@@ -82,9 +85,9 @@ impl Portable {
 pub enum Tier {
     Portable,
     #[cfg(target_arch = "x86_64")]
-    Avx2(x86::Avx2),
+    Avx2(X86<false>),
     #[cfg(target_arch = "x86_64")]
-    Avx512(x86::Avx512),
+    Avx512(X86<true>),
 }
 
 impl Tier {
@@ -92,9 +95,9 @@ impl Tier {
     pub fn available() -> impl Iterator<Item = Self> {
         [
             #[cfg(target_arch = "x86_64")]
-            x86::Avx512::detect().map(Self::Avx512),
+            X86::<true>::detect().map(Self::Avx512),
             #[cfg(target_arch = "x86_64")]
-            x86::Avx2::detect().map(Self::Avx2),
+            X86::<false>::detect().map(Self::Avx2),
             Some(Self::Portable),
         ]
         .into_iter()

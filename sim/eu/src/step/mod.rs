@@ -13,7 +13,7 @@ mod x86;
 pub use host::{Host, Portable, Tier, reset_float_environment};
 pub use lane::{Domain, Lane};
 pub use lanewise::{Compare, Fill, Input, Map, Place, Select, SlowMap};
-pub use region::{Element, Gather, Scatter};
+pub use region::{Elements, Gather, Scatter};
 
 use crate::Cause;
 use crate::memory::Port;
@@ -22,6 +22,7 @@ use crate::thread::{Gang, Thread};
 
 /// The lanes of a vector. Wider instructions are lowered in halves.
 pub const LANES: usize = 16;
+pub const HALF: usize = LANES / 2;
 
 /// Which lanes a step works on: some bits of a mask in the thread's registers.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +36,13 @@ pub struct Enable {
 
 impl Enable {
     pub const ALL: Self = Self { mask: Slot::ALL_LANES, first_channel: 0, lanes: u16::MAX };
+
+    /// Where the mask of `N` lanes can be read as it is, with nothing to shift or clear.
+    #[inline(always)]
+    pub fn whole_bytes<const N: usize>(self) -> Option<Slot> {
+        let whole = self.first_channel.is_multiple_of(8) && self.lanes.trailing_ones() as usize >= N;
+        whole.then(|| self.mask.plus(usize::from(self.first_channel / 8)))
+    }
 
     #[inline(always)]
     pub fn of(self, registers: &Registers) -> u16 {
@@ -88,7 +96,7 @@ pub type Outcome = Result<(), Box<Stop>>;
 /// The meaning of a step.
 pub trait Work: Send + Sync + 'static {
     /// Implementations are `#[inline(always)]`, so that they are compiled with the instruction set of `host`.
-    fn run(&self, host: impl Host, output: Output, gang: &mut Gang, port: &mut Port) -> Outcome;
+    fn run<H: Host>(&self, host: H, output: Output, gang: &mut Gang, port: &mut Port) -> Outcome;
 }
 
 /// A [`Work`] compiled for one kind of host.

@@ -1,9 +1,7 @@
 //! Accesses by all lanes of a vector, with one bounds check for them all.
 
 use super::Window;
-use crate::step::{Host, LANES, Lane, lanes_in};
-
-const HALF: usize = LANES / 2;
+use crate::step::{HALF, Host, LANES, Lane, lanes_in};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Pattern {
