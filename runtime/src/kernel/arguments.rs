@@ -115,12 +115,13 @@ impl Arguments {
 
     /// The bytes of local memory that `kernel` takes with these.
     pub fn local_memory(&self, kernel: &compiled::Kernel) -> usize {
-        kernel.arguments.iter().zip(&self.values).fold(kernel.slm_size as usize, |end, pair| match pair {
+        let of_arguments = kernel.arguments.iter().zip(&self.values).fold(0usize, |end, pair| match pair {
             (compiled::Argument { kind: ArgumentKind::Local { alignment, .. }, .. }, Value::Local(size)) => {
                 end.min(usize::MAX / 2).next_multiple_of(*alignment as usize).saturating_add(*size)
             }
             _ => end,
-        })
+        });
+        of_arguments.saturating_add(kernel.slm_size as usize)
     }
 
     /// Like [`Arguments::local_memory`], and fails if that is more than the device has.
@@ -167,7 +168,8 @@ impl Arguments {
         shared: &SharedAllocations,
         state: &mut DispatchState<'_>,
     ) -> Result<()> {
-        let mut local_end = kernel.slm_size;
+        // The kernel's code adds the size of its own local variables to these offsets.
+        let mut local_end = 0u32;
         for (index, (argument, value)) in kernel.arguments.iter().zip(&self.values).enumerate() {
             let mut bind = |places, memory: &Arc<Memory>, pointer| {
                 state.uses(memory);

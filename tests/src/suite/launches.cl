@@ -61,6 +61,16 @@ kernel void large_local_memory(global uint *out, local uint *words, uint count) 
     out[get_global_id(0)] = words[count - 1 - get_local_id(0) * 61];
 }
 
+// The two arrays together fill a power of two, so a wrong offset runs into the other or off the end.
+kernel void mixed_local_memory(global uint *out, local uint *given) {
+    local uint own[768];
+    size_t i = get_local_id(0);
+    own[i] = own[256 + i] = own[512 + i] = i;
+    given[i] = 1000 * i;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[i] = own[255 - i] + own[511 - i] + own[767 - i] + given[255 - i];
+}
+
 kernel void null_buffer(const global uint *optional, global uint *out) {
     out[get_global_id(0)] = optional ? optional[get_global_id(0)] : 7;
 }

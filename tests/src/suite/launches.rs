@@ -8,7 +8,7 @@ use crate::{Enqueue, Gpu, Info, Kernel, Local, NdRange, Value, assert_same};
 
 group!("launches", "":
     add_vectors, work_item_ids, visit_once, scalar_arguments, vector_arguments, struct_argument, local_arguments,
-    large_local_memory, null_buffer, unaligned_vectors,
+    large_local_memory, mixed_local_memory, null_buffer, unaligned_vectors,
 );
 
 fn add_vectors(gpu: &Gpu, kernel: &Kernel) {
@@ -85,6 +85,12 @@ fn large_local_memory(gpu: &Gpu, kernel: &Kernel) {
     let out = gpu.zeros::<u32>(512);
     gpu.queue.launch(kernel.args(&[&out, &Local(4 * count as usize), &count]), NdRange::grouped([512], [128]));
     assert_same(&gpu.read(&out), &(0..512).map(|i| count - 1 - i % 128 * 61 + i / 128).collect::<Vec<_>>());
+}
+
+fn mixed_local_memory(gpu: &Gpu, kernel: &Kernel) {
+    let out = gpu.zeros::<u32>(256);
+    gpu.queue.launch(kernel.args(&[&out, &Local(1024)]), NdRange::grouped([256], [256]));
+    assert_same(&gpu.read(&out), &(0..256u32).map(|i| 1003 * (255 - i)).collect::<Vec<_>>());
 }
 
 fn null_buffer(gpu: &Gpu, kernel: &Kernel) {
