@@ -172,6 +172,7 @@ impl Adapter {
             .with_horizontal_alignment(SurfaceAlignment::Align4)
             .with_vertical_alignment(SurfaceAlignment::Align4)
             .with_mocs(self.mocs())
+            .with_ia_coherent(true)
             .with_buffer_length((size as u64).next_multiple_of(4).clamp(4, RenderSurfaceState::MAX_BUFFER_LENGTH))
             .with_base_address(address)
     }

@@ -41,5 +41,14 @@ pub const L3_SLM_ENABLE: u32 = 1 << 0;
 /// [`L3_CONTROL`] on Gen11: the error detection behaviour that Wa_1406697149 asks for.
 pub const L3_ERROR_DETECTION: u32 = 1 << 9;
 
+/// Chooses the order in which a Gen9 execution unit runs its threads.
+pub const DEBUG_CONTROL2: u32 = 0xe404;
+
+/// Chooses the order in which a Gen11 execution unit runs its threads. Masked like [`CS_CHICKEN1`].
+pub const ROW_CHICKEN4: u32 = 0xe48c;
+
+/// Chooses whether Gen11's data port is coherent with the CPU's caches. Masked like [`CS_CHICKEN1`].
+pub const HDC_MODE: u32 = 0xe5f4;
+
 /// Partitions the L3 cache on Gen12.
 pub const L3_ALLOCATION: u32 = 0xb134;

@@ -11,6 +11,12 @@ const L3_PARTITION: u32 = 0xa000_0520 | register::L3_ERROR_DETECTION;
 /// The bit of PIPELINE_SELECT's mask for the media sampler's power gate.
 const POWER_GATE_MASK: u32 = 1 << 6;
 
+/// A thread gives way whenever it has to wait, so that one that spins cannot starve the one that it waits for.
+const ROUND_ROBIN_AFTER_DEPENDENCY: LoadRegisterImm = load_register(register::ROW_CHICKEN4, 0x000c_0008);
+
+/// Kernels need not be coherent with the CPU while they run, and are faster for it.
+const NON_COHERENT: LoadRegisterImm = load_register(register::HDC_MODE, 0x0010_0010);
+
 #[derive(Debug)]
 pub struct Gen11;
 
@@ -46,6 +52,8 @@ impl Generation for Gen11 {
         let select = select_pipeline(Pipeline::Gpgpu);
         flush_and_select(select.with_mask(select.mask() | POWER_GATE_MASK), out);
         out.emit(load_register(register::L3_CONTROL, L3_PARTITION));
+        out.emit(ROUND_ROBIN_AFTER_DEPENDENCY);
+        out.emit(NON_COHERENT);
         out.emit(PREEMPT_BETWEEN_GROUPS);
     }
 

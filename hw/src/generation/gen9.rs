@@ -12,6 +12,9 @@ const L3_WITHOUT_LOCAL_MEMORY: u32 = 0x8000_0340;
 /// i915 calls it WA #0862.
 const COMPUTE_BARRIER_MODE: LoadRegisterImm = load_register(0x731c, 1 << 7 << 16);
 
+/// Threads take turns, so that one that spins cannot starve the one that it waits for.
+const ROUND_ROBIN: LoadRegisterImm = load_register(register::DEBUG_CONTROL2, 0x100);
+
 /// Thread ids are laid out for four subslices of eight execution units in each of three slices at most.
 const THREAD_IDS_PER_SLICE: u32 = 4 * 8 * 7;
 
@@ -46,6 +49,7 @@ impl Generation for Gen9 {
         if adapter.info.product == Product::GeminiLake {
             out.emit(COMPUTE_BARRIER_MODE);
         }
+        out.emit(ROUND_ROBIN);
         out.emit(PREEMPT_BETWEEN_GROUPS);
     }
 

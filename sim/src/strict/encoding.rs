@@ -11,8 +11,6 @@ const REGISTER_BYTES: u32 = 32;
 /// The registers that i915 opens to batches, in `intel_workarounds.c`.
 const GEN9_WHITELIST: [u32; 5] = [0x2248, 0x7014, 0x7304, 0x731c, 0xb118];
 const GEN11_WHITELIST: [u32; 3] = [0x731c, 0xe18c, 0xe194];
-/// Intel's driver also writes these. They are on no list that could be read, so the writes may have no effect.
-const UNLISTED_BUT_WRITTEN: [u32; 3] = [0xe404, 0xe48c, 0xe5f4];
 
 pub fn check(site: Site<'_>, state: &State) {
     let (command, generation) = (site.place.command, site.device.generation());
@@ -97,14 +95,17 @@ fn pipe_control(site: Site<'_>, state: &State, control: &PipeControl) {
     }
 }
 
+/// The hardware has a list of its own, which is not public. What Intel's driver or Mesa writes stands in for it.
 fn register_write(site: Site<'_>, offset: u32) {
+    use register::{DEBUG_CONTROL2, HDC_MODE, L3_ALLOCATION, L3_CONTROL, ROW_CHICKEN4};
     let is_open_here = match site.device.generation() {
-        Generation::Gen9 => offset == register::L3_CONTROL || GEN9_WHITELIST.contains(&offset),
-        Generation::Gen11 => offset == register::L3_CONTROL || GEN11_WHITELIST.contains(&offset),
-        Generation::Gen12Lp => offset == register::L3_ALLOCATION,
+        Generation::Gen9 => matches!(offset, L3_CONTROL | DEBUG_CONTROL2) || GEN9_WHITELIST.contains(&offset),
+        Generation::Gen11 => {
+            matches!(offset, L3_CONTROL | ROW_CHICKEN4 | HDC_MODE) || GEN11_WHITELIST.contains(&offset)
+        }
+        Generation::Gen12Lp => offset == L3_ALLOCATION,
     };
-    let is_open_everywhere = offset == register::CS_CHICKEN1
-        || (register::gpr(0)..register::gpr(register::GPR_COUNT)).contains(&offset)
-        || UNLISTED_BUT_WRITTEN.contains(&offset) && !is_cautious();
+    let is_open_everywhere =
+        offset == register::CS_CHICKEN1 || (register::gpr(0)..register::gpr(register::GPR_COUNT)).contains(&offset);
     demand!(site, RegisterAllowList, is_open_here || is_open_everywhere, "it writes register {offset:#x}");
 }
