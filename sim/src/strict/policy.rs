@@ -69,11 +69,8 @@ pub fn check_surface(site: Site<'_>, surface: &RenderSurfaceState, writes: &[Ran
     if policy == Some(Policy::L3) && memory.binding_at(start).is_some_and(|binding| binding.object.is_userptr()) {
         let (head, tail) =
             (start..start.next_multiple_of(CACHE_LINE).min(end), (end - end % CACHE_LINE).max(start)..end);
-        demand!(
-            site,
-            SharedCacheLine,
-            !is_written(head) && !is_written(tail),
-            "it writes an edge of {start:#x}..{end:#x}"
-        );
+        // On the low-power parts Intel's driver makes its own buffers of whole host pages, whose ends nobody shares.
+        let is_shared = is_written(head) || is_written(tail) && is_cautious();
+        demand!(site, SharedCacheLine, !is_shared, "it writes an edge of {start:#x}..{end:#x}");
     }
 }

@@ -1,7 +1,9 @@
 //! Strict mode from both sides: both drivers' streams are clean, and each rule catches a mutation of them.
 
+mod comparison;
 mod mutations;
 mod stream;
+mod timing;
 mod workload;
 
 use std::path::Path;
@@ -82,4 +84,12 @@ fn niobes_stream_is_clean_without_a_mutation() {
 #[test]
 fn intels_stream_is_clean_without_a_mutation() {
     the_workload_is_clean(&Driver::Intel);
+}
+
+#[test]
+fn the_manual_states_every_rule() {
+    for rule in Rule::ALL {
+        let row = format!("| `{}` | {} |", rule.name(), rule.summary());
+        assert!(include_str!("../../../docs/verification.md").contains(&row), "{row}");
+    }
 }

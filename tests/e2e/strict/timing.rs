@@ -1,0 +1,96 @@
+//! The driver under the timing that the rules allow, and kernels under the garbage that hardware leaves.
+
+use niobe_tests::prelude::*;
+use niobe_tests::suite::Group;
+
+const COUNT: &str = "kernel void count(global uint *total) { *total += 1; }";
+
+#[test]
+fn late_batches_change_no_result() {
+    for (seed, driver) in [(1, Driver::Niobe), (2, Driver::Niobe), (3, Driver::Intel)] {
+        Run::new().driver(driver).sim("LATE", seed).test(|| Group::named("launches").check(&Gpu::open()));
+    }
+}
+
+/// Nothing waits between these launches, so the driver's own recycling is all that keeps them apart.
+#[test]
+fn late_batches_find_their_commands_state_and_buffers_intact() {
+    Run::new().sim("LATE", 4).test(|| {
+        const ROUNDS: u32 = 1500;
+        let gpu = Gpu::open();
+        let source =
+            "kernel void add(global uint *total, const global uint *term, uint own) { *total += *term + own; }";
+        let queues = [gpu.new_queue(0), gpu.new_queue(0)];
+        let (total, program) = (gpu.zeros::<u32>(1), gpu.build(source, ""));
+        let mut last = gpu.queue.after(&[]).marker();
+        for round in 0..ROUNDS {
+            let (queue, kernel) = (&queues[round as usize / 7 % 2], program.kernel("add"));
+            last = queue.after(&[&last]).launch(kernel.args(&[&total, &gpu.buffer(&[round]), &round]), 1);
+            queue.flush();
+        }
+        last.wait().unwrap();
+        assert_eq!(gpu.read::<u32>(&total), [ROUNDS * (ROUNDS - 1)]);
+    });
+}
+
+#[test]
+fn a_long_queue_of_slow_launches_stays_within_the_request_limit() {
+    Run::new().sim("WALKER_US", 50_000).sim("CLOCK_SCALE", 50).test(|| {
+        let gpu = Gpu::open();
+        let (total, kernel) = (gpu.zeros::<u32>(1), gpu.kernel(COUNT, "count"));
+        kernel.args(&[&total]);
+        (0..2000).for_each(|_| gpu.queue.launch(&kernel, 1));
+        assert_eq!(gpu.read::<u32>(&total), [2000]);
+    });
+}
+
+#[test]
+fn local_memory_starts_as_garbage() {
+    run(|| {
+        let gpu = Gpu::open();
+        let source =
+            "kernel void peek(global uint *out, local uint *fresh) { out[get_local_id(0)] = fresh[get_local_id(0)]; }";
+        let out = gpu.zeros::<u32>(64);
+        gpu.queue.launch(gpu.kernel(source, "peek").args(&[&out, &Local(256)]), NdRange::grouped([64], [64]));
+        assert!(gpu.read::<u32>(&out).iter().filter(|&&word| word != 0).count() > 32);
+    });
+}
+
+#[test]
+fn a_kernels_own_mistake_is_reported_on_request_only() {
+    fn overrun() {
+        let gpu = Gpu::open();
+        let kernel = gpu.kernel("kernel void overrun(global uint *out) { out[get_global_id(0)] = 1; }", "overrun");
+        gpu.queue.launch(kernel.args(&[&gpu.zeros::<u32>(64)]), NdRange::grouped([96], [32]));
+        gpu.queue.finish();
+    }
+    run(overrun);
+    let outcome = Run::new().sim("CHECK_KERNELS", 1).attempt(overrun);
+    outcome.says("kernel overrun: offset 256 is outside the 256-byte buffer").says("work-group [2, 0, 0]");
+    assert!(!outcome.status.success());
+}
+
+/// The compiler may send a read-only argument through a cache that does not see writes.
+#[test]
+fn a_batch_reads_what_it_wrote_through_read_only_arguments() {
+    const SOURCE: &str = "
+        kernel void produce(global uint16 *out, uint value) { out[get_global_id(0)] = value; }
+        kernel void consume(global uint16 *sum, constant uint16 *fixed, const global uint16 *restrict viewed, uint at) {
+            sum[get_global_id(0)] += fixed[at] + fixed[get_global_id(0)] + viewed[at] + viewed[get_global_id(0)];
+        }";
+    for gpu in ["tgl", "icl", "skl"] {
+        Run::new().gpu(gpu).test(|| {
+            let gpu = Gpu::open();
+            let (program, gate) = (gpu.build(SOURCE, ""), gpu.user_event());
+            let (produce, consume) = (program.kernel("produce"), program.kernel("consume"));
+            let (shared, sum) = (gpu.zeros::<u32>(16 * 8), gpu.zeros::<u32>(16 * 8));
+            gpu.queue.after(&[&gate]).barrier();
+            for value in 1..=100u32 {
+                gpu.queue.launch(produce.args(&[&shared, &value]), 8);
+                gpu.queue.launch(consume.args(&[&sum, &shared, &shared, &3u32]), 8);
+            }
+            gate.complete();
+            assert_same(&gpu.read::<u32>(&sum), &[4 * 5050; 16 * 8]);
+        });
+    }
+}
