@@ -115,6 +115,12 @@ struct Allowance {
     bits: Option<(usize, u32)>,
 }
 
+impl Allowance {
+    fn covers(&self, structure: &str, dword: Option<usize>) -> bool {
+        self.structure == structure && self.bits.is_none_or(|(at, _)| Some(at) == dword)
+    }
+}
+
 fn allowances(gpu: &str) -> Vec<Allowance> {
     let lines = DIFFERENCES.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let entries = lines.flat_map(|line| {
@@ -154,7 +160,7 @@ fn compare(gpu: &str) {
         let structure = name.split('/').next().unwrap();
         for difference in differences(ours.get(key), intels.get(key)) {
             let (at, mut rest) = (difference.map(|(at, _)| at), difference.map_or(u32::MAX, |(_, bits)| bits));
-            for allowance in allowed.iter().filter(|it| it.structure == structure && it.bits.map(|(at, _)| at) == at) {
+            for allowance in allowed.iter().filter(|it| it.covers(structure, at)) {
                 rest &= !allowance.bits.map_or(u32::MAX, |(_, mask)| mask);
                 unused.remove(allowance);
             }
