@@ -2,14 +2,14 @@
 
 use std::sync::OnceLock;
 
-use niobe_runtime::{Context, Event, Kernel, Mem, Program, Queue};
+use niobe_runtime::{Context, Event, Kernel, Mem, Program, Queue, Sampler};
 use opencl_sys::cl_icd::*;
 use opencl_sys::{CL_INVALID_CONTEXT, CL_INVALID_GL_OBJECT, CL_INVALID_OPERATION};
 
 use crate::abi::entry::Refusal;
 use crate::api::{
-    absent, buffer, context, device, event, kernel, launch, memory, object, platform, program, queue, svm, transfer,
-    usm,
+    absent, buffer, context, device, event, image, kernel, launch, memory, object, platform, program, queue, sampler,
+    svm, transfer, usm,
 };
 
 macro_rules! table {
@@ -97,6 +97,26 @@ fn build() -> cl_icd_dispatch {
         clEnqueueWriteBufferRect => transfer::write_rect,
         clEnqueueCopyBufferRect => transfer::copy_rect,
 
+        clCreateImage => image::create,
+        clCreateImageWithProperties => image::create_with_properties,
+        clCreateImage2D => image::create_2d,
+        clCreateImage3D => image::create_3d,
+        clGetSupportedImageFormats => image::get_supported_formats,
+        clGetImageInfo => image::get_info,
+        clEnqueueReadImage => image::read,
+        clEnqueueWriteImage => image::write,
+        clEnqueueFillImage => image::fill,
+        clEnqueueCopyImage => image::copy,
+        clEnqueueCopyImageToBuffer => image::copy_to_buffer,
+        clEnqueueCopyBufferToImage => image::copy_from_buffer,
+        clEnqueueMapImage => image::map,
+
+        clCreateSampler => sampler::create,
+        clCreateSamplerWithProperties => sampler::create_with_properties,
+        clRetainSampler => object::retain::<Sampler>,
+        clReleaseSampler => object::release::<Sampler>,
+        clGetSamplerInfo => sampler::get_info,
+
         clSVMAlloc => svm::allocate,
         clSVMFree => svm::free,
         clEnqueueSVMFree => svm::enqueue_free,
@@ -160,12 +180,6 @@ fn build() -> cl_icd_dispatch {
             clCreateFromD3D11Texture3DKHR clEnqueueAcquireD3D11ObjectsKHR clEnqueueReleaseD3D11ObjectsKHR
             clGetDeviceIDsFromDX9MediaAdapterKHR clCreateFromDX9MediaSurfaceKHR
             clEnqueueAcquireDX9MediaSurfacesKHR clEnqueueReleaseDX9MediaSurfacesKHR;
-
-        CL_INVALID_OPERATION:
-            clCreateImage clCreateImageWithProperties clCreateImage2D clCreateImage3D clGetSupportedImageFormats clGetImageInfo
-            clEnqueueReadImage clEnqueueWriteImage clEnqueueFillImage clEnqueueCopyImage clEnqueueCopyImageToBuffer
-            clEnqueueCopyBufferToImage clEnqueueMapImage
-            clCreateSampler clCreateSamplerWithProperties clRetainSampler clReleaseSampler clGetSamplerInfo;
     }
 }
 

@@ -12,10 +12,12 @@ pub mod builtin;
 pub mod context;
 pub mod device;
 pub mod event;
+pub mod image;
 pub mod kernel;
 pub mod memory;
 pub mod program;
 pub mod queue;
+pub mod sampler;
 pub mod transfer;
 
 pub use context::Context;
@@ -28,3 +30,4 @@ pub use niobe_handles::Ref;
 pub use niobe_hw::Span;
 pub use program::Program;
 pub use queue::Queue;
+pub use sampler::Sampler;

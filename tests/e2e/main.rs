@@ -11,6 +11,7 @@ mod examples;
 mod faults;
 mod graphs;
 mod handles;
+mod images;
 mod install;
 mod kernels;
 mod lifecycle;

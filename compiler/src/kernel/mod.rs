@@ -226,6 +226,8 @@ pub enum ImageType {
     Image2dDepth,
     Image2dArrayDepth,
     Image3d,
+    /// A 2D image that the kernel reaches with media block messages.
+    Image2dInBlocks,
 }
 
 /// What `get_image_*` reads.

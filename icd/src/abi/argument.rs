@@ -1,7 +1,7 @@
 //! How each type of parameter is made from its C argument.
 
 use niobe_handles::{Borrowed, Handle, Object};
-use niobe_runtime::{Context, Device, Error, Event, Kernel, Mem, Platform, Program, Queue, Ref, Result};
+use niobe_runtime::{Context, Device, Error, Event, Kernel, Mem, Platform, Program, Queue, Ref, Result, Sampler};
 use opencl_sys::*;
 
 use super::In;
@@ -43,6 +43,7 @@ named! {
     Context: "context", CL_INVALID_CONTEXT;
     Queue: "command queue", CL_INVALID_COMMAND_QUEUE;
     Mem: "memory object", CL_INVALID_MEM_OBJECT;
+    Sampler: "sampler", CL_INVALID_SAMPLER;
     Program: "program", CL_INVALID_PROGRAM;
     Kernel: "kernel", CL_INVALID_KERNEL;
     Event: "event", CL_INVALID_EVENT;
@@ -56,6 +57,7 @@ pub(super) fn context_of(handle: Handle) -> Option<Ref<Context>> {
     Ref::from_handle(handle)
         .or_else(|| through(handle, Queue::context))
         .or_else(|| through(handle, Mem::context))
+        .or_else(|| through(handle, |sampler: &Sampler| &sampler.context))
         .or_else(|| through(handle, Program::context))
         .or_else(|| through(handle, Kernel::context))
         .or_else(|| through(handle, Event::context))

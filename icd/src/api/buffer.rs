@@ -11,7 +11,8 @@ use crate::abi::{Address, Enqueue, In, Out};
 /// Fails unless `mem` is a buffer that `queue` can use.
 #[inline]
 pub fn check(queue: &Queue, mem: &Mem) -> Result<()> {
-    queue.context().owns(mem.context(), "the buffer")
+    queue.context().owns(mem.context(), "the buffer")?;
+    mem.check_buffer()
 }
 
 pub fn create(context: Ref<Context>, flags: cl_mem_flags, size: usize, host: Out<c_void>) -> Result<Ref<Mem>> {
@@ -38,11 +39,7 @@ fn create_from(
     host: In<c_void>,
 ) -> Result<Ref<Mem>> {
     let flags = MemFlags::new(flags)?;
-    ensure!(
-        host.is_null() != flags.needs_host_pointer(),
-        CL_INVALID_HOST_PTR,
-        "the host pointer and the flags disagree"
-    );
+    flags.check_host_pointer(host.address())?;
     let host = flags.needs_host_pointer().then(|| host.span(size)).transpose();
     Mem::buffer(context, flags, properties, size, host.map_err(|error| error.with_code(CL_INVALID_BUFFER_SIZE))?)
 }

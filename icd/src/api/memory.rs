@@ -10,7 +10,9 @@ use crate::abi::{Borrowed, Enqueue, Handle, In, ObjectCallback, Out, Reply, User
 
 pub fn get_info(mem: Borrowed<Mem>, name: cl_mem_info, reply: Reply) -> Result<()> {
     match name {
-        CL_MEM_TYPE => reply.uint(CL_MEM_OBJECT_BUFFER),
+        CL_MEM_TYPE => {
+            reply.uint(mem.image().map_or(CL_MEM_OBJECT_BUFFER, |image| image.description().shape.kind as _))
+        }
         CL_MEM_FLAGS => reply.ulong(mem.flags().bits()),
         CL_MEM_PROPERTIES => reply.list(mem.properties()),
         CL_MEM_SIZE => reply.size(mem.size()),

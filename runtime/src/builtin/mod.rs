@@ -1,5 +1,6 @@
 //! The driver's own kernels. They are embedded already compiled, so a transfer needs no compiler.
 
+mod image;
 mod transfer;
 
 use std::sync::{Arc, OnceLock};

@@ -11,7 +11,9 @@ use opencl_sys::*;
 use smallvec::SmallVec;
 
 use super::payload;
+use crate::image::ImageRef;
 use crate::memory::{AllocationKind, SharedAllocations};
+use crate::sampler::Sampling;
 use crate::{Device, Error, Mem, Ref, Result};
 
 /// A surface reaches at most this many bytes, so a larger buffer needs a kernel that uses none.
@@ -33,6 +35,10 @@ pub enum Value {
     Pointer(sync::Weak<Memory>, u64, bool),
     /// This many bytes of local memory.
     Local(usize),
+    /// An image.
+    Image(Weak<Mem>),
+    /// A sampler, which the application may release at once.
+    Sampler(Sampling),
 }
 
 impl Value {
@@ -141,9 +147,11 @@ impl Arguments {
         let mut owners = Owners::default();
         for (index, value) in self.values.iter().enumerate() {
             match value {
-                Value::Buffer(mem, _) => owners.objects.push(mem.upgrade().ok_or_else(|| released(index))?),
+                Value::Buffer(mem, _) | Value::Image(mem) => {
+                    owners.objects.push(mem.upgrade().ok_or_else(|| released(index))?)
+                }
                 Value::Pointer(memory, ..) => owners.allocations.push(memory.upgrade().ok_or_else(|| released(index))?),
-                Value::Unset | Value::Bytes(_) | Value::Null | Value::Local(_) => {}
+                Value::Unset | Value::Bytes(_) | Value::Null | Value::Local(_) | Value::Sampler(_) => {}
             }
         }
         owners.allocations.extend(self.listed());
@@ -196,6 +204,12 @@ impl Arguments {
                     let start = local_end.next_multiple_of(*alignment);
                     offset.inspect(|field| field.write(state.payload, &start.to_le_bytes()));
                     local_end = start + *size as u32;
+                }
+                (ArgumentKind::Image(places), Value::Image(mem)) => {
+                    ImageRef::of(&*mem.upgrade().ok_or_else(|| released(index))?)?.bind(places, state);
+                }
+                (ArgumentKind::Sampler { index, properties }, Value::Sampler(sampling)) => {
+                    sampling.bind(*index, properties, state)
                 }
                 _ => fail!(
                     CL_INVALID_KERNEL_ARGS,

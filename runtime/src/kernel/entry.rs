@@ -11,6 +11,7 @@ use opencl_sys::*;
 use super::grid::{Grid, GroupLimits, NdRange, Region};
 use crate::Result;
 use crate::program::Segments;
+use crate::sampler::Sampling;
 
 /// The default size of a group whose work-items share nothing. It fills the dispatcher and keeps the payload small.
 const INDEPENDENT_GROUP: u32 = 256;
@@ -159,6 +160,7 @@ impl Entry {
             };
             field.write(state.payload, bytemuck::cast_slice(&words));
         }
+        self.description.inline_samplers.iter().for_each(|sampler| Sampling::bind_inline(sampler, state));
         for &(segment, index) in &self.description.segment_bindings {
             let size = self.segments.get(segment).map_or(0, |memory| memory.size());
             state.bind(index, &state.adapter.buffer_surface(self.segments.address(segment), size));

@@ -4,7 +4,10 @@ use opencl_sys::*;
 
 use crate::Result;
 
-const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
+const NO_KERNEL_ACCESS: cl_mem_flags = CL_MEM_NO_ACCESS_INTEL as _;
+/// Objects made from this one may allow more than it does.
+const UNRESTRICTED_PARTS: cl_mem_flags = CL_MEM_ACCESS_FLAGS_UNRESTRICTED_INTEL as _;
+const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY | NO_KERNEL_ACCESS;
 const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
 const HOST_MEMORY: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 /// Intel's `CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL`, with which programs ask for what every buffer may have here.
@@ -20,7 +23,7 @@ impl MemFlags {
     /// Checks `bits`.
     #[inline]
     pub fn new(bits: cl_mem_flags) -> Result<Self> {
-        let is_known = bits & !(KERNEL_ACCESS | HOST_ACCESS | HOST_MEMORY | HINTS) == 0;
+        let is_known = bits & !(KERNEL_ACCESS | HOST_ACCESS | HOST_MEMORY | HINTS | UNRESTRICTED_PARTS) == 0;
         ensure!(is_known, CL_INVALID_VALUE, "the memory flags {bits:#x} have unknown bits");
         let agree = (bits & KERNEL_ACCESS).count_ones() <= 1
             && (bits & HOST_ACCESS).count_ones() <= 1
@@ -38,7 +41,8 @@ impl MemFlags {
         let rights =
             |flags: Self| [flags.kernels_read(), flags.kernels_write(), flags.host_reads(), flags.host_writes()];
         let is_narrower = rights(part).into_iter().zip(rights(self)).all(|(asked, allowed)| allowed || !asked);
-        ensure!(is_narrower, CL_INVALID_VALUE, "the flags {bits:#x} allow more than the parent's {:#x}", self.0);
+        let is_allowed = is_narrower || self.0 & UNRESTRICTED_PARTS != 0;
+        ensure!(is_allowed, CL_INVALID_VALUE, "the flags {bits:#x} allow more than the parent's {:#x}", self.0);
         Ok(part)
     }
 
@@ -57,14 +61,25 @@ impl MemFlags {
         self.0 & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0
     }
 
+    /// Fails unless there is a host pointer exactly if the object needs one.
+    #[inline]
+    pub fn check_host_pointer(self, address: usize) -> Result<()> {
+        ensure!(
+            (address != 0) == self.needs_host_pointer(),
+            CL_INVALID_HOST_PTR,
+            "the host pointer and the flags disagree"
+        );
+        Ok(())
+    }
+
     /// Whether kernels may read the object.
     pub fn kernels_read(self) -> bool {
-        self.0 & CL_MEM_WRITE_ONLY == 0
+        self.0 & (CL_MEM_WRITE_ONLY | NO_KERNEL_ACCESS) == 0
     }
 
     /// Whether kernels may write the object.
     pub fn kernels_write(self) -> bool {
-        self.0 & CL_MEM_READ_ONLY == 0
+        self.0 & (CL_MEM_READ_ONLY | NO_KERNEL_ACCESS) == 0
     }
 
     fn host_reads(self) -> bool {

@@ -3,6 +3,7 @@
 use opencl_sys::*;
 
 use super::{Mem, MemFlags};
+use crate::image::ImageRef;
 use crate::queue::{Marker, OnHost, Order, Venue};
 use crate::{Event, Queue, Ref, Result};
 
@@ -51,7 +52,7 @@ pub struct Mapped {
 impl Mem {
     /// How many maps are open.
     pub fn map_count(&self) -> usize {
-        self.maps.lock().len()
+        ImageRef::of_any(self).map_or_else(|| self.maps.lock().len(), ImageRef::map_count)
     }
 
     /// Enqueues a map, and returns its address.
@@ -85,6 +86,9 @@ impl Mem {
 
     /// Enqueues the end of the map at `address`.
     pub fn unmap(&self, queue: &Ref<Queue>, order: Order<'_>, address: usize) -> Result<Option<Ref<Event>>> {
+        if let Some(image) = ImageRef::of_any(self) {
+            return image.unmap(queue, order, address);
+        }
         let mapped = self.take_map(address)?;
         let enqueued = match self.host.filter(|host| host.is_copied && mapped.access.changes) {
             None => Queue::enqueue(queue, order, Marker),

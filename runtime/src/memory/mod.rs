@@ -20,6 +20,7 @@ use opencl_sys::*;
 pub use shared::{Allocation, AllocationKind, SharedAllocations};
 
 use crate::context::{Destructors, Verdict};
+use crate::image::Image;
 use crate::transfer::Part;
 use crate::{Context, Ref, Result, Span};
 
@@ -32,16 +33,17 @@ pub struct HostMemory {
     pub is_copied: bool,
 }
 
-/// A buffer.
+/// A buffer or an image.
 pub struct Mem {
     flags: MemFlags,
     properties: Vec<cl_mem_properties>,
     memory: Arc<Memory>,
     host: Option<HostMemory>,
+    image: Option<Box<Image>>,
     maps: Mutex<Vec<Mapped>>,
     /// Its destructor callbacks.
     pub destructors: Destructors,
-    /// The buffer that it is a part of, and its offset there.
+    /// The object whose memory it shares, and its offset there.
     parent: Option<(Ref<Mem>, usize)>,
     context: Ref<Context>,
 }
@@ -73,7 +75,7 @@ impl Mem {
         Ok(Ref::new(Self::new(context, flags, properties, memory, host_memory)))
     }
 
-    fn new(
+    pub(crate) fn new(
         context: Ref<Context>,
         flags: MemFlags,
         properties: &[cl_mem_properties],
@@ -81,11 +83,39 @@ impl Mem {
         host: Option<HostMemory>,
     ) -> Self {
         let (maps, destructors) = Default::default();
-        Self { flags, properties: properties.to_vec(), memory, host, maps, destructors, parent: None, context }
+        Self {
+            flags,
+            properties: properties.to_vec(),
+            memory,
+            host,
+            image: None,
+            maps,
+            destructors,
+            parent: None,
+            context,
+        }
+    }
+
+    pub(crate) fn with_parent(mut self, parent: &Ref<Self>, offset: usize) -> Self {
+        self.parent = Some((parent.clone(), offset));
+        self
+    }
+
+    pub(crate) fn with_image(mut self, image: Image) -> Self {
+        self.image = Some(Box::new(image));
+        self
+    }
+
+    /// Fails if it is an image.
+    #[inline]
+    pub fn check_buffer(&self) -> Result<()> {
+        ensure!(self.image.is_none(), CL_INVALID_MEM_OBJECT, "the object is an image, not a buffer");
+        Ok(())
     }
 
     /// The `size` bytes of `parent` from `offset` on.
     pub fn sub_buffer(parent: &Ref<Self>, flags: cl_mem_flags, offset: usize, size: usize) -> Result<Ref<Self>> {
+        parent.check_buffer()?;
         ensure!(parent.parent.is_none(), CL_INVALID_MEM_OBJECT, "a sub-buffer cannot have sub-buffers");
         let flags = parent.flags.for_part(flags)?;
         ensure!(size > 0, CL_INVALID_BUFFER_SIZE, "the sub-buffer is empty");
@@ -97,9 +127,8 @@ impl Mem {
             "{offset} is not a multiple of {alignment}"
         );
         let host = parent.host.map(|host| HostMemory { span: host.span.slice(offset, size), ..host });
-        let mut part = Self::new(parent.context.clone(), flags, &[], parent.memory.slice(offset, size), host);
-        part.parent = Some((parent.clone(), offset));
-        Ok(Ref::new(part))
+        let part = Self::new(parent.context.clone(), flags, &[], parent.memory.slice(offset, size), host);
+        Ok(Ref::new(part.with_parent(parent, offset)))
     }
 
     /// Its context.
@@ -136,7 +165,13 @@ impl Mem {
         self.host
     }
 
-    /// The buffer that it is a part of, and its offset there.
+    /// What makes it an image, unless it is a buffer.
+    #[inline]
+    pub fn image(&self) -> Option<&Image> {
+        self.image.as_deref()
+    }
+
+    /// The object whose memory it shares, and its offset there.
     pub fn parent(&self) -> Option<&(Ref<Self>, usize)> {
         self.parent.as_ref()
     }

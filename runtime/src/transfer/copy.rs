@@ -3,14 +3,10 @@
 use niobe_hw::Encoder;
 use opencl_sys::CL_MEM_COPY_OVERLAP;
 
-use super::{Operand, Part, venue_on_gpu};
+use super::{Operand, Part, can_stage, venue_on_gpu};
 use crate::builtin::Builtins;
 use crate::queue::{Command, Venue};
 use crate::{Queue, Result};
-
-/// Up to this many bytes, a write to a busy queue goes through a copy that the GPU takes on, so that the commands
-/// after it need not be held.
-const STAGED: usize = 1 << 20;
 
 /// A copy between two ranges of one size.
 pub struct Copy {
@@ -45,10 +41,7 @@ impl Command for Copy {
         match (&self.source, &self.target) {
             (source, target) if source.span().address() == target.span().address() => Venue::Nowhere,
             (Operand::Gpu(source), Operand::Gpu(_)) => venue_on_gpu(source.size, busy),
-            // The source is read before its turn, which is only right if no kernel can still be writing it.
-            (Operand::Host(source), Operand::Gpu(_))
-                if busy && (1..=STAGED).contains(&source.len()) && !self.builtins.space().reaches(*source) =>
-            {
+            (Operand::Host(source), Operand::Gpu(_)) if busy && can_stage(self.builtins.space(), *source) => {
                 Venue::Device
             }
             _ => Venue::Host,

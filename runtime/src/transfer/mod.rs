@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub use copy::Copy;
 pub use fill::Fill;
-use niobe_hw::Memory;
+use niobe_hw::{Memory, Space};
 pub use rect::{Rect, RectCopy};
 
 use crate::Span;
@@ -19,6 +19,10 @@ use crate::queue::Venue;
 
 /// Up to this many bytes, the CPU is done sooner than a batch could be submitted.
 const SMALL: usize = 16 << 10;
+
+/// Up to this many bytes, a write to a busy queue goes through a copy that the GPU takes on, so that the commands
+/// after it need not be held.
+const STAGED: usize = 1 << 20;
 
 /// A range of GPU memory.
 #[derive(Clone)]
@@ -68,6 +72,12 @@ impl Operand {
             Self::Host(span) => *span,
         }
     }
+}
+
+/// Whether a write can take a copy of `source` before its turn, which is only right if no kernel can still be writing it.
+#[inline]
+pub fn can_stage(space: &Space, source: Span<'_>) -> bool {
+    (1..=STAGED).contains(&source.len()) && !space.reaches(source)
 }
 
 /// Where a transfer of `size` bytes within GPU memory runs.

@@ -3,6 +3,7 @@
 use niobe_commands::Generation;
 use niobe_compiler::SPIRV_VERSIONS;
 use niobe_hw::{CACHE_LINE, PciAddress};
+use niobe_runtime::image::limits;
 use niobe_runtime::{Device, Mem, Platform, Result};
 use opencl_sys::*;
 
@@ -24,7 +25,7 @@ pub fn get_info(device: Borrowed<Device>, name: cl_device_info, reply: Reply) ->
     identity(&device, name, reply)
         .or_else(|| execution(&device, name, reply))
         .or_else(|| memory(&device, name, reply))
-        .or_else(|| images(name, reply))
+        .or_else(|| images(&device, name, reply))
         .or_else(|| language(&device, name, reply))
         .or_else(|| absent(name, reply))
         .unwrap_or_else(|| reply.unknown(name))
@@ -173,22 +174,25 @@ fn memory(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
     })
 }
 
-fn images(name: cl_device_info, reply: Reply) -> Answer {
+fn images(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
     Some(match name {
-        CL_DEVICE_IMAGE_SUPPORT => reply.flag(false),
-        CL_DEVICE_MAX_SAMPLERS
-        | CL_DEVICE_MAX_READ_IMAGE_ARGS
-        | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
-        | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
-        | CL_DEVICE_IMAGE_PITCH_ALIGNMENT
-        | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => reply.uint(0),
-        CL_DEVICE_IMAGE2D_MAX_WIDTH
-        | CL_DEVICE_IMAGE2D_MAX_HEIGHT
-        | CL_DEVICE_IMAGE3D_MAX_WIDTH
-        | CL_DEVICE_IMAGE3D_MAX_HEIGHT
-        | CL_DEVICE_IMAGE3D_MAX_DEPTH
-        | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
-        | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => reply.size(0),
+        CL_DEVICE_IMAGE_SUPPORT => reply.flag(true),
+        CL_DEVICE_MAX_SAMPLERS => reply.uint(limits::SAMPLERS),
+        CL_DEVICE_MAX_READ_IMAGE_ARGS | CL_DEVICE_MAX_WRITE_IMAGE_ARGS | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => {
+            reply.uint(limits::ARGUMENTS)
+        }
+        CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => reply.uint(limits::ALIGNMENT as _),
+        CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT | CL_DEVICE_PLANAR_YUV_MAX_WIDTH_INTEL => {
+            reply.size(limits::SIDE)
+        }
+        CL_DEVICE_PLANAR_YUV_MAX_HEIGHT_INTEL => reply.size(limits::PLANAR_HEIGHT),
+        CL_DEVICE_IMAGE3D_MAX_WIDTH | CL_DEVICE_IMAGE3D_MAX_HEIGHT | CL_DEVICE_IMAGE3D_MAX_DEPTH => {
+            reply.size(limits::SIDE_3D)
+        }
+        CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => {
+            reply.size(limits::BUFFER.min(device.max_allocation() as usize / limits::PIXEL))
+        }
+        CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => reply.size(limits::LAYERS),
         _ => return None,
     })
 }

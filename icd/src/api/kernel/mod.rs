@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 pub use info::{get_argument_info, get_info, get_sub_group_info, get_work_group_info};
 use niobe_compiler::kernel::ArgumentKind;
+use niobe_runtime::image::ImageRef;
 use niobe_runtime::kernel::Value;
 use niobe_runtime::memory::AllocationKind;
-use niobe_runtime::{Kernel, Mem, Program, Ref, Result};
+use niobe_runtime::{Kernel, Mem, Program, Ref, Result, Sampler};
 use opencl_sys::*;
 use smallvec::SmallVec;
 
@@ -47,13 +48,12 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
         ensure!(size == expected, CL_INVALID_ARG_SIZE, "argument {index} ({name}) has {expected} bytes, not {size}");
         Ok(())
     };
+    let null = || error!(CL_INVALID_ARG_VALUE, "the value of argument {index} ({name}) is null");
+    let handle = || value.cast::<Handle>().read().ok_or_else(null);
     let value = match argument.kind {
         ArgumentKind::Value { size: expected, .. } => {
             check_size(expected as usize)?;
-            let bytes = value
-                .bytes(size)
-                .ok_or_else(|| error!(CL_INVALID_ARG_VALUE, "the value of argument {index} ({name}) is null"))?;
-            Value::Bytes(SmallVec::from_slice(bytes))
+            Value::Bytes(SmallVec::from_slice(value.bytes(size).ok_or_else(null)?))
         }
         ArgumentKind::Buffer(_) => {
             check_size(size_of::<Handle>())?;
@@ -71,8 +71,18 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
             ensure!(size > 0, CL_INVALID_ARG_SIZE, "argument {index} ({name}) is given no local memory");
             Value::Local(size)
         }
-        ArgumentKind::Image(_) | ArgumentKind::Sampler { .. } => {
-            fail!(CL_INVALID_ARG_VALUE, "the device has no images")
+        ArgumentKind::Image(_) => {
+            check_size(size_of::<Handle>())?;
+            let mem = borrow::<Mem>(handle()?)?;
+            ensure!(kernel.context() == mem.context(), CL_INVALID_MEM_OBJECT, "the image belongs to another context");
+            ImageRef::of(&mem)?.check_access(argument.info.access)?;
+            Value::Image(mem.downgrade())
+        }
+        ArgumentKind::Sampler { .. } => {
+            check_size(size_of::<Handle>())?;
+            let sampler = borrow::<Sampler>(handle()?)?;
+            ensure!(*kernel.context() == sampler.context, CL_INVALID_SAMPLER, "the sampler belongs to another context");
+            Value::Sampler(sampler.sampling)
         }
     };
     kernel.set_argument(index, value);
@@ -82,6 +92,7 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
 #[inline]
 fn buffer_value(kernel: &Kernel, mem: &Borrowed<Mem>) -> Result<Value> {
     ensure!(kernel.context() == mem.context(), CL_INVALID_MEM_OBJECT, "the buffer belongs to another context");
+    mem.check_buffer()?;
     Ok(Value::buffer(mem))
 }
 

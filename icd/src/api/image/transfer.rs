@@ -1,0 +1,178 @@
+//! Reads, writes, copies, fills and maps of images.
+
+use std::ffi::c_void;
+
+use niobe_runtime::image::{ImageCopy, ImageFill, ImageRef, Pitches, Pixels, Region};
+use niobe_runtime::memory::MapAccess;
+use niobe_runtime::transfer::Operand;
+use niobe_runtime::{Mem, Queue, Ref, Result};
+use opencl_sys::*;
+
+use crate::abi::{Address, Enqueue, In, Out};
+use crate::api::buffer;
+
+/// Fails unless `mem` is an image that `queue` can use.
+fn check<'a>(queue: &Queue, mem: &'a Mem) -> Result<ImageRef<'a>> {
+    queue.context().owns(mem.context(), "the image")?;
+    ImageRef::of(mem)
+}
+
+pub fn region(origin: In<usize>, size: In<usize>) -> Result<Region> {
+    Ok(Region { origin: origin.triple("an origin")?, size: size.triple("the region")? })
+}
+
+/// A region of an image, and the same in the application's memory.
+fn with_host(queue: &Queue, mem: &Mem, region: Region, pitches: Pitches, host: In<c_void>) -> Result<(Pixels, Pixels)> {
+    let image = check(queue, mem)?;
+    Ok((image.pixels(region)?, image.plain(region, pitches, |size| host.span(size).map(Operand::Host))?))
+}
+
+/// A region of an image, and the same without gaps in a buffer.
+fn with_buffer(queue: &Queue, mem: &Mem, region: Region, buffer: &Mem, offset: usize) -> Result<(Pixels, Pixels)> {
+    let image = check(queue, mem)?;
+    buffer::check(queue, buffer)?;
+    let is_own = mem.parent().is_some_and(|(parent, _)| std::ptr::eq(&**parent, buffer));
+    ensure!(!is_own, CL_INVALID_MEM_OBJECT, "the image was made from the very buffer");
+    Ok((
+        image.pixels(region)?,
+        image.plain(region, Pitches::default(), |size| buffer.part(offset, size).map(Operand::Gpu))?,
+    ))
+}
+
+pub fn read(
+    queue: Ref<Queue>,
+    image: Ref<Mem>,
+    blocking: bool,
+    origin: In<usize>,
+    size: In<usize>,
+    row: usize,
+    slice: usize,
+    host: Out<c_void>,
+    enqueue: Enqueue,
+) -> Result<()> {
+    let (source, target) = with_host(&queue, &image, region(origin, size)?, Pitches { row, slice }, host.as_input())?;
+    image.flags().check_host_read()?;
+    enqueue.submit(&queue, CL_COMMAND_READ_IMAGE, blocking, ImageCopy::new(&queue, source, target)?)
+}
+
+pub fn write(
+    queue: Ref<Queue>,
+    image: Ref<Mem>,
+    blocking: bool,
+    origin: In<usize>,
+    size: In<usize>,
+    row: usize,
+    slice: usize,
+    host: In<c_void>,
+    enqueue: Enqueue,
+) -> Result<()> {
+    let (target, source) = with_host(&queue, &image, region(origin, size)?, Pitches { row, slice }, host)?;
+    image.flags().check_host_write()?;
+    enqueue.submit(&queue, CL_COMMAND_WRITE_IMAGE, blocking, ImageCopy::new(&queue, source, target)?)
+}
+
+pub fn fill_command(queue: &Queue, image: &Mem, color: In<c_void>, region: Region) -> Result<ImageFill> {
+    let image = check(queue, image)?;
+    let color = match image.description().format.order {
+        // A depth is a single float.
+        CL_DEPTH => [color.cast().required("the colour")?; 4],
+        _ => color.cast().required("the colour")?,
+    };
+    ImageFill::new(queue, image, region, color)
+}
+
+pub fn fill(
+    queue: Ref<Queue>,
+    image: Ref<Mem>,
+    color: In<c_void>,
+    origin: In<usize>,
+    size: In<usize>,
+    enqueue: Enqueue,
+) -> Result<()> {
+    enqueue.submit(&queue, CL_COMMAND_FILL_IMAGE, false, fill_command(&queue, &image, color, region(origin, size)?)?)
+}
+
+pub fn copy_command(queue: &Queue, source: &Mem, target: &Mem, from: Region, to: In<usize>) -> Result<ImageCopy> {
+    ImageCopy::between(queue, check(queue, source)?, from, check(queue, target)?, to.triple("an origin")?)
+}
+
+pub fn copy(
+    queue: Ref<Queue>,
+    source: Ref<Mem>,
+    target: Ref<Mem>,
+    from: In<usize>,
+    to: In<usize>,
+    size: In<usize>,
+    enqueue: Enqueue,
+) -> Result<()> {
+    enqueue.submit(
+        &queue,
+        CL_COMMAND_COPY_IMAGE,
+        false,
+        copy_command(&queue, &source, &target, region(from, size)?, to)?,
+    )
+}
+
+pub fn to_buffer_command(queue: &Queue, image: &Mem, buffer: &Mem, region: Region, offset: usize) -> Result<ImageCopy> {
+    let (source, target) = with_buffer(queue, image, region, buffer, offset)?;
+    ImageCopy::new(queue, source, target)
+}
+
+pub fn copy_to_buffer(
+    queue: Ref<Queue>,
+    image: Ref<Mem>,
+    buffer: Ref<Mem>,
+    origin: In<usize>,
+    size: In<usize>,
+    offset: usize,
+    enqueue: Enqueue,
+) -> Result<()> {
+    let copy = to_buffer_command(&queue, &image, &buffer, region(origin, size)?, offset)?;
+    enqueue.submit(&queue, CL_COMMAND_COPY_IMAGE_TO_BUFFER, false, copy)
+}
+
+pub fn from_buffer_command(
+    queue: &Queue,
+    buffer: &Mem,
+    image: &Mem,
+    offset: usize,
+    region: Region,
+) -> Result<ImageCopy> {
+    let (target, source) = with_buffer(queue, image, region, buffer, offset)?;
+    ImageCopy::new(queue, source, target)
+}
+
+pub fn copy_from_buffer(
+    queue: Ref<Queue>,
+    buffer: Ref<Mem>,
+    image: Ref<Mem>,
+    offset: usize,
+    origin: In<usize>,
+    size: In<usize>,
+    enqueue: Enqueue,
+) -> Result<()> {
+    let copy = from_buffer_command(&queue, &buffer, &image, offset, region(origin, size)?)?;
+    enqueue.submit(&queue, CL_COMMAND_COPY_BUFFER_TO_IMAGE, false, copy)
+}
+
+pub fn map(
+    queue: Ref<Queue>,
+    mem: Ref<Mem>,
+    blocking: bool,
+    flags: cl_map_flags,
+    origin: In<usize>,
+    size: In<usize>,
+    row_pitch: Out<usize>,
+    slice_pitch: Out<usize>,
+    enqueue: Enqueue,
+) -> Result<Address> {
+    let image = check(&queue, &mem)?;
+    let is_missing = row_pitch.is_null() || slice_pitch.is_null() && image.description().shape.kind.has_slices();
+    ensure!(!is_missing, CL_INVALID_VALUE, "there is no place for a pitch of the map");
+    let (access, order) = (MapAccess::of(flags, mem.flags())?, enqueue.order(CL_COMMAND_MAP_IMAGE, blocking));
+    let (address, pitches, event) = image.map(&queue, order, access, region(origin, size)?)?;
+    row_pitch.set(pitches.row);
+    slice_pitch.set(pitches.slice);
+    enqueue.deliver(event);
+    Ok(Address(address))
+}

@@ -1,0 +1,207 @@
+//! Copies and fills of boxes of bytes in any layout.
+//!
+//! As with buffers, the CPU does what involves the application's memory and what is small on an idle queue, and a
+//! built-in kernel does the rest.
+
+use niobe_commands::tiling::{Area, Tiling};
+use niobe_hw::Encoder;
+use opencl_sys::*;
+
+use super::color::{self, PATTERN_SIZE};
+use super::{ImageRef, Layout, Region};
+use crate::builtin::{Builtins, LARGEST_SURFACE};
+use crate::queue::{Command, Venue};
+use crate::transfer::{Operand, Part, can_stage, venue_on_gpu};
+use crate::{Queue, Result, Span};
+
+/// How many rows pass through the CPU's scratch memory at a time.
+const BAND: usize = Tiling::Y.tile_height();
+
+/// One side of a transfer: a box of bytes, rows and slices that lies inside its memory.
+#[derive(Clone)]
+pub struct Pixels {
+    pub(crate) memory: Operand,
+    pub(crate) layout: Layout,
+    pub(crate) region: Region,
+}
+
+impl Pixels {
+    pub(super) fn new(memory: Operand, layout: Layout, region: Region) -> Self {
+        Self { memory, layout, region }
+    }
+
+    /// The bytes in the box.
+    fn len(&self) -> usize {
+        self.region.size.iter().product()
+    }
+
+    /// Its memory, if a built-in kernel can reach all of that.
+    fn on_gpu(&self) -> Option<&Part> {
+        match &self.memory {
+            Operand::Gpu(part) if part.size <= LARGEST_SURFACE => Some(part),
+            _ => None,
+        }
+    }
+
+    /// The memory from the box's slice `z` on, and the area there of its rows from `y` on, `count` at most.
+    fn slice(&self, z: usize, y: usize, count: usize) -> (Span<'_>, Area) {
+        let (Region { origin, size }, span) = (self.region, self.memory.span());
+        let start = self.layout.offset([0, 0, origin[2] + z]);
+        let area = Area { x: origin[0]..origin[0] + size[0], y: origin[1] + y..origin[1] + size[1].min(y + count) };
+        (span.slice(start, span.len() - start), area)
+    }
+
+    /// Copies the box's slice `z`, from row `y` on and `count` rows at most, to rows that lie `pitch` apart.
+    fn read(&self, [z, y, count]: [usize; 3], rows: &mut [u8], pitch: usize) {
+        let (span, area) = self.slice(z, y, count);
+        span.with_bytes(|surface| self.layout.rows.read(surface, &area, rows, pitch));
+    }
+
+    /// The reverse of [`Pixels::read`].
+    fn write(&self, [z, y, count]: [usize; 3], rows: &[u8], pitch: usize) {
+        let (span, area) = self.slice(z, y, count);
+        span.with_bytes_mut(|surface| self.layout.rows.write(surface, &area, rows, pitch));
+    }
+
+    /// In a linear layout, the memory from the first byte of the box's slice `z` on.
+    fn plain_slice(&self, z: usize) -> Span<'_> {
+        let (span, area) = self.slice(z, 0, 1);
+        let start = self.layout.rows.offset(area.x.start, area.y.start);
+        span.slice(start, span.len() - start)
+    }
+
+    /// The slice, first row and row count of each band of the box.
+    fn bands(&self) -> impl Iterator<Item = [usize; 3]> {
+        let [_, rows, slices] = self.region.size;
+        (0..slices).flat_map(move |z| (0..rows).step_by(BAND).map(move |y| [z, y, BAND]))
+    }
+
+    /// Overwrites the box with `source`, on the CPU.
+    pub(super) fn copy_from(&self, source: &Self) {
+        let [bytes, rows, slices] = self.region.size;
+        let (to, from) = (self.memory.span(), source.memory.span());
+        let are_apart = to.address() >= from.address() + from.len() || from.address() >= to.address() + to.len();
+        if are_apart && source.layout.rows.tiling == Tiling::Linear {
+            let pitch = source.layout.rows.pitch;
+            (0..slices).for_each(|z| source.plain_slice(z).with_bytes(|plain| self.write([z, 0, rows], plain, pitch)));
+        } else if are_apart && self.layout.rows.tiling == Tiling::Linear {
+            let pitch = self.layout.rows.pitch;
+            (0..slices)
+                .for_each(|z| self.plain_slice(z).with_bytes_mut(|plain| source.read([z, 0, rows], plain, pitch)));
+        } else {
+            let mut scratch = vec![0; bytes * rows.min(BAND)];
+            for band in self.bands() {
+                source.read(band, &mut scratch, bytes);
+                self.write(band, &scratch, bytes);
+            }
+        }
+    }
+
+    /// Like [`Pixels::copy_from`], but writes only bands that differ, so memory that is read-only can stay unchanged.
+    pub(super) fn refresh_from(&self, source: &Self) {
+        let [bytes, rows, _] = self.region.size;
+        let [mut old, mut new] = [(); 2].map(|()| vec![0; bytes * rows.min(BAND)]);
+        for band in self.bands() {
+            self.read(band, &mut old, bytes);
+            source.read(band, &mut new, bytes);
+            if old != new {
+                self.write(band, &new, bytes);
+            }
+        }
+    }
+
+    /// New GPU memory for a box of this size, without gaps.
+    pub(super) fn scratch(&self, space: &std::sync::Arc<niobe_hw::Space>) -> Result<Self> {
+        let size @ [bytes, rows, _] = self.region.size;
+        let memory = Operand::Gpu(Part::new(space.allocate(self.len())?, 0, self.len()));
+        Ok(Self::new(memory, Layout::linear(bytes, bytes * rows), Region::whole(size)))
+    }
+}
+
+/// A copy between two boxes of one size.
+pub struct ImageCopy {
+    source: Pixels,
+    target: Pixels,
+    builtins: Builtins,
+}
+
+impl ImageCopy {
+    /// A copy on `queue`.
+    pub fn new(queue: &Queue, source: Pixels, target: Pixels) -> Result<Self> {
+        Ok(Self { source, target, builtins: Builtins::of(queue)? })
+    }
+
+    /// A copy of a region of `source` to `origin` in `target`.
+    pub fn between(
+        queue: &Queue,
+        source: ImageRef<'_>,
+        region: Region,
+        target: ImageRef<'_>,
+        origin: [usize; 3],
+    ) -> Result<Self> {
+        let is_alike = source.description().format == target.description().format;
+        ensure!(is_alike, CL_IMAGE_FORMAT_MISMATCH, "the two images have different formats");
+        // The layers of a 1D array are rows here, so they can be copied to and from the rows of other kinds.
+        let (from, to) = (source.pixels(region)?, target.pixels(Region { origin, ..region })?);
+        let overlap = std::ptr::eq(source.mem, target.mem) && region.overlaps(origin);
+        ensure!(!overlap, CL_MEM_COPY_OVERLAP, "the source and the target overlap");
+        Self::new(queue, from, to)
+    }
+}
+
+impl Command for ImageCopy {
+    fn venue(&self, busy: bool) -> Venue {
+        match (&self.source.memory, self.source.on_gpu(), self.target.on_gpu()) {
+            (_, Some(_), Some(_)) => venue_on_gpu(self.source.len(), busy),
+            (Operand::Host(source), _, Some(_)) if busy && can_stage(self.builtins.space(), *source) => Venue::Device,
+            _ => Venue::Host,
+        }
+    }
+
+    fn encode(&self, encoder: &mut Encoder) -> Result<()> {
+        if let Operand::Gpu(_) = self.source.memory {
+            return self.builtins.copy_pixels(encoder, &self.source, &self.target);
+        }
+        let staged = self.source.scratch(encoder.space())?;
+        staged.copy_from(&self.source);
+        self.builtins.copy_pixels(encoder, &staged, &self.target)
+    }
+
+    fn run(&self) -> Result<()> {
+        self.target.copy_from(&self.source);
+        Ok(())
+    }
+}
+
+/// A fill of a box with one colour.
+pub struct ImageFill {
+    target: Pixels,
+    pattern: [u8; PATTERN_SIZE],
+    builtins: Builtins,
+}
+
+impl ImageFill {
+    /// A fill on `queue` with `color`, which is the bits of four floats or integers.
+    pub fn new(queue: &Queue, image: ImageRef<'_>, region: Region, color: [u32; 4]) -> Result<Self> {
+        let (format, target) = (image.description().format, image.pixels(region)?);
+        ensure!(format.block() == [1, 1], CL_IMAGE_FORMAT_NOT_SUPPORTED, "a YUV image cannot be filled");
+        Ok(Self { target, pattern: color::pattern(format.texel(), color), builtins: Builtins::of(queue)? })
+    }
+}
+
+impl Command for ImageFill {
+    fn venue(&self, busy: bool) -> Venue {
+        if self.target.on_gpu().is_some() { venue_on_gpu(self.target.len(), busy) } else { Venue::Host }
+    }
+
+    fn encode(&self, encoder: &mut Encoder) -> Result<()> {
+        self.builtins.fill_pixels(encoder, &self.pattern, &self.target)
+    }
+
+    fn run(&self) -> Result<()> {
+        let [bytes, rows, slices] = self.target.region.size;
+        let row = self.pattern.repeat(bytes.div_ceil(PATTERN_SIZE));
+        (0..slices).for_each(|z| self.target.write([z, 0, rows], &row, 0));
+        Ok(())
+    }
+}
