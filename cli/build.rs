@@ -27,7 +27,9 @@ fn main() {
 
     println!("cargo::rustc-cfg=carries_libraries");
     println!("cargo::rustc-env=CARRIED_LIBRARIES={}", folder.join(target).join(profile).display());
-    for source in ["Cargo.lock", "Cargo.toml", "compiler", "debug-flags", "hw", "icd", "runtime", "sim"] {
+    for source in
+        ["Cargo.lock", "Cargo.toml", "compiler", "debug-flags", "hw", "icd", "host", "runtime", "sim", "trace"]
+    {
         println!("cargo::rerun-if-changed=../{source}");
     }
 }

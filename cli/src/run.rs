@@ -36,6 +36,9 @@ pub struct Run {
     /// Have the software GPU check the rules of real hardware, and fail on a finding
     #[arg(long)]
     strict: bool,
+    /// Write a timeline of the run, which Perfetto opens, and print where the time went
+    #[arg(long, value_name = "FILE", conflicts_with = "driver")]
+    trace: Option<PathBuf>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -47,6 +50,11 @@ impl Run {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
         self.select_driver(&mut command, folder.path())?;
+        if let Some(trace) = &self.trace {
+            // Each process of the run adds to the file.
+            fs::File::create(trace).with_context(|| format!("cannot write {}", trace.display()))?;
+            command.env("NIOBE_Trace", std::path::absolute(trace)?);
+        }
         if let Some(gpus) = self.software_gpus() {
             self.preload_software_gpu(&mut command, &gpus, folder.path())?;
         }

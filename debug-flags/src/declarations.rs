@@ -52,5 +52,6 @@ flags! {
     PrintDispatchParameters: bool = "0", "Print the kernel, sizes and SIMD width of every launch.";
     PrintExecutionBuffer: bool = "0", "Print every batch, decoded, as it is submitted.";
     PrintIoctlEntries: bool = "0", "Print every ioctl and its result.";
+    Trace: Option<Text> = "", "Add a timeline of calls, commands, batches and callbacks to this file, for Perfetto, and print a summary at exit.";
     EventsTrackerEnable: bool = "0", "Write the graph of unfinished events as Graphviz when a wait is stuck, naming what it waits for.";
 }

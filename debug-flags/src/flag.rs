@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::{Value, environment};
+use crate::{Text, Value, environment};
 
 /// The word that no value encodes to.
 pub(crate) const UNREAD: u64 = u64::MAX;
@@ -85,6 +85,14 @@ impl<T: Value> Flag<T> {
         let previous = self.declaration.word();
         self.declaration.word.store(value.encode(), Ordering::Relaxed);
         Override { word: &self.declaration.word, previous }
+    }
+}
+
+impl Flag<Option<Text>> {
+    /// Whether there is a text, for a hot path that does not need it.
+    #[inline]
+    pub fn is_set(&self) -> bool {
+        self.declaration.word() != None::<Text>.encode()
     }
 }
 

@@ -190,6 +190,7 @@ impl Value for Option<Text> {
         Some((!text.is_empty()).then(|| Text::new(text)).encode())
     }
 
+    #[inline]
     fn encode(self) -> u64 {
         self.map_or(0, |text| {
             let mut texts = TEXTS.write().unwrap_or_else(PoisonError::into_inner);

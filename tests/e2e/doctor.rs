@@ -1,4 +1,4 @@
-//! `niobe doctor`, on systems staged in a folder, and `niobe selftest`.
+//! `niobe doctor`, on systems staged in a folder.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};

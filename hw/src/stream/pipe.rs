@@ -103,6 +103,7 @@ impl Pipe {
         if let Some(error) = batch.waits.iter().find_map(|wait| wait.failure()) {
             return Err(error);
         }
+        let _span = niobe_trace::span(niobe_trace::Category::Batch, "submit batch");
         if flags::PrintExecutionBuffer.get() {
             print(batch);
         }

@@ -5,6 +5,7 @@ use std::ptr;
 
 use niobe_handles::Handle;
 use niobe_runtime::Result;
+use niobe_trace::{Category, span};
 use opencl_sys::{CL_INVALID_VALUE, cl_int, cl_uint};
 
 use super::argument::Argument;
@@ -74,16 +75,22 @@ impl EventCallback {
     #[inline]
     pub fn bind(self, data: UserData) -> Result<impl Fn(Handle, cl_int) + Send + 'static> {
         let function = self.required()?;
-        // SAFETY: the application gave a function of this type, which OpenCL lets any thread call.
-        Ok(move |event, status| unsafe { function(event, status, data.pointer()) })
+        Ok(move |event, status| {
+            let _span = span(Category::Callback, "event callback");
+            // SAFETY: the application gave a function of this type, which OpenCL lets any thread call.
+            unsafe { function(event, status, data.pointer()) }
+        })
     }
 }
 
 impl ObjectCallback {
     pub fn bind(self, data: UserData) -> Result<impl Fn(Handle) + Send + 'static> {
         let function = self.required()?;
-        // SAFETY: the application gave a function of this type, which OpenCL lets any thread call.
-        Ok(move |object| unsafe { function(object, data.pointer()) })
+        Ok(move |object| {
+            let _span = span(Category::Callback, "build or destructor callback");
+            // SAFETY: the application gave a function of this type, which OpenCL lets any thread call.
+            unsafe { function(object, data.pointer()) }
+        })
     }
 
     /// For a call that may go without one.

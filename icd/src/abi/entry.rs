@@ -104,6 +104,7 @@ impl<T: Object> Created for (Ref<T>, Result<()>) {
 /// Runs the `body` of the call `name`, whose first argument is `subject`.
 #[inline(always)]
 fn guard<R>(name: &'static str, subject: Handle, body: impl FnOnce() -> Result<R>) -> std::result::Result<R, cl_int> {
+    let _span = niobe_trace::span(niobe_trace::Category::Call, name);
     let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(internal_error()));
     let result = result.map_err(|error| report(name, subject, error));
     if flags::LogApiCalls.get() {

@@ -170,10 +170,12 @@ impl Event {
     pub fn times(event: &Ref<Self>) -> Result<Times> {
         let is_profiled = event.queue().is_some_and(|queue| queue.properties().profiling);
         ensure!(is_profiled, CL_PROFILING_INFO_NOT_AVAILABLE, "the event is not of a queue with profiling");
-        let profile = (Self::status(event) == Status::COMPLETE).then(|| event.profile.get()).flatten();
-        profile
-            .map(|profile| profile.times())
-            .ok_or_else(|| error!(CL_PROFILING_INFO_NOT_AVAILABLE, "the command is not complete"))
+        Self::status(event);
+        event.times_if_complete().ok_or_else(|| error!(CL_PROFILING_INFO_NOT_AVAILABLE, "the command is not complete"))
+    }
+
+    pub(crate) fn times_if_complete(&self) -> Option<Times> {
+        self.profile.get().filter(|_| self.life.status() == Status::COMPLETE).map(|profile| profile.times())
     }
 
     pub(crate) fn set_profile(&self, profile: Option<Profile>) {

@@ -56,6 +56,7 @@ impl Status {
 pub struct Trigger(Status);
 
 impl Trigger {
+    pub(crate) const COMPLETE: Self = Self(Status::COMPLETE);
     /// All of them, in the order in which they are reached.
     pub(super) const ALL: [Self; 3] = [Self(Status::SUBMITTED), Self(Status::RUNNING), Self(Status::COMPLETE)];
 

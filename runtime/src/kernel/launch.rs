@@ -47,6 +47,10 @@ impl Command for Launch<'_> {
     fn encode(&self, encoder: &mut Encoder) -> Result<()> {
         if self.key.is_some_and(|key| encoder.repeat(key)) { Ok(()) } else { self.encode_anew(encoder, None) }
     }
+
+    fn kernel_name(&self) -> Option<&str> {
+        Some(&self.plan.entry.description.name)
+    }
 }
 
 impl Launch<'_> {

@@ -62,10 +62,11 @@ impl Queue {
         event.queue().is_some_and(|queue| queue.gpu == self.gpu)
     }
 
-    /// The device's time, if the queue has profiling and the command has an event to show it.
+    /// The device's time, if the command has an event and the queue's profiling or a trace will show it.
     #[inline]
     pub(super) fn now_if(&self, wants_event: bool) -> Result<Option<u64>> {
-        Ok((wants_event && self.properties.profiling).then(|| self.device().adapter().clock.now_ns()).transpose()?)
+        let is_timed = wants_event && (self.properties.profiling || niobe_trace::is_on());
+        Ok(is_timed.then(|| self.device().adapter().clock.now_ns()).transpose()?)
     }
 
     /// The batch of its own stream that a command with `role` must follow, if that has not ended.

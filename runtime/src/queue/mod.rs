@@ -9,6 +9,7 @@
 mod command;
 mod dispatch;
 mod job;
+mod trace;
 
 use std::sync::{Arc, OnceLock};
 
@@ -20,6 +21,7 @@ use niobe_handles::object;
 use niobe_host::Mutex;
 use niobe_hw::{Priority, Stream};
 use opencl_sys::*;
+use trace::Traced;
 
 use crate::event::watcher::Watcher;
 use crate::event::{DEPENDENCY_FAILED, Outcome, Status};
@@ -167,6 +169,8 @@ impl Queue {
         for wait in order.waits {
             queue.context.owns(wait.context(), "an event in the wait list")?;
         }
+        let traced = niobe_trace::is_on().then(|| Traced::new(command.kernel_name()));
+        let order = Order { wants_event: order.wants_event || traced.is_some(), ..order };
         let mut line = queue.line.lock();
         queue.check(&line)?;
         let queued = queue.now_if(order.wants_event)?;
@@ -177,14 +181,18 @@ impl Queue {
             && let Some(dispatched) = queue.dispatch_now(&mut line, &command, role, &prerequisites, queued)?
         {
             drop(line);
-            return Ok(Self::dispatched(queue, order, dispatched));
+            return Ok(Self::dispatched(queue, order, dispatched, traced));
         }
         let job = Job::hold(queue, &mut line, order, keep(command)?, queued);
+        drop(line);
+        if let Some(traced) = traced {
+            traced.follow(job.event(), order.waits);
+        }
         Ok(Admitted(Admission::Held { job, blocking: order.blocking }))
     }
 
     #[inline]
-    fn dispatched(queue: &Ref<Self>, order: Order<'_>, dispatched: Dispatched) -> Admitted {
+    fn dispatched(queue: &Ref<Self>, order: Order<'_>, dispatched: Dispatched, traced: Option<Traced>) -> Admitted {
         let fence = || Some(queue.stream()?.fence(dispatched.seqno?));
         let wait = (order.blocking || flags::MakeEachEnqueueBlocking.get()).then(fence).flatten();
         let event = order.wants_event.then(|| {
@@ -193,6 +201,9 @@ impl Queue {
         });
         if let Some(event) = &event {
             event.set_profile(dispatched.profile);
+            if let Some(traced) = traced {
+                traced.follow(event, order.waits);
+            }
         }
         Admitted(Admission::Dispatched { event, wait })
     }
