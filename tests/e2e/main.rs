@@ -15,6 +15,7 @@ mod images;
 mod install;
 mod kernels;
 mod lifecycle;
+mod machine_code;
 mod packaging;
 mod programs;
 mod queries;

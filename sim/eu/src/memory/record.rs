@@ -9,7 +9,7 @@ use crate::{Access, Path};
 const WORD_BITS: u64 = u64::BITS as u64;
 const WORDS_PER_PAGE: usize = 64;
 const PAGE_SIZE: u64 = WORD_BITS * WORDS_PER_PAGE as u64;
-const RECENT_PAGES: usize = 256;
+const RECENT_PAGES: usize = 4096;
 
 /// A path and the number of a page.
 type PageKey = (Path, u64);
