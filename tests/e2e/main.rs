@@ -27,3 +27,4 @@ mod software_gpu;
 mod strict;
 mod tracing;
 mod transfers;
+mod flags;
