@@ -2,8 +2,6 @@
 
 use crate::{BuildError, BuildErrorKind, Language, Product, Target};
 
-/// Without this, IGC takes every pointer argument to be a multiple of four.
-const UNALIGNED_POINTERS: &str = "-cl-intel-has-subDW-aligned-ptr-arg";
 const STATELESS: &str = "-cl-intel-greater-than-4GB-buffer-required";
 const UNIFORM: &str = "-cl-uniform-work-group-size";
 const ROUNDED_DIVISION: &str = "-cl-fp32-correctly-rounded-divide-sqrt";
@@ -127,9 +125,6 @@ impl Options {
         );
         if self.has(STATELESS) || self.has("-ze-opt-greater-than-4GB-buffer-required") {
             text.extend([STATELESS, " "]);
-        }
-        if self.has(UNALIGNED_POINTERS) {
-            text.extend([UNALIGNED_POINTERS, " "]);
         }
         // Early steppings must not use the hardware's integer division.
         if matches!((target.product, target.revision), (Product::TigerLake, 0) | (Product::RocketLake, 0..4)) {

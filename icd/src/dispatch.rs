@@ -2,14 +2,14 @@
 
 use std::sync::OnceLock;
 
-use niobe_runtime::{Context, Event, Kernel, Mem, Program, Queue, Sampler};
+use niobe_runtime::{CommandBuffer, Context, Event, Kernel, Mem, Program, Queue, Sampler};
 use opencl_sys::cl_icd::*;
 use opencl_sys::{CL_INVALID_CONTEXT, CL_INVALID_GL_OBJECT, CL_INVALID_OPERATION};
 
 use crate::abi::entry::Refusal;
 use crate::api::{
-    absent, buffer, context, device, event, image, kernel, launch, memory, object, platform, program, queue, sampler,
-    svm, transfer, usm,
+    absent, buffer, command_buffer, context, device, event, image, kernel, launch, memory, object, platform, program,
+    queue, sampler, svm, transfer, usm,
 };
 
 macro_rules! table {
@@ -203,6 +203,24 @@ pub fn extension(name: &str) -> usize {
         clCreateProgramWithILKHR as clCreateProgramWithILKHR_t => program::create_with_il,
         clGetKernelSubGroupInfoKHR as clGetKernelSubGroupInfoKHR_t => kernel::get_sub_group_info,
         clGetKernelSuggestedLocalWorkSizeKHR as clGetKernelSuggestedLocalWorkSizeKHR_t => launch::suggest_local_size,
+
+        clCreateCommandBufferKHR as clCreateCommandBufferKHR_t => command_buffer::create,
+        clFinalizeCommandBufferKHR as clFinalizeCommandBufferKHR_t => command_buffer::finalize,
+        clEnqueueCommandBufferKHR as clEnqueueCommandBufferKHR_t => command_buffer::enqueue,
+        clGetCommandBufferInfoKHR as clGetCommandBufferInfoKHR_t => command_buffer::get_info,
+        clCommandBarrierWithWaitListKHR as clCommandBarrierWithWaitListKHR_t => command_buffer::barrier,
+        clCommandNDRangeKernelKHR as clCommandNDRangeKernelKHR_t => command_buffer::nd_range,
+        clCommandCopyBufferKHR as clCommandCopyBufferKHR_t => command_buffer::copy,
+        clCommandCopyBufferRectKHR as clCommandCopyBufferRectKHR_t => command_buffer::copy_rect,
+        clCommandFillBufferKHR as clCommandFillBufferKHR_t => command_buffer::fill,
+        clCommandCopyImageKHR as clCommandCopyImageKHR_t => command_buffer::copy_image,
+        clCommandCopyImageToBufferKHR as clCommandCopyImageToBufferKHR_t => command_buffer::copy_image_to_buffer,
+        clCommandCopyBufferToImageKHR as clCommandCopyBufferToImageKHR_t => command_buffer::copy_buffer_to_image,
+        clCommandFillImageKHR as clCommandFillImageKHR_t => command_buffer::fill_image,
+        clCommandSVMMemcpyKHR as clCommandSVMMemcpyKHR_t => command_buffer::copy_svm,
+        clCommandSVMMemFillKHR as clCommandSVMMemFillKHR_t => command_buffer::fill_svm,
+        clRetainCommandBufferKHR as clRetainCommandBufferKHR_t => object::retain::<CommandBuffer>,
+        clReleaseCommandBufferKHR as clReleaseCommandBufferKHR_t => object::release::<CommandBuffer>,
 
         clHostMemAllocINTEL as clHostMemAllocINTEL_t => usm::allocate_host,
         clDeviceMemAllocINTEL as clDeviceMemAllocINTEL_t => usm::allocate_device,

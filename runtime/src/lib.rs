@@ -9,6 +9,7 @@
 mod error;
 
 pub mod builtin;
+mod command_buffer;
 pub mod context;
 pub mod device;
 pub mod event;
@@ -20,6 +21,7 @@ pub mod queue;
 pub mod sampler;
 pub mod transfer;
 
+pub use command_buffer::CommandBuffer;
 pub use context::Context;
 pub use device::{Device, Platform};
 pub use error::{Error, Result};

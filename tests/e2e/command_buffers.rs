@@ -111,3 +111,48 @@ fn calls_in_the_wrong_state_and_bad_handles_are_refused() {
         }
     });
 }
+
+#[test]
+fn another_queue_may_replay_it() {
+    run(|| {
+        let gpu = Gpu::open();
+        let number = gpu.zeros::<u32>(1);
+        let recording = one_two_three(&gpu, &gpu.queue, &number);
+        let first = recording.replay(&gpu.queue.after(&[]));
+        recording.replay(&gpu.new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE).after(&[&first])).wait().unwrap();
+        assert_eq!(gpu.read::<u32>(&number), [123_123]);
+        assert_eq!(recording.replay(&Gpu::open().queue.tried()), Err(CL_INVALID_CONTEXT));
+    });
+}
+
+#[test]
+fn host_memory_is_read_at_each_replay() {
+    run_both_ways(|| {
+        let (gpu, host) = (Gpu::open(), HostMemory::new(4));
+        let memory = Pointer(cl!(clSVMAlloc(gpu.context.raw(), CL_MEM_READ_WRITE, 4, 0)));
+        let recording = CommandBuffer::new(&gpu.queue);
+        let copy = |to: Pointer, from: Pointer| {
+            let none = null_mut();
+            ok(ext!(clCommandSVMMemcpyKHR_t(
+                recording.raw(),
+                none,
+                null(),
+                to.0,
+                from.0,
+                4,
+                0,
+                null(),
+                null_mut(),
+                null_mut()
+            )));
+        };
+        copy(memory, host.start);
+        recording.launch(gpu.common_kernel("append").args(&[&memory, &7u32]), 1, &[]).unwrap();
+        copy(host.start, memory);
+        recording.finalize().unwrap();
+        host.start.store(&[1u32]);
+        (0..2).for_each(|_| recording.replay(&gpu.queue));
+        gpu.queue.finish();
+        assert_eq!(host.start.load::<u32>(1), [177]);
+    });
+}

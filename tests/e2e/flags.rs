@@ -92,7 +92,13 @@ fn each_enqueue_can_be_made_blocking() {
 
 #[test]
 fn the_dispatch_mode_decides_when_batches_go() {
-    Run::new().flag("CsrDispatchMode", "immediate").test(|| assert_eq!(twenty_launches()[1][Counter::Batches], 20));
+    Run::new().flag("CsrDispatchMode", "immediate").test(|| {
+        let gpu = Gpu::open();
+        let (kernel, value) = (gpu.common_kernel("spin"), gpu.zeros::<u32>(1));
+        // Few enough that none is held back for the limit on batches in flight.
+        let work = counted(|| (0..3).for_each(|_| gpu.queue.launch(kernel.args(&[&value, &100_000u32]), 1)));
+        assert_eq!(work[Counter::Batches], 3);
+    });
     Run::new().flag("CsrDispatchMode", "batched").test(|| {
         let gpu = Gpu::open();
         let digits = gpu.digits();

@@ -8,8 +8,7 @@ use niobe_compiler::{BufferAccess, Family, build_embedded};
 use crate::shell;
 
 const FOLDER: &str = "runtime/src/builtin";
-/// Transfers start at any byte, which IGC must be told.
-const OPTIONS: &str = "-cl-std=CL1.2 -cl-intel-has-subDW-aligned-ptr-arg";
+const OPTIONS: &str = "-cl-std=CL1.2";
 
 /// Compiles all the OpenCL C in the folder, once for each generation.
 pub fn build() -> Result<()> {

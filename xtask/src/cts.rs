@@ -1,4 +1,6 @@
 //! Khronos' OpenCL-CTS (v2024-08-08-00), built outside the project. A test is named `SUITE/TEST`.
+//!
+//! The command-buffer suite is that of v2026-07-09-00, since the extension has been revised.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -22,6 +24,7 @@ const SUITES: &[(&str, &[&str])] = &[
     ("cl_copy_images", &["small_images"]),
     ("cl_fill_images", &["small_images"]),
     ("cl_get_info", &["small_images"]),
+    ("cl_khr_command_buffer", &[]),
     ("cl_read_write_images", &["small_images"]),
     ("commonfns", &[]),
     ("compiler", &[]),

@@ -1,7 +1,9 @@
 //! How each type of parameter is made from its C argument.
 
 use niobe_handles::{Borrowed, Handle, Object};
-use niobe_runtime::{Context, Device, Error, Event, Kernel, Mem, Platform, Program, Queue, Ref, Result, Sampler};
+use niobe_runtime::{
+    CommandBuffer, Context, Device, Error, Event, Kernel, Mem, Platform, Program, Queue, Ref, Result, Sampler,
+};
 use opencl_sys::*;
 
 use super::In;
@@ -47,6 +49,7 @@ named! {
     Program: "program", CL_INVALID_PROGRAM;
     Kernel: "kernel", CL_INVALID_KERNEL;
     Event: "event", CL_INVALID_EVENT;
+    CommandBuffer: "command buffer", CL_INVALID_COMMAND_BUFFER_KHR;
 }
 
 /// The context of the object that `handle` names, whatever its type.
@@ -61,6 +64,7 @@ pub(super) fn context_of(handle: Handle) -> Option<Ref<Context>> {
         .or_else(|| through(handle, Program::context))
         .or_else(|| through(handle, Kernel::context))
         .or_else(|| through(handle, Event::context))
+        .or_else(|| through(handle, CommandBuffer::context))
 }
 
 #[cold]

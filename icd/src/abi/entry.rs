@@ -1,6 +1,6 @@
 //! Turns a safe function into an entry point.
 //!
-//! The C signature follows from the function's: one argument for each [`Argument`], three for a final [`Sequel`], and
+//! The C signature follows from the function's: one argument for each [`Argument`], several for a final [`Sequel`], and
 //! a place for the status if the function creates something. The compiler checks it against the dispatch table's.
 //! The entry point stops panics, and tells the cause of an error to the context and the log.
 
@@ -30,7 +30,7 @@ pub trait CallName {
     const NAME: &str;
 }
 
-/// The last three arguments of a family of calls, as one parameter.
+/// The last arguments of a family of calls, as one parameter.
 pub trait Sequel: Sized {
     type Arguments;
 
@@ -245,6 +245,7 @@ macro_rules! shapes {
     ($First:ident $first:ident $($A:ident $a:ident)*) => {
         shape!($First $first $($A $a)* []);
         shape!($First $first $($A $a)* [S: X x Y y Z z]);
+        shape!($First $first $($A $a)* [S: W w X x Y y Z z]);
 
         impl<$First, $($A,)*> Refusal for Option<unsafe extern "C" fn($First, $($A,)*) -> cl_int> {
             fn refuse<const CODE: cl_int>() -> Self {

@@ -12,6 +12,7 @@ pub type Versioned = (&'static str, Version);
 const FIRST: Version = (1, 0, 0);
 
 const ON_EVERY_DEVICE: &[Versioned] = &[
+    ("cl_khr_command_buffer", (0, 9, 8)),
     ("cl_khr_create_command_queue", FIRST),
     ("cl_khr_device_uuid", FIRST),
     ("cl_khr_icd", FIRST),

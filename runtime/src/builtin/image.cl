@@ -12,8 +12,8 @@ inline uint place(uint8 side, uint unit) {
     return (uint)get_global_id(2) * side.s3 + (y - in_tile) * side.s2 + in_tile * side.s4 + (x - in_run) * side.s5 + in_run;
 }
 
-kernel void copy_pixel_bytes(global const uchar *source, global uchar *target, uint8 from, uint8 to) {
-    target[place(to, 1)] = source[place(from, 1)];
+kernel void copy_pixel_bytes(global const uchar *source, global uchar *target, uint8 from, uint8 to, uint2 skips) {
+    target[skips.s1 + place(to, 1)] = source[skips.s0 + place(from, 1)];
 }
 
 kernel void copy_pixel_words(global const uint *source, global uint *target, uint8 from, uint8 to) {

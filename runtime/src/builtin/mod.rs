@@ -17,12 +17,23 @@ use crate::{Queue, Result};
 
 /// An argument of a built-in kernel.
 pub enum Argument<'a> {
-    /// Memory, an offset in it and a size.
+    /// Memory, an offset in it and a size. The kernel's pointer is to the word that holds the first byte, since IGC
+    /// takes every pointer to be aligned so.
     Memory(&'a Arc<Memory>, usize, usize),
-    /// The same, but the kernel's pointer is to the word that holds the first byte.
-    Words(&'a Arc<Memory>, usize, usize),
     /// A scalar or a vector.
     Value(&'a [u32]),
+}
+
+impl Argument<'_> {
+    /// How far the first byte lies above the kernel's pointer.
+    fn skip(&self) -> u32 {
+        match self {
+            Self::Memory(memory, offset, _) => {
+                ((memory.address() + *offset as u64) % payload::SURFACE_ALIGNMENT) as u32
+            }
+            Self::Value(_) => 0,
+        }
+    }
 }
 
 /// The built-in kernels of one device of a context, which are put on the GPU when one is first needed.
@@ -53,6 +64,8 @@ impl Builtins {
     }
 
     /// Adds a launch of the kernel `name` over `global` work-items. Without `local` the group size is chosen.
+    ///
+    /// The arguments start with a source and a target. After them all, a kernel may declare a `uint2` for their skips.
     pub fn launch(
         &self,
         encoder: &mut Encoder,
@@ -64,18 +77,21 @@ impl Builtins {
         let executable = self.executable()?;
         let entry = executable.entry(executable.module().find_kernel(name).expect("a built-in kernel's name"))?;
         let local = local.unwrap_or_else(|| entry.choose_local_size(encoder.adapter(), global, 0));
+        let skips = [0, 1].map(|side| arguments[side].skip());
         entry.encode(encoder, &Grid { dimensions: 3, offset: [0; 3], global, local }, 0, None, None, |state| {
-            for (declared, argument) in entry.description.arguments.iter().zip(arguments) {
+            for (declared, argument) in
+                entry.description.arguments.iter().zip(arguments.iter().chain([&Argument::Value(&skips)]))
+            {
                 match (&declared.kind, argument) {
                     (ArgumentKind::Buffer(places), &Argument::Memory(memory, offset, size)) => {
                         let start = memory.address() + offset as u64;
                         state.uses(memory);
-                        payload::bind_pointer(state, places, start..start + size as u64, start);
-                    }
-                    (ArgumentKind::Buffer(places), &Argument::Words(memory, offset, size)) => {
-                        let start = memory.address() + offset as u64;
-                        state.uses(memory);
-                        payload::bind_pointer(state, places, start..start + size as u64, start & !3);
+                        payload::bind_pointer(
+                            state,
+                            places,
+                            start..start + size as u64,
+                            start - u64::from(argument.skip()),
+                        );
                     }
                     (ArgumentKind::Value { parts, .. }, Argument::Value(words)) => {
                         payload::write_value(state.payload, parts, bytemuck::cast_slice(words));

@@ -1,11 +1,12 @@
 // The driver's own copy and fill kernels. `cargo xtask builtins` compiles them into the .bin files beside this one.
 //
 // Each buffer's surface starts where the work does, and is under 4 GiB, so 32-bit indices are enough.
+// A pointer is to a whole word, and `skips` holds the bytes from there to the start of the source and of the target.
 
 #define INDEX(axis) ((uint)get_group_id(axis) * (uint)get_local_size(axis) + (uint)get_local_id(axis))
 
-kernel void copy_bytes(global const uchar *restrict source, global uchar *restrict target) {
-    target[(uint)get_local_id(0)] = source[(uint)get_local_id(0)];
+kernel void copy_bytes(global const uchar *restrict source, global uchar *restrict target, uint2 skips) {
+    target[skips.s1 + (uint)get_local_id(0)] = source[skips.s0 + (uint)get_local_id(0)];
 }
 
 // Each work-item moves two vectors that lie `count` apart, so that every message covers whole cache lines.
@@ -45,11 +46,12 @@ kernel void fill_vectors(global const uint *restrict pattern, global uint *restr
 }
 
 // Pitches are in elements: the source's row and slice, then the target's.
-#define COPY_RECT(name, type)                                                                       \
-    kernel void name(global const type *restrict source, global type *restrict target, uint4 pitches) { \
-        uint x = INDEX(0), y = INDEX(1), z = INDEX(2);                                              \
-        target[x + y * pitches.s2 + z * pitches.s3] = source[x + y * pitches.s0 + z * pitches.s1];  \
-    }
+#define PLACE(row, slice) (INDEX(0) + INDEX(1) * (row) + INDEX(2) * (slice))
 
-COPY_RECT(copy_rect_bytes, uchar)
-COPY_RECT(copy_rect_words, uint)
+kernel void copy_rect_bytes(global const uchar *restrict source, global uchar *restrict target, uint4 pitches, uint2 skips) {
+    target[skips.s1 + PLACE(pitches.s2, pitches.s3)] = source[skips.s0 + PLACE(pitches.s0, pitches.s1)];
+}
+
+kernel void copy_rect_words(global const uint *restrict source, global uint *restrict target, uint4 pitches) {
+    target[PLACE(pitches.s2, pitches.s3)] = source[PLACE(pitches.s0, pitches.s1)];
+}

@@ -33,11 +33,6 @@ fn within<'a>(part: &'a Part, range: &Range<usize>) -> Argument<'a> {
     Argument::Memory(&part.memory, part.offset + range.start, range.len())
 }
 
-/// Like [`within`], from the start of the word that holds the first byte.
-fn words_of<'a>(part: &'a Part, range: &Range<usize>) -> Argument<'a> {
-    Argument::Words(&part.memory, part.offset + range.start, range.len())
-}
-
 impl Builtins {
     /// Adds a copy between two ranges of one size that do not overlap.
     pub fn copy(&self, encoder: &mut Encoder, source: &Part, target: &Part) -> Result<()> {
@@ -45,7 +40,7 @@ impl Builtins {
         for piece in body {
             let shift = 8 * ((source.address() + piece.start as u64) % WORD as u64) as u32;
             let name = if shift == 0 { "copy_vectors" } else { "copy_shifted" };
-            self.write_vectors(encoder, name, words_of(source, &piece), target, &piece, shift)?;
+            self.write_vectors(encoder, name, within(source, &piece), target, &piece, shift)?;
         }
         [head, tail].iter().try_for_each(|edge| self.write_bytes(encoder, within(source, edge), target, edge))
     }

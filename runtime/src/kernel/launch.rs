@@ -48,6 +48,10 @@ impl Command for Launch<'_> {
         if self.key.is_some_and(|key| encoder.repeat(key)) { Ok(()) } else { self.encode_anew(encoder, None) }
     }
 
+    fn is_recordable(&self) -> bool {
+        self.plan.venue == Venue::Device && !self.arguments.reach_all_of_a_kind()
+    }
+
     fn kernel_name(&self) -> Option<&str> {
         Some(&self.plan.entry.description.name)
     }
@@ -104,6 +108,10 @@ impl Command for KeptLaunch {
             printf::print(&buffer, constants);
         }
         Ok(())
+    }
+
+    fn is_recordable(&self) -> bool {
+        self.plan.venue == Venue::Device && !self.arguments.reach_all_of_a_kind()
     }
 
     fn kernel_name(&self) -> Option<&str> {

@@ -35,6 +35,11 @@ pub trait Command {
         Ok(())
     }
 
+    /// Whether what it encodes now does all of its work, at any later time and any number of times.
+    fn is_recordable(&self) -> bool {
+        matches!(self.venue(true), Venue::Device | Venue::Nowhere)
+    }
+
     /// The name of its kernel.
     fn kernel_name(&self) -> Option<&str> {
         None

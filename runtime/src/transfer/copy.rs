@@ -48,6 +48,10 @@ impl Command for Copy {
         }
     }
 
+    fn is_recordable(&self) -> bool {
+        matches!((&self.source, &self.target), (Operand::Gpu(_), Operand::Gpu(_)))
+    }
+
     fn encode(&self, encoder: &mut Encoder) -> Result<()> {
         match (&self.source, &self.target) {
             _ if self.source.span().address() == self.target.span().address() => Ok(()),

@@ -123,7 +123,11 @@ fn execution(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
         CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => reply.flag(true),
         CL_DEVICE_MAX_PARAMETER_SIZE => reply.size(2048),
         CL_DEVICE_EXECUTION_CAPABILITIES => reply.ulong(CL_EXEC_KERNEL),
-        CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => reply.ulong(queue::SUPPORTED_FLAGS),
+        CL_DEVICE_QUEUE_ON_HOST_PROPERTIES | CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => {
+            reply.ulong(queue::SUPPORTED_FLAGS)
+        }
+        CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => reply.ulong(0),
+        CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => reply.ulong(CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR),
         CL_DEVICE_QUEUE_FAMILY_PROPERTIES_INTEL => {
             let mut family =
                 [queue::SUPPORTED_FLAGS, CL_QUEUE_DEFAULT_CAPABILITIES_INTEL].map(u64::to_ne_bytes).concat();

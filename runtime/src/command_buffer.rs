@@ -1,0 +1,162 @@
+//! Command buffers: commands that are recorded once and enqueued many times.
+//!
+//! If all of them are the GPU's alone, they are encoded at the end of the recording, and a replay is one jump to them.
+//! Otherwise a replay enqueues them one by one.
+
+use std::sync::{Arc, OnceLock};
+
+use niobe_handles::object;
+use niobe_host::Mutex;
+use niobe_hw::{Encoder, Recording};
+use opencl_sys::*;
+
+use crate::queue::{BoxedCommand, Command, Marker, Order, Venue};
+use crate::{Event, Queue, Ref, Result};
+
+/// A command buffer.
+pub struct CommandBuffer {
+    properties: Vec<cl_command_buffer_properties_khr>,
+    /// The commands so far, until it is finalized.
+    draft: Mutex<Option<Vec<Step>>>,
+    script: OnceLock<Arc<Script>>,
+    queue: Ref<Queue>,
+}
+
+object!(CommandBuffer, b"CMDB");
+
+#[derive(Clone)]
+struct Step {
+    command: Arc<dyn Command + Send + Sync>,
+    /// Whether it waits. The GPU has one way to wait, which is for all that came before.
+    is_ordered: bool,
+}
+
+struct Script {
+    steps: Vec<Step>,
+    /// The steps, encoded for the command buffer's own queue.
+    recording: Option<Arc<Recording>>,
+}
+
+impl CommandBuffer {
+    /// An empty one that records for `queue`.
+    pub fn new(queue: Ref<Queue>, properties: &[cl_command_buffer_properties_khr]) -> Ref<Self> {
+        let draft = Mutex::new(Some(Vec::new()));
+        Ref::new(Self { properties: properties.to_vec(), draft, script: OnceLock::new(), queue })
+    }
+
+    /// The queue that it records for.
+    pub fn queue(&self) -> &Ref<Queue> {
+        &self.queue
+    }
+
+    /// Its context.
+    pub fn context(&self) -> &Ref<crate::Context> {
+        self.queue.context()
+    }
+
+    /// Its properties as they were given.
+    pub fn properties(&self) -> &[cl_command_buffer_properties_khr] {
+        &self.properties
+    }
+
+    /// Whether it can be enqueued.
+    pub fn is_finalized(&self) -> bool {
+        self.script.get().is_some()
+    }
+
+    /// Adds `command` after the sync points `waits`, and gives its own. A barrier is ordered whatever it names.
+    pub fn record(
+        &self,
+        command: BoxedCommand,
+        waits: &[cl_sync_point_khr],
+        is_barrier: bool,
+    ) -> Result<cl_sync_point_khr> {
+        let is_ordered = is_barrier || !waits.is_empty() || !self.queue.properties().out_of_order;
+        let mut draft = self.draft.lock();
+        let steps = draft.as_mut().ok_or_else(finalized)?;
+        if let Some(unknown) = waits.iter().find(|&&point| !(1..=steps.len()).contains(&(point as usize))) {
+            fail!(CL_INVALID_SYNC_POINT_WAIT_LIST_KHR, "no recorded command has the sync point {unknown}");
+        }
+        steps.push(Step { command: command.into(), is_ordered });
+        Ok(steps.len() as cl_sync_point_khr)
+    }
+
+    /// Ends the recording. If that fails, it can be tried again.
+    pub fn finalize(&self) -> Result<()> {
+        let mut draft = self.draft.lock();
+        let steps = draft.as_ref().ok_or_else(finalized)?;
+        let record = || Recording::new(self.context().space()?, self.queue.gpu(), |encoder| encode(steps, encoder));
+        let can_record = !steps.is_empty() && steps.iter().all(|step| step.command.is_recordable());
+        let recording = can_record.then(record).transpose()?;
+        self.script.get_or_init(|| Arc::new(Script { steps: draft.take().unwrap_or_default(), recording }));
+        Ok(())
+    }
+
+    /// Enqueues its commands on `queue`, which may be another than its own.
+    pub fn enqueue(&self, queue: &Ref<Queue>, order: Order<'_>) -> Result<Option<Ref<Event>>> {
+        let script =
+            self.script.get().ok_or_else(|| error!(CL_INVALID_OPERATION, "the command buffer is not finalized"))?;
+        queue.context().owns(self.context(), "the command buffer")?;
+        ensure!(queue.gpu() == self.queue.gpu(), CL_INVALID_DEVICE, "the command buffer is for another device");
+        if script.recording.is_some() {
+            return Queue::enqueue(queue, order, Replay { script: script.clone(), is_at_home: *queue == self.queue });
+        }
+        let mut waits = order.waits.to_vec();
+        for step in &script.steps {
+            let event = Queue::enqueue(queue, Order { waits: &waits, wants_event: true, ..order }, step.clone())?;
+            waits = Vec::from_iter(event);
+        }
+        Queue::enqueue(queue, Order { waits: &waits, ..order }, Marker)
+    }
+}
+
+fn finalized() -> crate::Error {
+    error!(CL_INVALID_OPERATION, "the command buffer is finalized")
+}
+
+fn encode(steps: &[Step], encoder: &mut Encoder) -> Result<()> {
+    steps.iter().try_for_each(|step| {
+        if step.is_ordered {
+            encoder.barrier();
+        }
+        step.encode(encoder)
+    })
+}
+
+impl Command for Step {
+    fn venue(&self, busy: bool) -> Venue {
+        self.command.venue(busy)
+    }
+
+    fn encode(&self, encoder: &mut Encoder) -> Result<()> {
+        self.command.encode(encoder)
+    }
+
+    fn run(&self) -> Result<()> {
+        self.command.run()
+    }
+
+    fn kernel_name(&self) -> Option<&str> {
+        self.command.kernel_name()
+    }
+}
+
+/// All of a script as one command for the GPU.
+struct Replay {
+    script: Arc<Script>,
+    /// Only one stream may call a recording, so any other queue encodes the steps afresh.
+    is_at_home: bool,
+}
+
+impl Command for Replay {
+    fn venue(&self, _: bool) -> Venue {
+        Venue::Device
+    }
+
+    fn encode(&self, encoder: &mut Encoder) -> Result<()> {
+        match &self.script.recording {
+            Some(recording) if self.is_at_home => Ok(encoder.replay(recording)?),
+            _ => encode(&self.script.steps, encoder),
+        }
+    }
+}
