@@ -29,6 +29,7 @@ enum Need {
     Doubles,
     /// OpenCL 2's memory model and 64-bit atomics, which the Atom parts lack.
     BigCore,
+    IndependentSubGroups,
     LocalBlockMessages,
 }
 
@@ -40,7 +41,6 @@ const fn feature(name: &'static str, needs: Need) -> Extension {
     Extension { name, version: (3, 0, 0), needs }
 }
 
-/// cl_khr_subgroups is not here, as it promises that sub-groups make progress independently. Its functions are.
 static EXTENSIONS: &[Extension] = &[
     extension("cl_khr_3d_image_writes", Need::Nothing),
     extension("cl_khr_byte_addressable_store", Need::Nothing),
@@ -66,6 +66,7 @@ static EXTENSIONS: &[Extension] = &[
     extension("cl_intel_media_block_io", Need::Nothing),
     extension("cl_intel_packed_yuv", Need::Nothing),
     extension("cl_intel_planar_yuv", Need::Nothing),
+    extension("cl_khr_subgroups", Need::IndependentSubGroups),
     extension("cl_intel_required_subgroup_size", Need::Nothing),
     extension("cl_intel_spirv_subgroups", Need::Nothing),
     extension("cl_intel_subgroup_local_block_io", Need::LocalBlockMessages),
@@ -140,6 +141,7 @@ impl Language {
             Need::Nothing => true,
             Need::Doubles => self.has_doubles(),
             Need::BigCore => big_core,
+            Need::IndependentSubGroups => big_core && family != Family::Gen12Lp,
             Need::LocalBlockMessages => family != Family::Gen9,
         }
     }

@@ -118,8 +118,7 @@ fn execution(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
             0
         }),
         CL_DEVICE_SUB_GROUP_SIZES_INTEL => reply.list(&SUB_GROUP_SIZES),
-        // It takes round-robin thread arbitration, whose register i915 does not let a batch write.
-        CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => reply.flag(false),
+        CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => reply.flag(device.language().has("cl_khr_subgroups")),
         CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => reply.flag(true),
         CL_DEVICE_MAX_PARAMETER_SIZE => reply.size(2048),
         CL_DEVICE_EXECUTION_CAPABILITIES => reply.ulong(CL_EXEC_KERNEL),
