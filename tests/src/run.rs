@@ -152,7 +152,13 @@ impl Run {
     /// Runs `body` in a child, whatever comes of it.
     pub fn attempt(&self, body: fn()) -> Outcome {
         // This path stays good when the executable is rebuilt meanwhile.
-        let mut command = self.command(format!("/proc/{}/exe", std::process::id()));
+        let executable = format!("/proc/{}/exe", std::process::id());
+        let mut command = self.command("env");
+        if let Some(root) = other_root() {
+            let libraries = format!("{root}/usr/lib/x86_64-linux-gnu");
+            command.args([format!("LD_LIBRARY_PATH={libraries}"), format!("{libraries}/ld-linux-x86-64.so.2")]);
+        }
+        command.arg(executable);
         Outcome::of(command.env(child::BODY_VARIABLE, child::offset_of(body).to_string()))
     }
 
@@ -169,7 +175,7 @@ impl Run {
         command.args(self.strict.then_some("--strict"));
         match &self.driver {
             Driver::Niobe => &mut command,
-            Driver::Intel => command.args(["--driver", INTEL_DRIVER]),
+            Driver::Intel => command.arg("--driver").arg(other_root().unwrap_or_default() + INTEL_DRIVER),
             Driver::At(path) => command.arg("--driver").arg(path),
         };
         command.arg("--").arg(program);
@@ -183,6 +189,11 @@ impl Run {
         command.envs(&self.variables);
         command
     }
+}
+
+/// `E2E_ROOT` names another Debian system, whose libraries the bodies then use: its IGC, and its Intel driver.
+fn other_root() -> Option<String> {
+    env::var("E2E_ROOT").ok()
 }
 
 fn share_caches(command: &mut Command, folder: &Path) {

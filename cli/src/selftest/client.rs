@@ -7,6 +7,7 @@ use std::ptr::{null, null_mut};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use cl3::ext::*;
+use cl3::info_type::InfoType;
 use cl3::{command_queue, context, device, event, kernel, memory, platform, program};
 
 /// Turns the status of `call` into an error.
@@ -51,10 +52,17 @@ impl Gpu {
         Ok(Self { device, context, queue: named("clCreateCommandQueue", queue)?, program: null_mut() })
     }
 
+    fn ask(&self, parameter: cl_device_info) -> Result<InfoType> {
+        named("clGetDeviceInfo", device::get_device_info(self.device, parameter))
+    }
+
     pub fn describe(&self) -> Result<String> {
-        let ask = |parameter| named("clGetDeviceInfo", device::get_device_info(self.device, parameter));
-        let (name, units, version) = (ask(CL_DEVICE_NAME)?, ask(CL_DEVICE_MAX_COMPUTE_UNITS)?, ask(CL_DRIVER_VERSION)?);
-        Ok(format!("{}, {} EUs, driver {}", String::from(name), u32::from(units), String::from(version)))
+        let (name, version) = (String::from(self.ask(CL_DEVICE_NAME)?), String::from(self.ask(CL_DRIVER_VERSION)?));
+        Ok(format!("{name}, {} EUs, driver {version}", u32::from(self.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?)))
+    }
+
+    pub fn is_niobes(&self) -> Result<bool> {
+        Ok(String::from(self.ask(CL_DEVICE_VERSION)?).contains("Niobe"))
     }
 
     pub fn build(&mut self, source: &str) -> Result<()> {

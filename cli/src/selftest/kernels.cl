@@ -14,17 +14,22 @@ kernel void count(global uint *out) {
     atomic_inc(&out[get_global_id(0) % 16]);
 }
 
-// An array that is indexed at run time and is too large for registers. IGC puts a small one in scratch space, and a
-// large one in a buffer that the driver provides.
-#define ARRAY_KERNEL(name, length)                                   \
-    kernel void name(global uint *out, uint step) {                  \
-        uint array[length];                                          \
-        for (uint i = 0; i < length; i++)                            \
-            array[i * step % length] = get_global_id(0) + i;         \
-        out[get_global_id(0)] = array[get_global_id(0) % length];    \
-    }
-ARRAY_KERNEL(scratch, 128)
-ARRAY_KERNEL(private_memory, 4096)
+// The array is indexed at run time and is too large for registers, so IGC puts it in scratch space.
+kernel void scratch(global uint *out, uint step) {
+    uint array[128];
+    for (uint i = 0; i < 128; i++)
+        array[i * step % 128] = get_global_id(0) + i;
+    out[get_global_id(0)] = array[get_global_id(0) % 128];
+}
+
+// Recursion takes real calls, with a stack in private memory that the driver provides.
+uint fibonacci(uint n) {
+    return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
+}
+
+kernel void calls(global uint *out) {
+    out[get_global_id(0)] = fibonacci(get_global_id(0) % 6);
+}
 
 kernel void paint(write_only image2d_t picture) {
     int2 at = (int2)(get_global_id(0) % 64, get_global_id(0) / 64);

@@ -5,13 +5,14 @@
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use niobe_hw::{Adapter, Priority, Space, Stream};
 
 use super::client::{Argument, Gpu, Memory, wait};
 
 const ITEMS: usize = 4096;
 const GROUP: usize = 128;
-const IMAGE_SIDE: usize = 64;
+const IMAGE_SIDE: usize = ITEMS.isqrt();
 /// What a buffer holds until the GPU writes it.
 const UNWRITTEN: u32 = 0xdead_beef;
 
@@ -24,7 +25,7 @@ type Step = fn(&mut Gpu) -> Result<String>;
 
 pub const STEPS: &[(&str, Step)] = &[
     ("device", |gpu| gpu.describe()),
-    ("empty batch", |gpu| wait(gpu.marker()?).map(|_| String::new())),
+    ("empty batch", empty_batch),
     ("compiler", |gpu| gpu.build(include_str!("kernels.cl")).map(|()| String::new())),
     ("empty kernel", |gpu| wait(gpu.launch(gpu.kernel("nothing", &[])?, 1, None)?).map(|_| String::new())),
     ("fences", fences),
@@ -33,7 +34,7 @@ pub const STEPS: &[(&str, Step)] = &[
     ("local memory", local_memory),
     ("atomics", atomics),
     ("scratch", |gpu| check_kernel(gpu, "scratch", &[Argument::Word(1)], |item| item + item % 128)),
-    ("private memory", private_memory),
+    ("call stack", |gpu| check_kernel(gpu, "calls", &[], |item| [0, 1, 1, 2, 3, 5][item % 6])),
     ("images", images),
     ("launch latency", launch_latency),
     ("bandwidth", bandwidth),
@@ -67,23 +68,22 @@ fn expect(gpu: &Gpu, buffer: Memory, expected: impl Fn(usize) -> usize) -> Resul
 
 /// Launches a kernel whose first argument is its output.
 fn check_kernel(gpu: &Gpu, name: &str, more: &[Argument], expected: impl Fn(usize) -> usize) -> Result<String> {
-    check_items(gpu, name, ITEMS, more, expected)
-}
-
-fn check_items(
-    gpu: &Gpu,
-    name: &str,
-    items: usize,
-    more: &[Argument],
-    expected: impl Fn(usize) -> usize,
-) -> Result<String> {
-    let output = gpu.buffer(&vec![UNWRITTEN; items])?;
-    wait(gpu.launch(gpu.kernel(name, &[&[Argument::Memory(output)], more].concat())?, items, Some(GROUP))?)?;
+    let output = gpu.buffer(&[UNWRITTEN; ITEMS])?;
+    wait(gpu.launch(gpu.kernel(name, &[&[Argument::Memory(output)], more].concat())?, ITEMS, Some(GROUP))?)?;
     expect(gpu, output, expected)
 }
 
-fn private_memory(gpu: &mut Gpu) -> Result<String> {
-    check_items(gpu, "private_memory", 2 * GROUP, &[Argument::Word(1)], |item| 2 * item)
+/// No OpenCL call makes Niobe submit a batch with nothing in it, so this uses its hardware layer, which sets up the
+/// pipeline and writes a fence. A marker is the nearest that another driver has.
+fn empty_batch(gpu: &mut Gpu) -> Result<String> {
+    if !gpu.is_niobes()? {
+        return wait(gpu.marker()?).map(|_| String::new());
+    }
+    let adapter = Adapter::nodes().iter().find_map(|node| Adapter::probe(node).ok()).context("the GPU is gone")?;
+    let stream = Stream::new(&Space::new([&*Box::leak(Box::new(adapter))].into_iter())?, 0, Priority::default())?;
+    let seqno = stream.record()?.commit();
+    stream.wait(seqno)?;
+    Ok(String::new())
 }
 
 fn fences(gpu: &mut Gpu) -> Result<String> {
@@ -118,9 +118,9 @@ fn atomics(gpu: &mut Gpu) -> Result<String> {
 
 fn images(gpu: &mut Gpu) -> Result<String> {
     let picture = [Argument::Memory(gpu.image(IMAGE_SIDE)?)];
-    wait(gpu.launch(gpu.kernel("paint", &picture)?, IMAGE_SIDE * IMAGE_SIDE, None)?)?;
+    wait(gpu.launch(gpu.kernel("paint", &picture)?, ITEMS, None)?)?;
     let is_last_column = |item| item % IMAGE_SIDE == IMAGE_SIDE - 1;
-    check_items(gpu, "sample", IMAGE_SIDE * IMAGE_SIDE, &picture, |item| item + usize::from(!is_last_column(item)))
+    check_kernel(gpu, "sample", &picture, |item| item + usize::from(!is_last_column(item)))
 }
 
 fn launch_latency(gpu: &mut Gpu) -> Result<String> {

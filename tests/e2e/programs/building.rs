@@ -179,3 +179,20 @@ fn dumped_kernels_hold_the_source_and_its_code() {
         assert!(dumped("0.spv").starts_with(&0x0723_0203_u32.to_le_bytes()) && !dumped("isa").is_empty());
     });
 }
+
+#[test]
+fn the_rebuild_for_a_huge_buffer_shares_the_programs_variables_and_works_from_a_binary() {
+    run(|| {
+        const WORDS: usize = (1 << 30) + 1;
+        let gpu = Gpu::open();
+        let source = "global int calls; kernel void answer(global int *out) { out[get_global_id(0)] = ++calls; }";
+        let program = from_binary(&gpu, &binary_of(&gpu.build(source, "-cl-std=CL3.0"))).unwrap();
+        program.build("").unwrap();
+        assert_eq!(answer_of(&gpu, &program), 1);
+
+        let (huge, mut last) = (gpu.context.buffer(0, 4 * WORDS, null_mut()).unwrap(), [0]);
+        gpu.queue.launch(program.kernel("answer").args(&[&huge]), NdRange::from(1).offset([WORDS - 1]));
+        gpu.queue.read(&huge, 4 * (WORDS - 1), &mut last);
+        assert_eq!((last, answer_of(&gpu, &program)), ([2], 3));
+    });
+}

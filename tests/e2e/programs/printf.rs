@@ -52,3 +52,15 @@ fn calls_that_find_the_buffer_full_fail_and_the_rest_print() {
     assert_eq!(lines.pop().unwrap().parse(), Ok(lines.len()));
     assert!((1..ITEMS).contains(&lines.len()) && lines.iter().all(|&line| line == ["7"; 16].join(",")));
 }
+
+#[test]
+fn a_function_that_is_really_called_prints() {
+    let outcome = run(|| {
+        let gpu = Gpu::open();
+        let source = r#"__attribute__((noinline)) void say(int x) { printf("%d;", x); }
+                        kernel void k(int x) { say(x); say(x + 1); }"#;
+        gpu.queue.launch(gpu.kernel(source, "k").args(&[&4]), 1);
+        gpu.queue.finish();
+    });
+    assert_eq!(outcome.stdout, "4;5;");
+}

@@ -32,7 +32,11 @@ const ASSEMBLY: &str = r#"
 fn assembled() -> Vec<u8> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, ASSEMBLY).unwrap();
-    let output = Command::new("spirv-as").args(["--target-env", "spv1.0", "-o", "-"]).arg(file.path()).output();
+    let output = Command::new("spirv-as")
+        .env_remove("LD_LIBRARY_PATH")
+        .args(["--target-env", "spv1.0", "-o", "-"])
+        .arg(file.path())
+        .output();
     output.expect("spirv-as is installed").stdout
 }
 
