@@ -41,6 +41,12 @@ pub const L3_SLM_ENABLE: u32 = 1 << 0;
 /// [`L3_CONTROL`] on Gen11: the error detection behaviour that Wa_1406697149 asks for.
 pub const L3_ERROR_DETECTION: u32 = 1 << 9;
 
+/// Holds Gemini Lake's barrier mode. Masked like [`CS_CHICKEN1`].
+pub const SLICE_COMMON_ECO_CHICKEN1: u32 = 0x731c;
+
+/// [`SLICE_COMMON_ECO_CHICKEN1`]: barriers serve compute kernels, not hull shaders. It clears bit 7.
+pub const COMPUTE_BARRIER_MODE: u32 = 1 << 7 << 16;
+
 /// Chooses the order in which a Gen9 execution unit runs its threads.
 pub const DEBUG_CONTROL2: u32 = 0xe404;
 

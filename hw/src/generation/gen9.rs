@@ -10,7 +10,8 @@ const L3_WITHOUT_LOCAL_MEMORY: u32 = 0x8000_0340;
 
 /// Gemini Lake hangs unless its barriers are switched to compute mode, by clearing bit 7 of SLICE_COMMON_ECO_CHICKEN1.
 /// i915 calls it WA #0862.
-const COMPUTE_BARRIER_MODE: LoadRegisterImm = load_register(0x731c, 1 << 7 << 16);
+const COMPUTE_BARRIER_MODE: LoadRegisterImm =
+    load_register(register::SLICE_COMMON_ECO_CHICKEN1, register::COMPUTE_BARRIER_MODE);
 
 /// Threads take turns, so that one that spins cannot starve the one that it waits for.
 const ROUND_ROBIN: LoadRegisterImm = load_register(register::DEBUG_CONTROL2, 0x100);

@@ -85,7 +85,7 @@ rules! {
         CommandPadding = "command-padding",
         /// The 512 bytes after a kernel's code are listed, because instructions are fetched ahead.
         CodePadding = "code-padding",
-        /// A stall comes between a walker and `MEDIA_VFE_STATE`.
+        /// A stall, on Gen9 with a flush, comes between a walker and `MEDIA_VFE_STATE`.
         StallBeforeVfe = "stall-before-vfe",
         /// A stall and a flush come between a walker and a change of pipeline, base addresses or L3 partition.
         FlushBeforeStateChange = "flush-before-state-change",
@@ -97,6 +97,8 @@ rules! {
         StateIn3dPipeline = "state-in-3d-pipeline",
         /// On Gen9 and Alder Lake-N, a stall of its own precedes each post-sync write (Wa_14014966230).
         StallBeforePostSync = "stall-before-post-sync",
+        /// On Gen9, the texture cache is invalidated before one image is sampled in a second format.
+        RedescribedSurface = "redescribed-surface",
         /// A work-group's threads and local memory fit in a subslice, and walker and descriptor agree on them.
         GroupShape = "group-shape",
         /// A walker's payload covers what its threads read, and fits in a URB entry.
@@ -131,6 +133,8 @@ rules! {
         UserptrMemory = "userptr-memory",
         /// A forked child makes no ioctl on its parent's descriptor.
         InheritedDescriptor = "inherited-descriptor",
+        /// On Gemini Lake, barriers are switched to compute mode, as in Mesa.
+        BarrierMode = "barrier-mode",
         /// The stall between dependent walkers also flushes the data port, as Mesa's does.
         MissingFlush = "missing-flush",
         /// The state and texture caches are invalidated after base addresses change within a batch, as in Mesa.

@@ -3,7 +3,7 @@
 use niobe_commands::{Command, MAX_DWORDS, header};
 use niobe_probe::Rule;
 
-use super::streamer::Problem;
+use super::problem::Problem;
 use crate::memory::BatchMemory;
 
 #[derive(Clone, Debug)]

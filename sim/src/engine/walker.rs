@@ -9,8 +9,8 @@ use niobe_commands::{
 use niobe_eu::{Bases, Descriptor, Isa, Launch, Scratch, Walker};
 use niobe_probe::Rule;
 
+use super::problem::Problem;
 use super::state::State;
-use super::streamer::Problem;
 use crate::memory::BatchMemory;
 
 /// A driver may name a kernel in the bytes before its code: this prefix, the name, and zeros.

@@ -6,12 +6,13 @@
 
 use std::ops::Range;
 
-use niobe_commands::{Command, Generation, PipeControl, PostSync};
+use niobe_commands::{Command, Generation, PipeControl, PostSync, RenderSurfaceState};
 use niobe_eu::{Access, Path};
 use niobe_probe::Rule;
+use rustc_hash::FxHashMap;
 
-use super::Site;
-use super::ranges::{RangeSet, Ranges, union};
+use super::ranges::{RangeSet, Ranges, common_address, union};
+use super::{Site, demand};
 
 /// The bytes that a walker touched, by the way that it took.
 #[derive(Default)]
@@ -85,6 +86,8 @@ pub struct Caches {
     unflushed: RangeSet,
     /// For each of [`READ_CACHES`], the writes that it has not been told of.
     stale: [RangeSet; READ_CACHES.len()],
+    /// The format in which each image has been sampled since the texture cache was invalidated, by its address.
+    sampled_formats: FxHashMap<u64, u32>,
 }
 
 impl Caches {
@@ -105,6 +108,9 @@ impl Caches {
                 stale.clone_from(&unflushed);
             }
         }
+        if control.texture_cache_invalidate() {
+            self.sampled_formats.clear();
+        }
         if !flushes {
             self.unflushed = unflushed;
         }
@@ -120,6 +126,26 @@ impl Caches {
     fn streamer_writes(&mut self, address: u64, bytes: u64) {
         let written = Range { start: address, end: address + bytes };
         self.stale.iter_mut().for_each(|stale| stale.add(std::slice::from_ref(&written)));
+    }
+
+    /// WaSamplerCacheFlushBetweenRedescribedSurfaceReads, from Intel's driver.
+    pub fn sampled_images(&mut self, site: Site<'_>, surfaces: &[RenderSurfaceState], texels: &Ranges) {
+        let is_sampled = |surface: &&RenderSurfaceState| {
+            let bytes = u64::from(surface.pitch_minus_one() + 1) * u64::from(surface.height_minus_one() + 1);
+            let first_slice = surface.base_address()..surface.base_address() + bytes;
+            surface.format() != RenderSurfaceState::FORMAT_RAW && common_address(&[first_slice], texels).is_some()
+        };
+        let images = surfaces.iter().filter(is_sampled).map(|surface| (surface.base_address(), surface.format()));
+        for (address, format) in images.clone() {
+            let earlier = self.sampled_formats.get(&address).copied().unwrap_or(format);
+            demand!(
+                site,
+                RedescribedSurface,
+                earlier == format,
+                "{address:#x} had format {earlier:#x}, now {format:#x}"
+            );
+        }
+        self.sampled_formats.extend(images);
     }
 
     pub fn walker(&mut self, site: Site<'_>, footprint: Footprint) {

@@ -1,6 +1,6 @@
 //! What a walker and the state that it uses must agree on.
 
-use niobe_commands::{DeviceInfo, Generation, InterfaceDescriptor, Layout, register};
+use niobe_commands::{DeviceInfo, Generation, InterfaceDescriptor, Layout, Product, register};
 
 use super::{Site, demand, encoding, is_cautious, policy};
 use crate::engine::{Dispatch, State};
@@ -19,6 +19,10 @@ pub fn check(site: Site<'_>, dispatch: &Dispatch, state: &State, memory: &BatchM
     heaps(site, dispatch);
     scratch(site, dispatch, memory);
     preemption(site, dispatch, state, memory);
+    if site.device.product == Product::GeminiLake && dispatch.descriptor.barrier() {
+        let mode = state.register(register::SLICE_COMMON_ECO_CHICKEN1);
+        demand!(site, BarrierMode, mode == Some(register::COMPUTE_BARRIER_MODE), "it has a barrier");
+    }
     match site.device.generation() {
         Generation::Gen9 if dispatch.descriptor.slm_size() != 0 => {
             let has_partition =

@@ -14,7 +14,7 @@ mod snapshot;
 use std::fmt::Display;
 use std::sync::atomic::Ordering::Relaxed;
 
-use niobe_commands::{Command, DeviceInfo, Layout};
+use niobe_commands::{Command, DeviceInfo, Generation, Layout, RenderSurfaceState};
 use niobe_eu::Access;
 use niobe_probe::Rule;
 
@@ -119,12 +119,15 @@ impl Checker {
             let padding = code.end..code.end + READ_AHEAD_BYTES;
             demand!(site, CodePadding, memory.holds(padding), "its code ends at {:#x}", code.end);
         }
-        let surface_bytes = niobe_commands::RenderSurfaceState::BYTES;
-        for address in footprint.surface_states.iter().flat_map(|states| states.clone().step_by(surface_bytes)) {
-            if let Ok(surface) = memory.read(address) {
-                encoding::check_structure(site, &surface);
-                policy::check_surface(site, &surface, &footprint.writes, memory);
-            }
+        let addresses =
+            footprint.surface_states.iter().flat_map(|states| states.clone().step_by(RenderSurfaceState::BYTES));
+        let surfaces: Vec<RenderSurfaceState> = addresses.filter_map(|address| memory.read(address).ok()).collect();
+        for surface in &surfaces {
+            encoding::check_structure(site, surface);
+            policy::check_surface(site, surface, &footprint.writes, memory);
+        }
+        if self.device.generation() == Generation::Gen9 {
+            self.caches.sampled_images(site, &surfaces, &footprint.texels);
         }
         self.caches.walker(site, footprint);
     }

@@ -41,6 +41,8 @@ impl Order {
             }
             Command::MediaVfeState(_) => {
                 demand!(site, StallBeforeVfe, self.walkers > Walkers::Running, "a walker is running");
+                let lacks_flush = site.device.generation() == Generation::Gen9 && self.walkers == Walkers::Finished;
+                demand!(site, StallBeforeVfe, !lacks_flush, "a walker is not flushed");
             }
             Command::PipelineSelect(select) if select.pipeline() != state.pipeline => self.state_change(site),
             Command::LoadRegisterImm(load)

@@ -1,6 +1,7 @@
 //! Strict mode from both sides: both drivers' streams are clean, and each rule catches a mutation of them.
 
 mod comparison;
+mod launches;
 mod mutations;
 mod stream;
 mod timing;
@@ -15,7 +16,7 @@ use niobe_tests::prelude::*;
 use self::mutations::{MUTATIONS, Mutation};
 
 /// One part for each set of rules.
-const GPUS: [&str; 6] = ["tgl", "adl-n", "icl", "ehl", "skl", "apl"];
+const GPUS: [&str; 7] = ["tgl", "adl-n", "icl", "ehl", "skl", "apl", "glk"];
 
 fn attempt(driver: &Driver, index: usize) -> Outcome {
     let Mutation { gpu, settings, .. } = MUTATIONS[index];
@@ -55,6 +56,7 @@ fn the_workload_is_clean(driver: &Driver) {
         Run::new().driver(driver.clone()).gpu(gpu).sim("CHECK_KERNELS", 1).test(|| {
             stream::intercept(|_| {}, |_| {});
             workload::reverse();
+            workload::sample();
         });
     }
 }

@@ -142,6 +142,7 @@ pub const MUTATIONS: &[Mutation] = &[
     breaks(WalkerState, "no VFE state").command(rewrite!(MediaVfeState(_) =>)),
     breaks(WalkerState, "no GPGPU pipeline").command(rewrite!(PipelineSelect(select) => select.with_mask(0))),
     breaks(StallBeforeVfe, "is running").command(insert!(after s: s.sent.vfe)),
+    breaks(StallBeforeVfe, "not flushed").on("skl").command(insert!(after s: STALL, s.sent.vfe)),
     breaks(FlushBeforeStateChange, "STATE_BASE_ADDRESS").on("icl").command(insert!(after s: STALL, s.sent.bases)),
     breaks(FlushBeforeStateChange, "PIPELINE_SELECT").command(insert!(after s: SELECT_3D, SELECT_GPGPU)),
     breaks(FlushBeforeStateChange, "MI_LOAD_REGISTER_IMM").on("skl").command(insert!(after s: load(register::L3_CONTROL, 0x8000_0340))),
@@ -166,6 +167,7 @@ pub const MUTATIONS: &[Mutation] = &[
     breaks(Preemption, "cannot be preempted").on("skl").command(rewrite!(LoadRegisterImm(level) if level.register() == register::CS_CHICKEN1 =>)),
     breaks(Preemption, "no system routine").on("skl").command(insert!(before s: load(register::CS_CHICKEN1, register::PREEMPT_MID_THREAD), CsrBaseAddress::new())),
     breaks(Preemption, "within a thread").cautious().command(|s| s.edit_descriptor(|d| d.with_preemption_disable(false))),
+    breaks(BarrierMode, "a barrier").on("glk").command(rewrite!(LoadRegisterImm(mode) if mode.register() == register::SLICE_COMMON_ECO_CHICKEN1 =>)),
     breaks(SamplerPrefetch, "sampler count").on("icl").command(|s| s.edit_descriptor(|d| d.with_sampler_count(1))),
 
     // Caches.
@@ -178,6 +180,8 @@ pub const MUTATIONS: &[Mutation] = &[
     breaks(MissingFlush, "earlier walker wrote").command(insert!(after s: STATE_FLUSH, STALL, s.command)),
     breaks(StaleCache, "instruction cache").command(|s| store_again(s, s.kernel_address())),
     breaks(StaleCache, "state cache").command(|s| store_again(s, s.surface_address(0))),
+    breaks(StaleCache, "texture cache").running(workload::sample).command(|s| store_again(s, s.surface().map(|image| image.base_address()))),
+    breaks(RedescribedSurface, "had format").on("skl").running(workload::sample).command(sample_again_in_another_format),
     breaks(EarlyFence, "unflushed").command(rewrite!(PipeControl(control) => control.with_dc_flush(false))),
     breaks(EarlyFence, "is running").command(rewrite!(PipeControl(control) => control.with_cs_stall(false))),
 
@@ -257,4 +261,12 @@ fn store_again(stream: &mut Stream<'_>, address: Option<u64>) {
             &[],
         );
     }
+}
+
+/// The walker runs twice, and between the two the command streamer changes the image's format.
+fn sample_again_in_another_format(stream: &mut Stream<'_>) {
+    let Some((address, image)) = stream.surface_address(0).zip(stream.surface()) else { return };
+    let other = image.with_format(image.format() + 1).dwords()[0];
+    let change = StoreDataImm::new().shortened().with_address(address).with_data(other.into());
+    stream.around_walker(&[], &[FLUSH.into(), change.into(), stream.command]);
 }

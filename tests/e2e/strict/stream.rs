@@ -127,6 +127,11 @@ impl Stream<'_> {
         Some(heap + u64::from(self.read::<BindingTableEntry>(heap + u64::from(offset)).surface_state()))
     }
 
+    /// This walker's first surface state.
+    pub fn surface(&self) -> Option<RenderSurfaceState> {
+        Some(self.read(self.surface_address(0)?))
+    }
+
     pub fn kernel_address(&self) -> Option<u64> {
         Some(self.sent.bases.instruction_base() + self.descriptor()?.kernel_start())
     }

@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use niobe_tests::prelude::*;
 
+use crate::images::{RGBA8, Shape, create};
+
 const SOURCE: &str = "
     kernel void reverse(global uint *data, local uint *staged) {
         uint i = get_local_id(0);
@@ -56,4 +58,16 @@ pub fn half_a_barrier() {
         launch();
         gpu.queue.finish();
     });
+}
+
+pub fn sample() {
+    let gpu = Gpu::open();
+    let source =
+        "kernel void sample(read_only image2d_t image, global uint4 *out) { *out = read_imageui(image, (int2)0); }";
+    let (image, out) = (
+        create(&gpu, CL_MEM_READ_ONLY, RGBA8, Shape::flat(1, 1).descriptor(), null_mut()).unwrap(),
+        gpu.zeros::<u32>(4),
+    );
+    gpu.queue.launch(gpu.kernel(source, "sample").args(&[&image, &out]), 1);
+    gpu.queue.finish();
 }

@@ -101,4 +101,12 @@ pub(super) const ROWS: &[Row] = &[
     ),
     row(AlderLakeN, [1, 2, 16], "Intel(R) Graphics", &[0x46d3, 0x46d4]),
     row(AlderLakeN, [1, 2, 16], "Intel(R) UHD Graphics", &[0x46d0, 0x46d1, 0x46d2]),
+    // Parts that only i915 lists, with their family's usual shape.
+    row(KabyLake, [1, 3, 8], "Intel(R) Graphics", &[0x87c0]),
+    row(CoffeeLake, [1, 2, 6], "Intel(R) Graphics", &[0x3e9c]),
+    row(CoffeeLake, [1, 3, 8], "Intel(R) Graphics", &[0x87ca]),
+    row(IceLake, [1, 8, 8], "Intel(R) Graphics", &[0x8a53, 0x8a54, 0x8a57, 0x8a59, 0x8a5b, 0x8a5d, 0x8a70, 0x8a71]),
+    row(ElkhartLake, [1, 4, 8], "Intel(R) Graphics", &[0x4557, 0x4570, 0x4e57]),
+    row(TigerLake, [1, 6, 16], "Intel(R) Graphics", &[0x9ac0, 0x9ac9, 0x9ad9, 0x9af8]),
+    row(AlderLakeP, [1, 6, 16], "Intel(R) Graphics", &[0x46a2, 0x46b2, 0x46c2]),
 ];

@@ -22,3 +22,22 @@ kernel void private_array(global uint *data) {
         own[i] = data[i];
     data[1024 + get_global_id(0)] = own[own[get_global_id(0)] % 600];
 }
+
+#define SAMPLE(type, coordinate) \
+    kernel void sample_##type(read_only type##_t image, sampler_t sampler, global float4 *out) { \
+        out[get_global_id(0)] = read_imagef(image, sampler, (coordinate)0.3f); \
+    }
+SAMPLE(image1d, float)
+SAMPLE(image1d_array, float2)
+SAMPLE(image2d, float2)
+SAMPLE(image2d_array, float4)
+SAMPLE(image3d, float4)
+
+kernel void own_sampler(read_only image2d_t image, write_only image2d_t out) {
+    const sampler_t sampler = CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_REPEAT | CLK_FILTER_LINEAR;
+    write_imagef(out, (int2)get_global_id(0), read_imagef(image, sampler, (float2)0.3f));
+}
+
+kernel void texel_buffer(read_only image1d_buffer_t image, global float4 *out) {
+    out[get_global_id(0)] = read_imagef(image, 1);
+}

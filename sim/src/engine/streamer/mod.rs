@@ -1,20 +1,20 @@
 //! The command streamer: runs one batch's commands, in order and each to its end.
 
-use std::fmt::{self, Display};
+mod launch;
+
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use niobe_commands::{Command, Comparison, GpgpuWalker, PipeControl, PostSync, SemaphoreWait, register};
-use niobe_eu::{AddressSpace, Cause, Checks, ExecutionUnits, Fault, Launch, Mistake, Report};
+use niobe_commands::{Command, Comparison, PipeControl, PostSync, SemaphoreWait, register};
+use niobe_eu::{AddressSpace, ExecutionUnits};
 use niobe_probe::{Counter, Rule};
 
 use super::cursor::{self, Cursor};
+use super::problem::{Halt, Place, Problem};
 use super::state::State;
-use super::walker::Dispatch;
 use super::{Context, Engine, Fence, Submission};
-use crate::memory::{BatchMemory, Unlisted};
-use crate::process::Process;
+use crate::memory::BatchMemory;
 use crate::settings::SETTINGS;
 use crate::strict::{Checker, Snapshot};
 use crate::{lock, probe, report, statistics};
@@ -23,58 +23,11 @@ use crate::{lock, probe, report, statistics};
 const REQUEST_TIME_LIMIT: Duration = Duration::from_secs(20);
 const LONGEST_LATE_PAUSE_MICROSECONDS: u64 = 200;
 
-/// A broken rule that the model cannot go on from.
-#[derive(Debug)]
-pub struct Problem {
-    rule: Rule,
-    detail: String,
-}
-
-impl Problem {
-    pub fn new(rule: Rule, detail: impl Display) -> Self {
-        Self { rule, detail: detail.to_string() }
-    }
-}
-
-impl From<Unlisted> for Problem {
-    fn from(unlisted: Unlisted) -> Self {
-        Self::new(Rule::UnlistedMemory, unlisted)
-    }
-}
-
-/// A command in a message.
-#[derive(Clone, Copy)]
-pub struct Place<'a> {
-    pub address: u64,
-    pub command: &'a Command,
-}
-
-impl Display for Place<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} at {:#x}", self.command.schema().name, self.address)
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
     Ended,
     /// It waits at a semaphore.
     Blocked,
-}
-
-/// Why a batch does not go on to its next command.
-enum Halt {
-    Blocked,
-    Hung,
-    /// The kernel took it off the engine.
-    Cancelled,
-    Stopped(Problem),
-}
-
-impl<T: Into<Problem>> From<T> for Halt {
-    fn from(problem: T) -> Self {
-        Self::Stopped(problem.into())
-    }
 }
 
 /// A submitted batch and how far it has come.
@@ -155,9 +108,10 @@ impl Batch {
     fn run_commands(&mut self, slice: &mut Slice<'_>) -> Result<(), Halt> {
         while let Some(address) = self.cursor.address {
             self.check_still_wanted(address)?;
-            let command = self.cursor.fetch(&self.memory, address).map_err(|problem| {
-                Problem::new(problem.rule, format_args!("fetching from {address:#x}: {}", problem.detail))
-            })?;
+            let command = self
+                .cursor
+                .fetch(&self.memory, address)
+                .map_err(|problem| problem.at(format_args!("fetching from {address:#x}")))?;
             if let Some(checker) = &self.checker {
                 checker.fetched(Place { address, command: &command }, &self.memory);
             }
@@ -192,7 +146,7 @@ impl Batch {
             report::trace(format_args!("  {:012x}  {:?}", place.address, place.command));
         }
         self.execute(slice, place).map_err(|halt| match halt {
-            Halt::Stopped(problem) => Problem::new(problem.rule, format_args!("{place}: {}", problem.detail)).into(),
+            Halt::Stopped(problem) => problem.at(place).into(),
             Halt::Blocked => {
                 self.cursor.address = Some(place.address);
                 halt
@@ -271,75 +225,4 @@ impl Batch {
                 .ok_or_else(|| Problem::new(Rule::NotModelled, format_args!("register {offset:#x}"))),
         }
     }
-
-    fn walk(&mut self, slice: &mut Slice<'_>, place: Place<'_>, walker: GpgpuWalker) -> Result<(), Halt> {
-        let dispatch = Dispatch::new(walker, slice.state, &self.memory)?;
-        report::trace(format_args!("  {:012x}    {:?}", dispatch.descriptor_address, dispatch.descriptor));
-        if let Some(checker) = &self.checker {
-            checker.before_walker(place, &dispatch, slice.state, &self.memory);
-        }
-        let launch = dispatch.launch(self.engine.device)?;
-        let process = Process::current();
-        if !std::mem::replace(&mut self.has_run_walker, true) && process.faults.batch_hangs() {
-            return Err(Halt::Hung);
-        }
-        let outcome = if SETTINGS.skip_kernels { Ok(Report::default()) } else { self.launch(slice, &launch) };
-        let Report { counters, findings, accesses } = outcome.map_err(|fault| self.halt_for(&dispatch, &fault))?;
-        self.engine.clock.spend(SETTINGS.walker_time);
-        if let Some(checker) = &mut self.checker {
-            checker.after_walker(place, &dispatch, &accesses, &self.memory);
-            _ = self.fence.walkers_left.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1));
-        }
-
-        for finding in findings {
-            let rule = match finding.mistake {
-                Mistake::BufferOutOfBounds { .. } => Rule::BufferBounds,
-                Mistake::LocalOutOfBounds { .. } => Rule::LocalBounds,
-                Mistake::DivergentBarrier { .. } => Rule::DivergentBarrier,
-            };
-            report::finding(rule, format_args!("{place}: {}: {finding}", dispatch.kernel(&self.memory)));
-        }
-        statistics::add(Counter::Walkers, 1);
-        statistics::add(Counter::Threads, counters.threads);
-        statistics::add(Counter::Instructions, counters.instructions);
-        statistics::add(Counter::Messages, counters.messages);
-        if SETTINGS.report.is_some() {
-            process.kernels.record(dispatch.kernel(&self.memory).to_string(), counters.instructions);
-        }
-        Ok(())
-    }
-
-    fn launch(&self, slice: &mut Slice<'_>, launch: &Launch) -> Result<Report, Fault> {
-        // SAFETY: the slice ends before the batch does, and the batch's memory does not change meanwhile.
-        let space = slice.address_space.get_or_insert_with(|| unsafe { self.memory.address_space() });
-        let checks = Checks {
-            record_accesses: SETTINGS.strict,
-            kernel_mistakes: SETTINGS.check_kernels,
-            garbage_seed: SETTINGS.strict.then(|| SETTINGS.late_seed.unwrap_or_default()),
-        };
-        let _watchdog = SETTINGS.hang_after.map(|limit| watchdog(self.context.clone(), limit));
-        slice.units.run(launch, space, checks, &self.context.interrupt)
-    }
-
-    fn halt_for(&self, dispatch: &Dispatch, fault: &Fault) -> Halt {
-        let rule = match fault.cause {
-            Cause::Cancelled if self.context.is_banned() => return Halt::Cancelled,
-            Cause::Cancelled => return Halt::Hung,
-            Cause::Unmapped { .. } | Cause::ReadOnly { .. } => Rule::UnlistedMemory,
-            Cause::Invalid(_) => Rule::InvalidKernel,
-            Cause::NotModelled(_) => Rule::NotModelled,
-        };
-        Problem::new(rule, format_args!("{}: {fault}", dispatch.kernel(&self.memory))).into()
-    }
-}
-
-/// Interrupts the context's walker unless the result is dropped within `limit`.
-fn watchdog(context: Arc<Context>, limit: Duration) -> mpsc::Sender<()> {
-    let (guard, dropped) = mpsc::channel();
-    super::spawn(move || {
-        if dropped.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout) {
-            context.interrupt.store(true, SeqCst);
-        }
-    });
-    guard
 }

@@ -1,0 +1,145 @@
+//! The launches that the comparison makes under each driver, and the bits that it records of them.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use niobe_commands::*;
+use niobe_tests::prelude::*;
+
+use super::stream::{self, Stream};
+use crate::images::{Shape, create, sampler};
+
+const REGISTER_DWORDS: usize = 8;
+/// What stands for a GPU address in a payload.
+const ADDRESS: u64 = 0xadd4_e550;
+
+/// The dwords of each structure, by its name.
+type Structures = BTreeMap<String, Vec<u32>>;
+
+/// What the current launch has used, and the state that earlier ones left.
+static SEEN: Mutex<Structures> = Mutex::new(BTreeMap::new());
+/// How many surface states and samplers the current launch has, which its descriptor need not say.
+static TABLE_LENGTHS: Mutex<[u32; 2]> = Mutex::new([0; 2]);
+
+fn record(stream: &mut Stream<'_>) {
+    let mut seen = SEEN.lock().unwrap();
+    let mut keep = |name: &str, dwords: &[u32]| drop(seen.insert(name.into(), dwords.to_vec()));
+    match &stream.command {
+        Command::LoadRegisterImm(load) => keep(&format!("register-{:#x}", load.register()), load.dwords()),
+        Command::PipeControl(control) if control.post_sync() == Some(PostSync::WriteImmediate) => {
+            keep("fence", control.dwords());
+        }
+        Command::Noop(_) | Command::PipeControl(_) | Command::BatchBufferStart(_) | Command::BatchBufferEnd(_) => {}
+        command => keep(command.schema().name, command.dwords()),
+    }
+    let (Some(walker), Some(descriptor)) = (stream.walker(), stream.descriptor()) else { return };
+    keep(InterfaceDescriptor::SCHEMA.name, descriptor.dwords());
+    let [surfaces, samplers] = *TABLE_LENGTHS.lock().unwrap();
+    for index in 0..surfaces {
+        let surface: RenderSurfaceState = stream.read(stream.surface_address(index).unwrap());
+        let kind = if surface.format() == RenderSurfaceState::FORMAT_RAW { "buffer" } else { "image" };
+        keep(&format!("{kind}-{}/{index}", RenderSurfaceState::SCHEMA.name), surface.dwords());
+    }
+    for index in 0..samplers {
+        let at = |offset: u32| stream.sent.bases.dynamic_base() + u64::from(offset);
+        let sampler: SamplerState = stream.read(at(descriptor.sampler_state() + index * SamplerState::BYTES as u32));
+        keep(&format!("{}/{index}", SamplerState::SCHEMA.name), sampler.dwords());
+        keep(
+            &format!("border-color/{index}"),
+            &bytemuck::pod_collect_to_vec(&stream.fetched.read(at(sampler.border_color()), 16)),
+        );
+    }
+    let start = stream.sent.bases.indirect_base() + u64::from(walker.indirect_data_start());
+    let payload: Vec<u32> =
+        bytemuck::pod_collect_to_vec(&stream.fetched.read(start, walker.indirect_data_length() as usize));
+    let (shared, own) = payload.split_at(descriptor.cross_thread_registers() as usize * REGISTER_DWORDS);
+    keep("cross-thread-data", &without_addresses(stream, shared));
+    keep("local-ids", &live_local_ids(&walker, &descriptor, own));
+}
+
+fn without_addresses(stream: &Stream<'_>, dwords: &[u32]) -> Vec<u32> {
+    let qwords = bytemuck::pod_collect_to_vec::<u32, u64>(dwords).into_iter();
+    let is_address = |qword: u64| qword >> 32 != 0 && stream.fetched.is_listed(qword & ADDRESS_MASK);
+    bytemuck::pod_collect_to_vec(&Vec::from_iter(qwords.map(|qword| if is_address(qword) { ADDRESS } else { qword })))
+}
+
+/// The ids of the channels that run; the others hold whatever was there.
+fn live_local_ids(walker: &GpgpuWalker, descriptor: &InterfaceDescriptor, payload: &[u32]) -> Vec<u32> {
+    let lanes = walker.simd_size().unwrap().lanes() as usize;
+    let ids_per_thread = descriptor.per_thread_registers() as usize * REGISTER_DWORDS * 2;
+    let threads = descriptor.threads_per_group() as usize;
+    let ids = bytemuck::cast_slice::<u32, u16>(payload)[..threads * ids_per_thread].iter().enumerate();
+    let is_live = |index: usize| {
+        let lane = index % lanes.max(REGISTER_DWORDS * 2);
+        lane < lanes && (index / ids_per_thread + 1 < threads || walker.right_mask() >> lane & 1 != 0)
+    };
+    ids.filter(|&(index, _)| is_live(index)).map(|(_, &id)| id.into()).collect()
+}
+
+/// Makes a launch, and prints `launch structure dword...` for all that it uses.
+fn launch(gpu: &Gpu, name: &str, kernel: &Kernel, table_lengths: [u32; 2], range: NdRange<3>) {
+    gpu.queue.finish();
+    *TABLE_LENGTHS.lock().unwrap() = table_lengths;
+    let counters = counted(|| {
+        gpu.queue.launch(kernel, range);
+        gpu.queue.finish();
+    });
+    assert_eq!(counters[Counter::Walkers], 1);
+    let mut seen = SEEN.lock().unwrap();
+    for (structure, dwords) in seen.iter() {
+        let words = Vec::from_iter(dwords.iter().map(|dword| format!("{dword:x}")));
+        println!("{name} {structure} {}", words.join(" "));
+    }
+    seen.retain(|structure, _| !structure.contains('/'));
+    *TABLE_LENGTHS.lock().unwrap() = [0; 2];
+}
+
+fn line(items: usize, group: usize) -> NdRange<3> {
+    NdRange::grouped([items, 1, 1], [group, 1, 1])
+}
+
+fn buffer_launches(gpu: &Gpu, program: &Program) {
+    let (out, input) = (gpu.zeros::<u32>(4096), gpu.context.buffer(CL_MEM_READ_ONLY, 4096, null_mut()).unwrap());
+    let run = |name, surfaces, arguments: &[&dyn Argument], range| {
+        launch(gpu, name, program.kernel(name).args(arguments), [surfaces, 0], range);
+    };
+    run("scalars", 2, &[&out, &input, &1.5f32, &-3i8, &Value([1i32, 2, 3, 4])], line(1024, 128));
+    run("grid", 2, &[&out, &input], NdRange::grouped([10, 6, 9], [5, 3, 3]).offset([1, 2, 3]));
+    run("staged", 1, &[&out, &Local(1000)], line(400, 200));
+    run("private_array", 1, &[&out], line(64, 32));
+}
+
+fn image_launches(gpu: &Gpu, program: &Program) {
+    let out = gpu.zeros::<f32>(1024);
+    let image = |format, descriptor| create(gpu, CL_MEM_READ_ONLY, format, descriptor, null_mut()).unwrap();
+    let (rgba, flat) = ((CL_RGBA, CL_UNORM_INT8), Shape::flat(50, 21));
+    let sampled = [
+        ("image1d", Shape(CL_MEM_OBJECT_IMAGE1D, [50, 1, 1]), rgba, CL_ADDRESS_NONE),
+        ("image1d_array", Shape(CL_MEM_OBJECT_IMAGE1D_ARRAY, [50, 3, 1]), (CL_R, CL_FLOAT), CL_ADDRESS_CLAMP_TO_EDGE),
+        ("image2d", flat, (CL_BGRA, CL_UNORM_INT8), CL_ADDRESS_CLAMP),
+        ("image2d", flat, (CL_A, CL_UNORM_INT8), CL_ADDRESS_CLAMP),
+        ("image2d", flat, (CL_LUMINANCE, CL_UNORM_INT8), CL_ADDRESS_CLAMP),
+        ("image2d", flat, (CL_INTENSITY, CL_HALF_FLOAT), CL_ADDRESS_CLAMP),
+        ("image2d_array", Shape(CL_MEM_OBJECT_IMAGE2D_ARRAY, [50, 21, 3]), (CL_RG, CL_HALF_FLOAT), CL_ADDRESS_REPEAT),
+        ("image3d", Shape(CL_MEM_OBJECT_IMAGE3D, [50, 21, 5]), (CL_RGBA, CL_FLOAT), CL_ADDRESS_MIRRORED_REPEAT),
+    ];
+    for (index, (kind, shape, format, addressing)) in sampled.into_iter().enumerate() {
+        let filter = if index % 2 == 0 { CL_FILTER_NEAREST } else { CL_FILTER_LINEAR };
+        let (image, sampler) = (image(format, shape.descriptor()), sampler(gpu, index > 2, addressing, filter));
+        let kernel = program.kernel(&format!("sample_{kind}"));
+        launch(gpu, &format!("{kind}#{index}"), kernel.args(&[&image, &sampler, &out]), [2, 1], line(1, 1));
+    }
+    let tiled = create(gpu, CL_MEM_WRITE_ONLY, rgba, flat.descriptor(), null_mut()).unwrap();
+    let over_buffer = image(rgba, Shape::flat(64, 4).over(&out));
+    launch(gpu, "own_sampler", program.kernel("own_sampler").args(&[&over_buffer, &tiled]), [2, 1], line(1, 1));
+    let texels = image(rgba, Shape(CL_MEM_OBJECT_IMAGE1D_BUFFER, [300, 1, 1]).over(&out));
+    launch(gpu, "texel_buffer", program.kernel("texel_buffer").args(&[&texels, &out]), [2, 0], line(1, 1));
+}
+
+pub fn print_launches() {
+    stream::intercept(|_| {}, record);
+    let gpu = Gpu::open();
+    let program = gpu.build(include_str!("launches.cl"), "");
+    image_launches(&gpu, &program);
+    buffer_launches(&gpu, &program);
+}
