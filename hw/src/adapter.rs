@@ -162,6 +162,11 @@ impl Adapter {
         CACHED_MOCS
     }
 
+    /// An image's state, with what this GPU needs added.
+    pub fn image_surface(&self, state: RenderSurfaceState, has_alpha: bool) -> RenderSurfaceState {
+        state.with_mocs(self.mocs()).with_sample_tap_discard_disable(has_alpha && self.generation.facts().discards_taps)
+    }
+
     /// The state through which a kernel reaches `size` bytes at `address`, which is a multiple of 4. Address 0 gives a
     /// surface that reads as zeros. A surface ends after 4 GiB.
     #[inline]

@@ -35,3 +35,13 @@ macro_rules! on_gpus {
 }
 
 on_gpus!(tgl skl icl);
+
+/// The low-power parts run the code of their generation, with other memory and fewer threads.
+#[test]
+fn the_low_power_parts_launch_and_synchronise() {
+    for (gpu, group) in [("apl", "launches"), ("ehl", "launches"), ("glk", "parallel")] {
+        for driver in [Driver::Niobe, Driver::Intel] {
+            check(Run::new().gpu(gpu).driver(driver), group);
+        }
+    }
+}

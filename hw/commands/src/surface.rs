@@ -86,6 +86,8 @@ layout! {
         surface_type: SurfaceType = 0[29..=31];
         /// The rows from one slice to the next, divided by 4.
         qpitch: u32 = 1[0..=14];
+        /// The sampler keeps taps whose alpha is zero.
+        sample_tap_discard_disable: bool = 1[15] on [Gen11, Gen12Lp];
         base_mip_level: u32 = 1[19..=23];
         /// An index into the kernel's table of cache policies.
         mocs: u32 = 1[25..=30];

@@ -33,6 +33,7 @@ impl Generation for Gen9 {
                 urb_entry_size: 0x782,
                 spare_thread_ids: 0,
                 fused_threads: 1,
+                discards_taps: false,
             }
         }
     }

@@ -48,6 +48,8 @@ pub struct Facts {
     pub spare_thread_ids: u32,
     /// How many hardware threads run in lockstep.
     pub fused_threads: u32,
+    /// Whether the sampler must be told not to discard taps in an image that has alpha.
+    pub discards_taps: bool,
 }
 
 /// What differs between generations.

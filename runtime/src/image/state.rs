@@ -79,7 +79,8 @@ impl ImageRef<'_> {
         let Description { format, shape, .. } = self.description();
         state.uses(self.mem.memory());
         if let Some(index) = places.binding {
-            let mut surface = self.image.surface.with_mocs(state.adapter.mocs());
+            let has_alpha = format.texel().components.sources()[3].is_some();
+            let mut surface = state.adapter.image_surface(self.image.surface, has_alpha);
             if places.image_type == ImageType::Image2dInBlocks {
                 // Media block messages take the width in dwords.
                 surface = surface.with_width_minus_one(

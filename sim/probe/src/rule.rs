@@ -115,7 +115,7 @@ rules! {
         SamplerPrefetch = "sampler-prefetch",
         /// A cache policy is one that i915 defines, and not an L1 one for memory that a kernel writes.
         CachePolicy = "cache-policy",
-        /// Host memory that a kernel writes through L3 shares no cache line with other host data.
+        /// A buffer that a kernel writes through L3 shares no cache line with host data that the CPU is writing.
         SharedCacheLine = "shared-cache-line",
         /// A stall comes between two walkers of which one writes what the other touches.
         MissingStall = "missing-stall",

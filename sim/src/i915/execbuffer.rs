@@ -172,6 +172,6 @@ fn disjoint(entries: &[drm_i915_gem_exec_object2], bindings: Vec<Binding>) -> Re
         ));
     }
     BatchMemory::new(bindings).map_err(|[first, second]| {
-        Refusal::mistake(libc::ENOSPC, Rule::ObjectOverlap, format_args!("{first:#x?} overlaps {second:#x?}"))
+        Refusal::mistake(libc::ENOSPC, Rule::ObjectOverlap, format_args!("{first:x?} overlaps {second:x?}"))
     })
 }

@@ -1,6 +1,7 @@
 //! Cache policies: the entries of the MOCS tables that i915 programs (`intel_mocs.c`), and where each may be used.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use niobe_commands::{DeviceInfo, Generation, Product, RenderSurfaceState, StateBaseAddress, SurfaceType};
 
@@ -9,6 +10,7 @@ use super::{Site, demand, is_cautious};
 use crate::memory::BatchMemory;
 
 const CACHE_LINE: u64 = 64;
+const WATCH_TIME: Duration = Duration::from_micros(100);
 
 /// The innermost cache that an entry uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,12 +67,29 @@ pub fn check_surface(site: Site<'_>, surface: &RenderSurfaceState, writes: &[Ran
     if policy == Some(Policy::L1) {
         demand!(site, CachePolicy, !is_written(start..end), "it writes the buffer at {start:#x} through L1");
     }
-    // Writing back a whole line would undo what the CPU has written to the rest of it.
     if policy == Some(Policy::L3) && memory.binding_at(start).is_some_and(|binding| binding.object.is_userptr()) {
-        let (head, tail) =
-            (start..start.next_multiple_of(CACHE_LINE).min(end), (end - end % CACHE_LINE).max(start)..end);
-        // On the low-power parts Intel's driver makes its own buffers of whole host pages, whose ends nobody shares.
-        let is_shared = is_written(head) || is_written(tail) && is_cautious();
-        demand!(site, SharedCacheLine, !is_shared, "it writes an edge of {start:#x}..{end:#x}");
+        let line_of = |address: u64| address - address % CACHE_LINE..(address | (CACHE_LINE - 1)) + 1;
+        let (first, last) = (line_of(start), line_of(end - 1));
+        for (line, outside) in [(first.clone(), first.start..start), (last.clone(), end..last.end)] {
+            let is_shared = !outside.is_empty() && is_written(line) && cpu_is_writing(memory, outside.clone());
+            demand!(
+                site,
+                SharedCacheLine,
+                !is_shared,
+                "the CPU writes {:#x}, beside {start:#x}..{end:#x}",
+                outside.start
+            );
+        }
     }
+}
+
+/// Watches part of a line that is dirty in L3. Writing the line back would undo whatever the CPU writes meanwhile.
+fn cpu_is_writing(memory: &BatchMemory, range: Range<u64>) -> bool {
+    let read = || {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        memory.read_into(range.start, &mut bytes).ok().map(|()| bytes)
+    };
+    let before = read();
+    std::thread::sleep(WATCH_TIME);
+    read() != before
 }

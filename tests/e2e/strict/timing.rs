@@ -3,6 +3,8 @@
 use niobe_tests::prelude::*;
 use niobe_tests::suite::Group;
 
+use super::workload::count_for_ever_at;
+
 const COUNT: &str = "kernel void count(global uint *total) { *total += 1; }";
 
 #[test]
@@ -42,6 +44,20 @@ fn a_long_queue_of_slow_launches_stays_within_the_request_limit() {
         (0..2000).for_each(|_| gpu.queue.launch(&kernel, 1));
         assert_eq!(gpu.read::<u32>(&total), [2000]);
     });
+}
+
+#[test]
+fn host_data_beside_an_unaligned_buffer_shares_no_cached_line_with_it() {
+    for driver in [Driver::Niobe, Driver::Intel] {
+        Run::new().driver(driver).test(|| {
+            let (gpu, host) = (Gpu::open(), Box::leak(Box::new(HostMemory::new(4096))));
+            let total = gpu.context.buffer(CL_MEM_USE_HOST_PTR, 4, host.start.0).unwrap();
+            count_for_ever_at(host.start.at(4));
+            let kernel = gpu.kernel(COUNT, "count");
+            (0..200).for_each(|_| gpu.queue.launch(kernel.args(&[&total]), 1));
+            assert_eq!(gpu.read::<u32>(&total), [200]);
+        });
+    }
 }
 
 #[test]

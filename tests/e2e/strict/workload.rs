@@ -1,6 +1,6 @@
 //! The programs whose streams are mutated.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
 use niobe_tests::prelude::*;
 
@@ -50,6 +50,30 @@ pub fn launch_again_while_held() {
         eventually(|| GPU_IS_HELD.load(SeqCst));
         launch();
         gpu.queue.finish();
+    });
+}
+
+/// Launches for ever, while another thread counts in the buffer's last word.
+pub fn beside_a_writer() {
+    with_launcher("reverse", |gpu, buffer, launch| {
+        count_for_ever_at(Pointer(buffer.info::<usize>(CL_MEM_HOST_PTR) as *mut c_void).at(4 * (ITEMS - 1)));
+        eventually(|| {
+            launch();
+            gpu.queue.finish();
+            false
+        });
+    });
+}
+
+/// Starts a thread that keeps changing a word, which must stay mapped.
+pub fn count_for_ever_at(word: Pointer) {
+    // SAFETY: the caller's word is aligned and stays mapped.
+    let word = unsafe { AtomicU32::from_ptr(word.0.cast()) };
+    std::thread::spawn(move || {
+        loop {
+            word.fetch_add(1, SeqCst);
+            std::thread::sleep(Duration::from_micros(10));
+        }
     });
 }
 
