@@ -2,11 +2,10 @@
 
 use niobe_commands::{Command, Generation, Layout, PipeControl, Pipeline, PostSync, Schema, register};
 
-use super::{Site, demand, is_cautious};
+use super::{REGISTER_BYTES, Site, demand, is_cautious};
 use crate::engine::State;
 
 const DESCRIPTOR_TABLE_ALIGNMENT: u32 = 64;
-const REGISTER_BYTES: u32 = 32;
 
 /// The registers that i915 opens to batches, in `intel_workarounds.c`.
 const GEN9_WHITELIST: [u32; 5] = [0x2248, 0x7014, 0x7304, 0x731c, 0xb118];

@@ -2,13 +2,12 @@
 
 use niobe_commands::{DeviceInfo, Generation, InterfaceDescriptor, Layout, Product, register};
 
-use super::{Site, demand, encoding, is_cautious, policy};
+use super::{REGISTER_BYTES, Site, demand, encoding, is_cautious, policy};
 use crate::engine::{Dispatch, State};
 use crate::memory::BatchMemory;
 use crate::memory::host::PAGE;
 
 const MAX_THREADS_PER_GROUP: u32 = 64;
-const REGISTER_BYTES: u32 = 32;
 const MAX_SCRATCH_PER_THREAD: u32 = 2 << 20;
 
 pub fn check(site: Site<'_>, dispatch: &Dispatch, state: &State, memory: &BatchMemory) {

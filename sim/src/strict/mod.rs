@@ -28,6 +28,8 @@ use crate::settings::SETTINGS;
 
 /// How far past the last command or instruction the hardware may read.
 const READ_AHEAD_BYTES: u64 = 512;
+/// The size of an execution unit's register, in which payloads are counted.
+const REGISTER_BYTES: u32 = 32;
 
 /// Where a check is made, and on which part.
 #[derive(Clone, Copy)]
