@@ -141,9 +141,9 @@ fn report(case: &str, gpu: &Gpu, work: impl FnOnce()) {
 }
 
 /// Runs `body` under both drivers, and expects no figure that it reports to be more than 2% above Intel's.
-fn expect_no_more_work_than_intel(body: fn()) {
+fn expect_no_more_work_than_intel(run: Run, body: fn()) {
     let [ours, intels] = [Driver::Niobe, Driver::Intel].map(|driver| {
-        let report = Run::new().driver(driver).test(body).stdout;
+        let report = run.clone().driver(driver).test(body).stdout;
         let figures = report.lines().filter_map(|line| line.split_once('='));
         BTreeMap::from_iter(figures.map(|(name, value)| (name.to_owned(), value.parse::<u64>().unwrap())))
     });
@@ -155,7 +155,10 @@ fn expect_no_more_work_than_intel(body: fn()) {
 
 #[test]
 fn the_kernel_suite_costs_the_gpu_no_more_than_under_intels_driver() {
-    expect_no_more_work_than_intel(|| {
+    // Intel's 22.43 asks IGC for the older patch-token format, whose code reaches program-scope tables in fewer
+    // instructions than a zebin's can. Here both ask for zebin. Intel's cache would not notice that, so it gets none.
+    let run = Run::new().env("IGC_EnableZEBinary", "1").env("cl_cache_dir", "/nonexistent");
+    expect_no_more_work_than_intel(run, || {
         let gpu = Gpu::open();
         for group in GROUPS {
             let program = gpu.build(group.source, group.options);
@@ -169,7 +172,7 @@ fn the_kernel_suite_costs_the_gpu_no_more_than_under_intels_driver() {
 
 #[test]
 fn copies_and_fills_cost_the_gpu_no_more_than_under_intels_driver() {
-    expect_no_more_work_than_intel(|| {
+    expect_no_more_work_than_intel(Run::new(), || {
         let gpu = Gpu::open();
         let [from, to] = [(); 2].map(|()| gpu.zeros::<u8>(2 << 20));
         // Behind a user event the work cannot be done at once, on the CPU.
