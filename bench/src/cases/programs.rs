@@ -1,4 +1,4 @@
-//! Programs and kernels. Builds are timed from the cache, since a cold one is the compiler's time.
+//! Programs and kernels.
 
 use niobe_tests::prelude::*;
 
@@ -43,6 +43,9 @@ pub fn cases() -> Vec<Case> {
         ]
     });
     let others = [
+        case("Build a new program", |gpu| {
+            each(1, || gpu.build(&format!("// {:?}\n{}", std::time::SystemTime::now(), source(1)), ""))
+        }),
         case("Clone a kernel", |gpu| {
             let kernel = gpu.common_kernel("mix_two");
             each(100, || Kernel::from_raw(create!(clCloneKernel(kernel.raw())).unwrap()))

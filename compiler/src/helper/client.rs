@@ -18,6 +18,9 @@ use crate::{BuildError, BuildErrorKind, Installation};
 
 /// How much of what a dying helper printed goes into the log.
 const LAST_WORDS_SIZE: usize = 8192;
+/// A new process spends a fifth of a small build on page faults, unless its heap grows in huge pages and never shrinks.
+const HEAP_SETTINGS: &str = "glibc.malloc.hugetlb=1:glibc.malloc.arena_max=1:glibc.malloc.top_pad=0x1000000:\
+                             glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.trim_threshold=0x40000000";
 
 /// Carries out the jobs of one build in a helper process, which starts with the first of them.
 pub(crate) struct Helper {
@@ -62,6 +65,7 @@ impl Process {
             .arg(system::own_library()?)
             // A preloaded library was meant for the application, and may bring another LLVM.
             .env_remove("LD_PRELOAD")
+            .env("GLIBC_TUNABLES", HEAP_SETTINGS)
             .envs(emulate_doubles.then_some(("IGC_EnableDPEmulation", "1")))
             // The terminal's interrupt is the application's to handle.
             .process_group(0)
