@@ -1,11 +1,14 @@
 //! What a library needs to live in another program's process: it may be forked at any moment, its threads must not
 //! take the program's signals, and its locks must outlive a panic.
 
+mod counter;
 mod fork;
 mod lock;
 pub mod stdio;
 mod thread;
 
+pub use counter::Counter;
 pub use fork::{Epoch, PerProcess};
-pub use lock::Mutex;
+pub use lock::{Mutex, MutexGuard, RawLock};
+use thread::is_single_threaded;
 pub use thread::spawn;

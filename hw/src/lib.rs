@@ -19,4 +19,4 @@ pub use batch::{Dispatch, DispatchState, Encoder, Gauge, KernelShape, Recording,
 pub use clock::{Clock, Stopwatch};
 pub use error::{Error, Result};
 pub use memory::{CACHE_LINE, Memory, PAGE, Space, Span};
-pub use stream::{Fence, Priority, Progress, Recorder, Stream};
+pub use stream::{Fence, FenceRef, Priority, Progress, Recorder, Stream};

@@ -3,6 +3,7 @@
 //! A wait polls the batch's word for as long as a sleep would cost, then sleeps on its syncobj, then looks at the word
 //! again: the kernel also signals the syncobj of a batch that it has killed.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -28,17 +29,37 @@ pub enum Progress {
     Failed(Error),
 }
 
-/// The end of one batch of a stream.
-#[derive(Clone, Debug)]
-pub struct Fence {
-    stream: Arc<Stream>,
+/// The end of one batch of a stream, which it keeps alive unless it is a [`FenceRef`].
+#[derive(Clone, Copy, Debug)]
+pub struct Fence<S = Arc<Stream>> {
+    stream: S,
     seqno: u64,
 }
 
-impl Fence {
+/// A fence that borrows its stream.
+pub type FenceRef<'a> = Fence<&'a Arc<Stream>>;
+
+impl<S: Borrow<Arc<Stream>>> Fence<S> {
     #[inline]
-    pub(super) fn new(stream: Arc<Stream>, seqno: u64) -> Self {
+    pub(super) fn new(stream: S, seqno: u64) -> Self {
         Self { stream, seqno }
+    }
+
+    #[inline]
+    fn stream(&self) -> &Arc<Stream> {
+        self.stream.borrow()
+    }
+
+    /// The same fence, borrowing the stream.
+    #[inline]
+    pub fn borrow(&self) -> FenceRef<'_> {
+        Fence::new(self.stream(), self.seqno)
+    }
+
+    /// The same fence, keeping the stream alive.
+    #[inline]
+    pub fn to_owned(&self) -> Fence {
+        Fence::new(self.stream().clone(), self.seqno)
     }
 
     /// Its place in its stream.
@@ -50,45 +71,45 @@ impl Fence {
     /// Whether it belongs to `stream`.
     #[inline]
     pub fn is_on(&self, stream: &Arc<Stream>) -> bool {
-        Arc::ptr_eq(&self.stream, stream)
+        Arc::ptr_eq(self.stream(), stream)
     }
 
     /// Whether both belong to one stream.
     #[inline]
-    pub fn shares_stream(&self, other: &Self) -> bool {
-        self.is_on(&other.stream)
+    pub fn shares_stream(&self, other: FenceRef<'_>) -> bool {
+        self.is_on(other.stream)
     }
 
     /// Whether the kernel has been given the batch.
     #[inline]
     pub fn is_submitted(&self) -> bool {
-        self.stream.is_submitted(self.seqno)
+        self.stream().is_submitted(self.seqno)
     }
 
     /// How far the batch has got.
     #[inline]
     pub fn poll(&self) -> Progress {
-        self.stream.poll(self.seqno)
+        self.stream().poll(self.seqno)
     }
 
     /// Makes sure that the batch reaches the GPU with no further call.
     pub fn flush(&self) {
         if !self.is_submitted() {
-            self.stream.flush();
+            self.stream().flush();
         }
     }
 
     /// Waits for the batch, but for no longer than `timeout`.
     pub fn wait_for(&self, timeout: Duration) -> Progress {
         if self.poll() == Progress::Pending {
-            self.stream.sleep(self.seqno, timeout);
+            self.stream().sleep(self.seqno, timeout);
         }
         self.poll()
     }
 
     /// Waits for the batch.
     pub fn wait(&self) -> Result<()> {
-        self.stream.wait(self.seqno)
+        self.stream().wait(self.seqno)
     }
 }
 
@@ -191,10 +212,10 @@ pub(crate) struct Dependency {
 
 impl Dependency {
     /// Starts `fence`'s batch on its way. There is no dependency on one that has run.
-    pub(super) fn on(fence: &Fence) -> Option<Self> {
+    pub(super) fn on(fence: FenceRef<'_>) -> Option<Self> {
         fence.flush();
         (fence.poll() != Progress::Done)
-            .then(|| Self { fence: fence.clone(), syncobj: fence.stream.pipe.lock().syncobj(fence.seqno) })
+            .then(|| Self { fence: fence.to_owned(), syncobj: fence.stream.pipe.lock().syncobj(fence.seqno) })
     }
 
     /// Whether the kernel can be told to wait for it, or need not be.

@@ -13,12 +13,12 @@ mod submitter;
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, MutexGuard, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use fence::Dependency;
-pub use fence::{Fence, Progress};
+pub use fence::{Fence, FenceRef, Progress};
 use niobe_debug_flags::{self as flags, DispatchMode};
-use niobe_host::Mutex;
+use niobe_host::{Mutex, MutexGuard};
 use pipe::Pipe;
 use smallvec::SmallVec;
 
@@ -112,8 +112,8 @@ impl Stream {
     }
 
     /// Starts a command that runs after `fences`, which belong to streams on the same GPU.
-    pub fn record_after<'a>(self: &Arc<Self>, fences: impl Iterator<Item = &'a Fence>) -> Result<Recorder<'_>> {
-        let (mut foreign, mut latest_own) = (SmallVec::<[&Fence; 4]>::new(), 0);
+    pub fn record_after<'a>(self: &Arc<Self>, fences: impl Iterator<Item = FenceRef<'a>>) -> Result<Recorder<'_>> {
+        let (mut foreign, mut latest_own) = (SmallVec::<[FenceRef<'_>; 4]>::new(), 0);
         for fence in fences {
             match foreign.iter_mut().find(|known| known.shares_stream(fence)) {
                 _ if fence.is_on(self) => latest_own = latest_own.max(fence.seqno()),
@@ -143,8 +143,8 @@ impl Stream {
 
     /// The fence of the batch `seqno`.
     #[inline]
-    pub fn fence(self: &Arc<Self>, seqno: u64) -> Fence {
-        Fence::new(self.clone(), seqno)
+    pub fn fence(self: &Arc<Self>, seqno: u64) -> FenceRef<'_> {
+        Fence::new(self, seqno)
     }
 
     /// The number of the last batch with commands.

@@ -6,7 +6,7 @@ use niobe_runtime::memory::{MapAccess, MemFlags};
 use niobe_runtime::{Context, Mem, Queue, Ref, Result};
 use opencl_sys::*;
 
-use crate::abi::{Address, Enqueue, In, Out};
+use crate::abi::{Address, Borrowed, Enqueue, In, Out};
 
 /// Fails unless `mem` is a buffer that `queue` can use.
 #[inline]
@@ -56,8 +56,8 @@ pub fn create_sub_buffer(
 }
 
 pub fn map(
-    queue: Ref<Queue>,
-    buffer: Ref<Mem>,
+    queue: Borrowed<Queue>,
+    buffer: Borrowed<Mem>,
     blocking: bool,
     flags: cl_map_flags,
     offset: usize,

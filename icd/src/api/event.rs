@@ -6,7 +6,7 @@ use opencl_sys::*;
 use smallvec::SmallVec;
 
 use super::object;
-use crate::abi::{EventCallback, Handle, In, Reply, UserData, lookup_all};
+use crate::abi::{Borrowed, EventCallback, Handle, In, Reply, UserData, lookup_all};
 
 pub fn create_user(context: Ref<Context>) -> Result<Ref<Event>> {
     Ok(Event::user(context))
@@ -36,8 +36,9 @@ pub fn wait(count: cl_uint, handles: In<Handle>) -> Result<()> {
     Event::wait_for_all(&events)
 }
 
-pub fn release(event: Ref<Event>) -> Result<()> {
-    if object::release_one(&event)? == 0 {
+pub fn release(event: Borrowed<Event>) -> Result<()> {
+    let unset = event.is_unset().then(|| Ref::clone(&event));
+    if let (0, Some(event)) = (object::release_one(event)?, unset) {
         Event::abandon(&event);
     }
     Ok(())

@@ -4,7 +4,7 @@ use niobe_runtime::kernel::NdRange;
 use niobe_runtime::{Kernel, Queue, Ref, Result};
 use opencl_sys::*;
 
-use crate::abi::{Enqueue, In, Out};
+use crate::abi::{Borrowed, Enqueue, In, Out};
 
 /// A null global size is an empty range.
 #[inline]
@@ -28,8 +28,8 @@ pub fn range(dimensions: cl_uint, offset: In<usize>, global: In<usize>, local: I
 }
 
 pub fn nd_range(
-    queue: Ref<Queue>,
-    kernel: Ref<Kernel>,
+    queue: Borrowed<Queue>,
+    kernel: Borrowed<Kernel>,
     dimensions: cl_uint,
     offset: In<usize>,
     global: In<usize>,
@@ -37,12 +37,13 @@ pub fn nd_range(
     enqueue: Enqueue,
 ) -> Result<()> {
     let range = range(dimensions, offset, global, local)?;
-    kernel.enqueue(&queue, enqueue.order(CL_COMMAND_NDRANGE_KERNEL, false), &range).map(|event| enqueue.deliver(event))
+    Kernel::enqueue(&kernel, &queue, enqueue.order(CL_COMMAND_NDRANGE_KERNEL, false), &range)
+        .map(|event| enqueue.deliver(event))
 }
 
-pub fn task(queue: Ref<Queue>, kernel: Ref<Kernel>, enqueue: Enqueue) -> Result<()> {
+pub fn task(queue: Borrowed<Queue>, kernel: Borrowed<Kernel>, enqueue: Enqueue) -> Result<()> {
     let range = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
-    kernel.enqueue(&queue, enqueue.order(CL_COMMAND_TASK, false), &range).map(|event| enqueue.deliver(event))
+    Kernel::enqueue(&kernel, &queue, enqueue.order(CL_COMMAND_TASK, false), &range).map(|event| enqueue.deliver(event))
 }
 
 pub fn suggest_local_size(

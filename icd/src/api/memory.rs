@@ -32,7 +32,7 @@ pub fn set_destructor(mem: Ref<Mem>, callback: ObjectCallback, data: UserData) -
     Ok(())
 }
 
-pub fn unmap(queue: Ref<Queue>, mem: Ref<Mem>, mapped: Out<c_void>, enqueue: Enqueue) -> Result<()> {
+pub fn unmap(queue: Borrowed<Queue>, mem: Borrowed<Mem>, mapped: Out<c_void>, enqueue: Enqueue) -> Result<()> {
     queue.context().owns(mem.context(), "the memory object")?;
     let order = enqueue.order(CL_COMMAND_UNMAP_MEM_OBJECT, false);
     mem.unmap(&queue, order, mapped.as_input().address()).map(|event| enqueue.deliver(event))
@@ -46,7 +46,7 @@ pub fn check_migration_flags(flags: cl_mem_migration_flags) -> Result<()> {
 
 /// Every device and the host reach the same pages, so nothing moves.
 pub fn migrate(
-    queue: Ref<Queue>,
+    queue: Borrowed<Queue>,
     count: cl_uint,
     objects: In<Handle>,
     flags: cl_mem_migration_flags,

@@ -63,11 +63,10 @@ fn set_flags(properties: &mut Properties, flags: cl_command_queue_properties) ->
     Ok(())
 }
 
-pub fn release(queue: Ref<Queue>) -> Result<()> {
-    object::release_one(&queue)?;
-    // The reference is gone even if the queue is lost.
-    _ = queue.flush();
-    Ok(())
+pub fn release(queue: Borrowed<Queue>) -> Result<()> {
+    // The reference goes even if the queue is lost.
+    _ = queue.submit();
+    object::release(queue)
 }
 
 pub fn get_info(queue: Borrowed<Queue>, name: cl_command_queue_info, reply: Reply) -> Result<()> {
@@ -88,7 +87,7 @@ pub fn get_info(queue: Borrowed<Queue>, name: cl_command_queue_info, reply: Repl
     }
 }
 
-pub fn flush(queue: Ref<Queue>) -> Result<()> {
+pub fn flush(queue: Borrowed<Queue>) -> Result<()> {
     queue.flush()
 }
 
@@ -96,15 +95,15 @@ pub fn finish(queue: Ref<Queue>) -> Result<()> {
     Queue::finish(&queue)
 }
 
-pub fn marker_with_wait_list(queue: Ref<Queue>, enqueue: Enqueue) -> Result<()> {
+pub fn marker_with_wait_list(queue: Borrowed<Queue>, enqueue: Enqueue) -> Result<()> {
     enqueue.submit(&queue, CL_COMMAND_MARKER, false, Marker)
 }
 
-pub fn barrier_with_wait_list(queue: Ref<Queue>, enqueue: Enqueue) -> Result<()> {
+pub fn barrier_with_wait_list(queue: Borrowed<Queue>, enqueue: Enqueue) -> Result<()> {
     enqueue.submit(&queue, CL_COMMAND_BARRIER, false, Marker)
 }
 
-pub fn marker(queue: Ref<Queue>, event: Out<Handle>) -> Result<()> {
+pub fn marker(queue: Borrowed<Queue>, event: Out<Handle>) -> Result<()> {
     ensure!(!event.is_null(), CL_INVALID_VALUE, "the place for the event is null");
     marker_with_wait_list(queue, Enqueue::without_waits(event))
 }

@@ -9,7 +9,7 @@ use niobe_runtime::{Context, Queue, Ref, Result};
 use opencl_sys::*;
 
 use super::{memory, transfer};
-use crate::abi::{Enqueue, FreeCallback, In, Nothing, Out, UserData};
+use crate::abi::{Borrowed, Enqueue, FreeCallback, In, Nothing, Out, UserData};
 
 fn check_device(queue: &Queue) -> Result<()> {
     ensure!(queue.device().has_svm(), CL_INVALID_OPERATION, "the device has no shared virtual memory");
@@ -28,7 +28,7 @@ pub fn free(context: Ref<Context>, pointer: Out<c_void>) -> Result<Nothing> {
 }
 
 pub fn enqueue_free(
-    queue: Ref<Queue>,
+    queue: Borrowed<Queue>,
     count: cl_uint,
     pointers: Out<*mut c_void>,
     callback: FreeCallback,
@@ -62,7 +62,7 @@ pub fn copy_command(queue: &Queue, target: Out<c_void>, source: In<c_void>, size
 }
 
 pub fn copy(
-    queue: Ref<Queue>,
+    queue: Borrowed<Queue>,
     blocking: bool,
     target: Out<c_void>,
     source: In<c_void>,
@@ -77,7 +77,7 @@ pub fn fill_command(queue: &Queue, target: Out<c_void>, pattern: &[u8], size: us
 }
 
 pub fn fill(
-    queue: Ref<Queue>,
+    queue: Borrowed<Queue>,
     target: Out<c_void>,
     pattern: In<c_void>,
     pattern_size: usize,
@@ -90,7 +90,7 @@ pub fn fill(
 
 /// The host sees the memory as it is, so a map only waits.
 pub fn map(
-    queue: Ref<Queue>,
+    queue: Borrowed<Queue>,
     blocking: bool,
     flags: cl_map_flags,
     pointer: Out<c_void>,
@@ -103,13 +103,13 @@ pub fn map(
     enqueue.submit(&queue, CL_COMMAND_SVM_MAP, blocking, Marker)
 }
 
-pub fn unmap(queue: Ref<Queue>, pointer: Out<c_void>, enqueue: Enqueue) -> Result<()> {
+pub fn unmap(queue: Borrowed<Queue>, pointer: Out<c_void>, enqueue: Enqueue) -> Result<()> {
     operand(&queue, pointer.as_input(), 0)?;
     enqueue.submit(&queue, CL_COMMAND_SVM_UNMAP, false, Marker)
 }
 
 pub fn migrate(
-    queue: Ref<Queue>,
+    queue: Borrowed<Queue>,
     count: cl_uint,
     pointers: Out<*const c_void>,
     sizes: In<usize>,

@@ -7,7 +7,7 @@ use niobe_runtime::{Mem, Queue, Ref, Result};
 use opencl_sys::*;
 
 use super::buffer;
-use crate::abi::{Enqueue, In, Out};
+use crate::abi::{Borrowed, Enqueue, In, Out};
 
 /// The `size` bytes of `buffer` from `offset` on.
 #[inline]
@@ -17,8 +17,8 @@ fn part(queue: &Queue, buffer: &Mem, offset: usize, size: usize) -> Result<Opera
 }
 
 pub fn read(
-    queue: Ref<Queue>,
-    buffer: Ref<Mem>,
+    queue: Borrowed<Queue>,
+    buffer: Borrowed<Mem>,
     blocking: bool,
     offset: usize,
     size: usize,
@@ -32,8 +32,8 @@ pub fn read(
 }
 
 pub fn write(
-    queue: Ref<Queue>,
-    buffer: Ref<Mem>,
+    queue: Borrowed<Queue>,
+    buffer: Borrowed<Mem>,
     blocking: bool,
     offset: usize,
     size: usize,
@@ -51,9 +51,9 @@ pub fn copy_command(queue: &Queue, source: &Mem, target: &Mem, from: usize, to: 
 }
 
 pub fn copy(
-    queue: Ref<Queue>,
-    source: Ref<Mem>,
-    target: Ref<Mem>,
+    queue: Borrowed<Queue>,
+    source: Borrowed<Mem>,
+    target: Borrowed<Mem>,
     from: usize,
     to: usize,
     size: usize,
@@ -73,8 +73,8 @@ pub fn fill_command(queue: &Queue, buffer: &Mem, pattern: &[u8], offset: usize, 
 }
 
 pub fn fill(
-    queue: Ref<Queue>,
-    buffer: Ref<Mem>,
+    queue: Borrowed<Queue>,
+    buffer: Borrowed<Mem>,
     bytes: In<c_void>,
     pattern_size: usize,
     offset: usize,
@@ -98,8 +98,8 @@ fn host_box(host: In<c_void>, rect: Rect) -> Result<(Operand, Rect)> {
 }
 
 pub fn read_rect(
-    queue: Ref<Queue>,
-    buffer: Ref<Mem>,
+    queue: Borrowed<Queue>,
+    buffer: Borrowed<Mem>,
     blocking: bool,
     buffer_origin: In<usize>,
     host_origin: In<usize>,
@@ -118,8 +118,8 @@ pub fn read_rect(
 }
 
 pub fn write_rect(
-    queue: Ref<Queue>,
-    buffer: Ref<Mem>,
+    queue: Borrowed<Queue>,
+    buffer: Borrowed<Mem>,
     blocking: bool,
     buffer_origin: In<usize>,
     host_origin: In<usize>,
@@ -150,9 +150,9 @@ pub fn copy_rect_command(
 }
 
 pub fn copy_rect(
-    queue: Ref<Queue>,
-    source: Ref<Mem>,
-    target: Ref<Mem>,
+    queue: Borrowed<Queue>,
+    source: Borrowed<Mem>,
+    target: Borrowed<Mem>,
     source_origin: In<usize>,
     target_origin: In<usize>,
     region: In<usize>,

@@ -8,7 +8,7 @@ use niobe_runtime::{Context, Device, Queue, Ref, Result};
 use opencl_sys::*;
 
 use super::{memory, pairs, svm, transfer};
-use crate::abi::{Address, Enqueue, In, Out, Reply};
+use crate::abi::{Address, Borrowed, Enqueue, In, Out, Reply};
 
 type Properties = In<cl_mem_properties_intel>;
 
@@ -101,7 +101,7 @@ pub fn get_info(context: Ref<Context>, pointer: In<c_void>, name: cl_mem_info_in
 }
 
 pub fn copy(
-    queue: Ref<Queue>,
+    queue: Borrowed<Queue>,
     blocking: bool,
     target: Out<c_void>,
     source: In<c_void>,
@@ -112,7 +112,7 @@ pub fn copy(
 }
 
 pub fn fill(
-    queue: Ref<Queue>,
+    queue: Borrowed<Queue>,
     target: Out<c_void>,
     pattern: In<c_void>,
     pattern_size: usize,
@@ -122,7 +122,7 @@ pub fn fill(
     fill_with(&queue, target, transfer::pattern(pattern, pattern_size)?, size, enqueue)
 }
 
-pub fn set(queue: Ref<Queue>, target: Out<c_void>, value: cl_int, size: usize, enqueue: Enqueue) -> Result<()> {
+pub fn set(queue: Borrowed<Queue>, target: Out<c_void>, value: cl_int, size: usize, enqueue: Enqueue) -> Result<()> {
     fill_with(&queue, target, &[value as u8], size, enqueue)
 }
 
@@ -131,7 +131,7 @@ fn fill_with(queue: &Ref<Queue>, target: Out<c_void>, pattern: &[u8], size: usiz
 }
 
 pub fn migrate(
-    queue: Ref<Queue>,
+    queue: Borrowed<Queue>,
     pointer: In<c_void>,
     size: usize,
     flags: cl_mem_migration_flags,
@@ -143,7 +143,7 @@ pub fn migrate(
 }
 
 pub fn advise(
-    queue: Ref<Queue>,
+    queue: Borrowed<Queue>,
     pointer: In<c_void>,
     size: usize,
     advice: cl_mem_advice_intel,

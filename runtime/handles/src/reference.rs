@@ -47,21 +47,17 @@ impl<T: Object> Ref<T> {
     /// Turns this reference into one of the application's.
     #[inline]
     pub fn into_handle(self) -> Handle {
-        self.0.counts.fetch_add(APPLICATION - INTERNAL, Ordering::Relaxed);
+        // A new object has no other owner that could change the counts.
+        match self.0.counts.get() {
+            INTERNAL => self.0.counts.set(APPLICATION),
+            _ => _ = self.0.counts.add((APPLICATION - INTERNAL) as i64),
+        }
         ManuallyDrop::new(self).handle()
-    }
-
-    /// Takes away one of the application's references and returns how many are left, or `None` if it had none.
-    #[inline]
-    pub fn release(&self) -> Option<u32> {
-        let take = |counts: u64| counts.checked_sub(APPLICATION).filter(|&left| left != 0);
-        let before = self.0.counts.fetch_update(Ordering::Release, Ordering::Relaxed, take).ok()?;
-        Some((before / APPLICATION) as u32 - 1)
     }
 
     /// How many references the application has.
     pub fn application_count(&self) -> u32 {
-        (self.0.counts.load(Ordering::Relaxed) / APPLICATION) as u32
+        (self.0.counts.get() / APPLICATION) as u32
     }
 
     /// A way to find the object again that does not keep it alive.
@@ -71,8 +67,8 @@ impl<T: Object> Ref<T> {
     }
 
     #[inline(never)]
-    fn destroy(&mut self) {
-        // SAFETY: `drop` calls this only after taking the counts to zero.
+    fn destroy(&self) {
+        // SAFETY: it is called only by whoever has taken the counts to zero.
         unsafe { self.0.clear() };
         T::slab().give_back(self.0);
     }
@@ -91,7 +87,7 @@ impl<T: Object> Deref for Ref<T> {
 impl<T: Object> Clone for Ref<T> {
     #[inline]
     fn clone(&self) -> Self {
-        self.0.counts.fetch_add(INTERNAL, Ordering::Relaxed);
+        self.0.counts.add(INTERNAL as i64);
         Self(self.0)
     }
 }
@@ -99,7 +95,7 @@ impl<T: Object> Clone for Ref<T> {
 impl<T: Object> Drop for Ref<T> {
     #[inline]
     fn drop(&mut self) {
-        if self.0.counts.fetch_sub(INTERNAL, Ordering::AcqRel) == INTERNAL {
+        if self.0.counts.add(-(INTERNAL as i64)) == 0 {
             self.destroy();
         }
     }
@@ -122,6 +118,18 @@ impl<T: Object> fmt::Debug for Ref<T> {
 
 /// An object that the application's own reference keeps alive.
 pub struct Borrowed<T: Object>(ManuallyDrop<Ref<T>>);
+
+impl<T: Object> Borrowed<T> {
+    /// Takes away one of the application's references and returns how many are left, or `None` if it had none.
+    #[inline]
+    pub fn release(self) -> Option<u32> {
+        let before = self.0.0.counts.update(|counts| counts.checked_sub(APPLICATION))?;
+        if before == APPLICATION {
+            self.destroy();
+        }
+        Some((before / APPLICATION) as u32 - 1)
+    }
+}
 
 impl<T: Object> Deref for Borrowed<T> {
     type Target = Ref<T>;

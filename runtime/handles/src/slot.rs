@@ -3,9 +3,9 @@
 use std::cell::UnsafeCell;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 
-use niobe_host::Epoch;
+use niobe_host::{Counter, Epoch};
 
 use crate::Object;
 
@@ -29,7 +29,7 @@ pub struct Slot<T> {
     tag: AtomicU32,
     /// How many objects the slot has held.
     pub serial: AtomicU32,
-    pub counts: AtomicU64,
+    pub counts: Counter,
     /// The free list that it returns to.
     pub home: AtomicU32,
     pub value: UnsafeCell<MaybeUninit<T>>,
@@ -59,15 +59,14 @@ impl<T: Object> Slot<T> {
         // SAFETY: nobody else reads `value` until `counts` is set below.
         unsafe { (*self.value.get()).write(value) };
         self.dispatch.store(DISPATCH_TABLE.load(Ordering::Relaxed), Ordering::Relaxed);
-        self.counts.store(INTERNAL, Ordering::Release);
+        self.counts.set(INTERNAL);
         self.tag.store(Self::live_tag(), Ordering::Release);
     }
 
     /// Adds an internal reference, unless the object is gone.
     #[inline]
     pub fn acquire(&self) -> bool {
-        let add = |counts| (counts != 0).then_some(counts + INTERNAL);
-        self.counts.fetch_update(Ordering::Acquire, Ordering::Relaxed, add).is_ok()
+        self.counts.update(|counts| (counts != 0).then_some(counts + INTERNAL)).is_some()
     }
 
     /// Drops the object.

@@ -25,7 +25,9 @@ fn an_object_lives_until_the_last_reference_of_either_kind_goes() {
     let core = Arc::new(());
     let internal = Ref::new(Apple(core.clone()));
     let (handle, weak) = (internal.clone().into_handle(), internal.downgrade());
-    assert_eq!((internal.release(), internal.release()), (Some(0), None));
+    // SAFETY: `internal` keeps the object alive.
+    let release = || unsafe { Ref::<Apple>::borrow(handle) }.unwrap().release();
+    assert_eq!((release(), release()), (Some(0), None));
     assert!(Arc::ptr_eq(&Ref::<Apple>::from_handle(handle).unwrap().0, &core));
     drop(internal);
     assert_eq!(Arc::strong_count(&core), 1);

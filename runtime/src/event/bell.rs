@@ -3,8 +3,8 @@
 use std::sync::PoisonError;
 use std::time::Duration;
 
-use super::sync::atomic::{AtomicU32, Ordering};
-use super::sync::{Condvar, Mutex, lock};
+use super::sync::standard::atomic::{AtomicU32, Ordering};
+use super::sync::standard::{Condvar, Mutex};
 
 /// A sleeper takes a ticket, checks its condition, and only then sleeps; a ring in between is not lost.
 #[derive(Default)]
@@ -28,14 +28,14 @@ impl Bell {
     pub fn ring(&self) {
         self.rings.fetch_add(1, Ordering::SeqCst);
         if self.sleepers.load(Ordering::SeqCst) > 0 && self.sleepers.swap(0, Ordering::SeqCst) > 0 {
-            drop(lock(&self.lock));
+            drop(self.lock.lock());
             self.wake.notify_all();
         }
     }
 
     /// Sleeps until the bell has rung since `ticket` was taken, or `timeout` has passed. It may also wake early.
     pub fn sleep(&self, ticket: Ticket, timeout: Option<Duration>) {
-        let guard = lock(&self.lock);
+        let guard = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
         self.sleepers.fetch_add(1, Ordering::SeqCst);
         match timeout {
             _ if self.ticket() != ticket => {}

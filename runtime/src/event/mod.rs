@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 
 use lifecycle::Lifecycle;
 use niobe_handles::object;
-use niobe_hw::{Fence, Progress};
+use niobe_hw::{FenceRef, Progress};
 use opencl_sys::*;
 pub(crate) use profile::Profile;
 pub use profile::Times;
@@ -29,7 +29,7 @@ use crate::{Context, Queue, Ref, Result};
 
 /// Code of the application's that waits for a status.
 pub type Callback = Box<dyn FnOnce(&Ref<Event>, Status) + Send>;
-pub(crate) type Outcome<'a> = lifecycle::Outcome<'a, Fence>;
+pub(crate) type Outcome<'a> = lifecycle::Outcome<FenceRef<'a>>;
 pub(crate) type Change = lifecycle::Change<Arc<Job>>;
 
 /// What a command fails with when one that it waits for has failed.
@@ -42,7 +42,7 @@ enum Source {
 
 /// An event.
 pub struct Event {
-    life: Lifecycle<Callback, Arc<Job>, Fence>,
+    life: Lifecycle<Callback, Arc<Job>>,
     profile: OnceLock<Box<Profile>>,
     source: Source,
 }
@@ -57,18 +57,13 @@ impl Event {
     }
 
     #[inline]
-    pub(crate) fn command(
-        queue: &Ref<Queue>,
-        kind: cl_command_type,
-        status: Status,
-        fence: Option<Fence>,
-    ) -> Ref<Self> {
-        Self::new(Source::Command(queue.clone(), kind), status, fence)
+    pub(crate) fn command(queue: &Ref<Queue>, kind: cl_command_type, status: Status, seqno: Option<u64>) -> Ref<Self> {
+        Self::new(Source::Command(queue.clone(), kind), status, seqno)
     }
 
-    #[inline]
-    fn new(source: Source, status: Status, fence: Option<Fence>) -> Ref<Self> {
-        Ref::new(Self { life: Lifecycle::new(status, fence), profile: OnceLock::new(), source })
+    #[inline(always)]
+    fn new(source: Source, status: Status, seqno: Option<u64>) -> Ref<Self> {
+        Ref::new(Self { life: Lifecycle::new(status, seqno), profile: OnceLock::new(), source })
     }
 
     /// Its context.
@@ -99,7 +94,7 @@ impl Event {
 
     /// Its status. The application may be polling, so this also keeps its command moving.
     pub fn status(event: &Ref<Self>) -> Status {
-        match event.life.outcome() {
+        match event.outcome() {
             Outcome::Ended(_) => {}
             Outcome::Fenced(fence) => {
                 fence.flush();
@@ -119,19 +114,22 @@ impl Event {
         Ok(())
     }
 
-    /// The application has released its last reference. Nothing can end a user event now, so it fails, and what waits
-    /// for it does not wait for ever.
+    /// Whether it is a user event that has not been ended.
     #[inline]
+    pub fn is_unset(&self) -> bool {
+        self.queue().is_none() && !self.life.status().has_ended()
+    }
+
+    /// The application has released its last reference to a user event. Nothing can end it now, so it fails, and what waits
+    /// for it does not wait for ever.
     pub fn abandon(event: &Ref<Self>) {
-        if event.queue().is_none() && !event.life.status().has_ended() {
-            Self::end(event, Status::failed(CL_INVALID_EVENT));
-        }
+        Self::end(event, Status::failed(CL_INVALID_EVENT));
     }
 
     /// Runs `callback` once `trigger` is reached or passed.
     #[inline]
     pub fn on(event: &Ref<Self>, trigger: Trigger, callback: Callback) {
-        if let Outcome::Fenced(fence) = event.life.outcome() {
+        if let Outcome::Fenced(fence) = event.outcome() {
             Self::observe(event, fence.poll());
         }
         let is_left = event.life.add_callback(trigger, callback, |callback, status| callback(event, status));
@@ -142,7 +140,7 @@ impl Event {
     pub fn wait_for_all(events: &[Ref<Self>]) -> Result<()> {
         // Every queue gets going before the first wait.
         for event in events.iter().skip(1) {
-            if let Outcome::Fenced(fence) = event.life.outcome() {
+            if let Outcome::Fenced(fence) = event.outcome() {
                 fence.flush();
             }
         }
@@ -157,10 +155,10 @@ impl Event {
     }
 
     pub(crate) fn wait(event: &Ref<Self>) -> Status {
-        if matches!(event.life.outcome(), Outcome::Held) {
-            Watcher::get().attend(event, || matches!(event.life.announce_sleeper(), Outcome::Held));
+        if matches!(event.outcome(), Outcome::Held) {
+            Watcher::get().attend(event, || event.life.announce_sleeper() == lifecycle::Outcome::Held);
         }
-        if let Outcome::Fenced(fence) = event.life.outcome() {
+        if let Outcome::Fenced(fence) = event.outcome() {
             Self::observe(event, fence.wait().map_or_else(Progress::Failed, |()| Progress::Done));
         }
         event.life.status()
@@ -178,25 +176,31 @@ impl Event {
         self.profile.get().filter(|_| self.life.status() == Status::COMPLETE).map(|profile| profile.times())
     }
 
-    pub(crate) fn set_profile(&self, profile: Option<Profile>) {
+    #[inline]
+    pub(crate) fn set_profile(&self, profile: Option<Box<Profile>>) {
         if let Some(profile) = profile {
-            _ = self.profile.set(Box::new(profile));
+            _ = self.profile.set(profile);
         }
     }
 
     #[inline]
     pub(crate) fn outcome(&self) -> Outcome<'_> {
-        self.life.outcome()
+        self.with_fence(self.life.outcome())
+    }
+
+    #[inline]
+    fn with_fence(&self, outcome: lifecycle::Outcome<u64>) -> Outcome<'_> {
+        outcome.map(|seqno| self.queue().and_then(|queue| queue.stream()).expect("a batch has a stream").fence(seqno))
     }
 
     /// Has `job` told when the event is released, unless it already is.
     pub(crate) fn follow(&self, job: &Arc<Job>) -> Outcome<'_> {
-        self.life.follow(|| job.clone())
+        self.with_fence(self.life.follow(|| job.clone()))
     }
 
     /// Changes the status, and notes in `agenda` what must follow once the caller holds no lock.
-    pub(crate) fn publish(event: &Ref<Self>, status: Status, fence: Option<Fence>, agenda: &mut Agenda) {
-        if let Some(change) = event.life.advance(status, fence) {
+    pub(crate) fn publish(event: &Ref<Self>, status: Status, seqno: Option<u64>, agenda: &mut Agenda) {
+        if let Some(change) = event.life.advance(status, seqno) {
             agenda.note(event, change);
         }
     }
@@ -237,7 +241,7 @@ impl Event {
 
     #[inline]
     fn watch_if(event: &Ref<Self>, has_callbacks: bool) {
-        if has_callbacks && let Outcome::Fenced(fence) = event.life.outcome() {
+        if has_callbacks && let Outcome::Fenced(fence) = event.outcome() {
             Watcher::get().watch(fence, Watch::Event(event.clone()));
         }
     }

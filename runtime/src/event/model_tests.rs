@@ -13,7 +13,7 @@ const ORDERS: usize = 3000;
 
 /// Callbacks and dependants are numbers, and the logs show what became of them.
 struct Subject {
-    life: Lifecycle<u32, u32, ()>,
+    life: Lifecycle<u32, u32>,
     bell: Bell,
     fired: Mutex<Vec<(u32, Status)>>,
     released: Mutex<Vec<u32>>,
@@ -30,8 +30,8 @@ impl Subject {
         self.life.add_callback(trigger, callback, |callback, status| self.call(callback, status));
     }
 
-    fn advance(&self, status: Status, fence: Option<()>) -> bool {
-        let Some(change) = self.life.advance(status, fence) else { return false };
+    fn advance(&self, status: Status, seqno: Option<u64>) -> bool {
+        let Some(change) = self.life.advance(status, seqno) else { return false };
         self.released.lock().unwrap().extend(change.dependants);
         if change.has_sleepers {
             self.bell.ring();
@@ -74,7 +74,7 @@ fn callbacks_fire_in_the_order_of_their_statuses() {
     explore(
         |subject| Trigger::ALL.into_iter().zip(0..).for_each(|(trigger, number)| subject.on(trigger, number)),
         &[
-            |subject| _ = subject.advance(Status::SUBMITTED, Some(())),
+            |subject| _ = subject.advance(Status::SUBMITTED, Some(1)),
             |subject| _ = subject.advance(Status::RUNNING, None),
             |subject| _ = subject.advance(Status::COMPLETE, None),
         ],
@@ -126,7 +126,7 @@ fn a_dependant_is_released_once_or_told_that_it_need_not_wait() {
                     subject.released.lock().unwrap().push(5);
                 }
             },
-            |subject| _ = subject.advance(Status::SUBMITTED, Some(())),
+            |subject| _ = subject.advance(Status::SUBMITTED, Some(1)),
             |subject| _ = subject.advance(Status::COMPLETE, None),
         ],
         |subject| assert_eq!(*subject.released.lock().unwrap(), [5]),

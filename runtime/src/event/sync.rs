@@ -2,13 +2,17 @@
 //! orders in which threads can run.
 
 #[cfg(not(test))]
-pub use std::sync::{Condvar, Mutex, MutexGuard, atomic};
+pub use std::sync as standard;
 
+#[cfg(not(test))]
+pub use niobe_host::{Mutex, MutexGuard};
 #[cfg(test)]
-pub use shuttle::sync::{Condvar, Mutex, MutexGuard, atomic};
+pub use shuttle::sync::{self as standard, Mutex, MutexGuard};
 
-/// Locks `mutex`, whether or not a panic has poisoned it.
 #[inline]
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    cfg_select! {
+        test => mutex.lock().unwrap(),
+        _ => mutex.lock(),
+    }
 }

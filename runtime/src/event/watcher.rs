@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use niobe_debug_flags as flags;
 use niobe_host::{Mutex, PerProcess};
-use niobe_hw::{Fence, Progress};
+use niobe_hw::{Fence, FenceRef, Progress};
 
 use super::bell::{Bell, Ticket};
 use super::{Event, Outcome, tracker};
@@ -68,7 +68,7 @@ impl Watcher {
     }
 
     /// Sees to `watch` once `fence` has ended.
-    pub fn watch(&'static self, fence: &Fence, watch: Watch) {
+    pub fn watch(&'static self, fence: FenceRef<'_>, watch: Watch) {
         let has_waiter = matches!(&watch, Watch::Job(job) if job.has_waiter());
         let mut watches = self.watches.lock();
         let lane = watches.lanes.iter().position(|lane| lane.0[0].0.shares_stream(fence)).unwrap_or_else(|| {
@@ -78,7 +78,7 @@ impl Watcher {
         let batches = &mut watches.lanes[lane].0;
         let found = batches.binary_search_by_key(&fence.seqno(), |(fence, _)| fence.seqno());
         let batch = found.unwrap_or_else(|place| {
-            batches.insert(place, (fence.clone(), Vec::new()));
+            batches.insert(place, (fence.to_owned(), Vec::new()));
             place
         });
         batches[batch].1.push(watch);

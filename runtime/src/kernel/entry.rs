@@ -54,8 +54,14 @@ impl Entry {
     pub fn choose_local_size(&self, adapter: &Adapter, global: [u32; 3], local_memory: u32) -> [u32; 3] {
         self.description.attributes.required_work_group_size.unwrap_or_else(|| {
             let largest = self.max_group_size(adapter);
-            let preferred =
-                if self.shape.uses_barrier || local_memory > 0 { largest } else { largest.min(INDEPENDENT_GROUP) };
+            let preferred = if self.shape.uses_barrier || local_memory > 0 {
+                largest
+            } else {
+                // A group runs on one subslice, so a small launch is split until each has two.
+                let items = global.iter().fold(1u32, |items, &size| items.saturating_mul(size));
+                let share = (items / (2 * adapter.units.subslices)).max(2 * self.shape.simd);
+                (1 << share.ilog2()).min(INDEPENDENT_GROUP).min(largest)
+            };
             GroupLimits { simd: self.shape.simd, preferred, largest, wants_tiles: self.shape.uses_sampler }
                 .choose(global)
         })

@@ -122,14 +122,21 @@ impl Command for KeptLaunch {
 impl Kernel {
     /// Enqueues a launch over `range`.
     #[inline]
-    pub fn enqueue(&self, queue: &Ref<Queue>, order: Order<'_>, range: &NdRange) -> Result<Option<Ref<Event>>> {
-        if queue.context().diagnostics.wants_hints() {
-            self.hint(queue, range);
+    pub fn enqueue(
+        kernel: &Ref<Self>,
+        queue: &Ref<Queue>,
+        order: Order<'_>,
+        range: &NdRange,
+    ) -> Result<Option<Ref<Event>>> {
+        // A hint runs the application's code, which may release both.
+        let owners = queue.context().diagnostics.wants_hints().then(|| (kernel.clone(), queue.clone()));
+        if owners.is_some() {
+            kernel.hint(queue, range);
         }
-        let mut state = self.state.lock();
-        let admitted = match self.prepare(&mut state, queue, range)? {
+        let mut state = kernel.state.lock();
+        let admitted = match kernel.prepare(&mut state, queue, range)? {
             Some(launch) => Queue::admit(queue, order, launch, Launch::keep),
-            None => Queue::admit(queue, order, Marker, |marker| Ok(Box::new(marker))),
+            None => Queue::admit_owned(queue, order, Marker),
         };
         drop(state);
         admitted?.finish()

@@ -66,8 +66,8 @@ impl Mem {
     ) -> Result<(usize, Option<Ref<Event>>)> {
         ensure!(size > 0, CL_INVALID_VALUE, "the region to map is empty");
         self.check_range(offset, size)?;
-        let event = match self.host.filter(|host| host.is_copied && access.sees) {
-            None => Queue::enqueue(queue, order, Marker),
+        let admitted = match self.host.filter(|host| host.is_copied && access.sees) {
+            None => Queue::admit_owned(queue, order, Marker),
             Some(host) => {
                 let (part, host) = (self.part(offset, size)?, host.span.slice(offset, size));
                 let refresh = move || {
@@ -76,12 +76,12 @@ impl Mem {
                         host.copy_from(part.span());
                     }
                 };
-                Queue::enqueue(queue, order, OnHost(Venue::Host, refresh))
+                Queue::admit_owned(queue, order, OnHost(Venue::Host, refresh))
             }
         }?;
         let address = self.host.map_or(self.memory.span(), |host| host.span).address() + offset;
         self.maps.lock().push(Mapped { address, offset, size, access });
-        Ok((address, event))
+        Ok((address, admitted.finish()?))
     }
 
     /// Enqueues the end of the map at `address`.
@@ -90,22 +90,22 @@ impl Mem {
             return image.unmap(queue, order, address);
         }
         let mapped = self.take_map(address)?;
-        let enqueued = match self.host.filter(|host| host.is_copied && mapped.access.changes) {
-            None => Queue::enqueue(queue, order, Marker),
+        let admitted = match self.host.filter(|host| host.is_copied && mapped.access.changes) {
+            None => Queue::admit_owned(queue, order, Marker),
             Some(host) => {
                 let (part, host) =
                     (self.part(mapped.offset, mapped.size)?, host.span.slice(mapped.offset, mapped.size));
-                Queue::enqueue(queue, order, OnHost(Venue::Host, move || part.span().copy_from(host)))
+                Queue::admit_owned(queue, order, OnHost(Venue::Host, move || part.span().copy_from(host)))
             }
         };
-        enqueued.inspect_err(|_| self.maps.lock().push(mapped))
+        admitted.inspect_err(|_| self.maps.lock().push(mapped))?.finish()
     }
 
     fn take_map(&self, address: usize) -> Result<Mapped> {
         let mut maps = self.maps.lock();
         let index = maps.iter().rposition(|mapped| mapped.address == address);
         index
-            .map(|index| maps.remove(index))
+            .map(|index| maps.swap_remove(index))
             .ok_or_else(|| error!(CL_INVALID_VALUE, "{address:#x} is not a map of the object"))
     }
 }

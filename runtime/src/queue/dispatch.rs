@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use niobe_hw::{Fence, Progress, Stopwatch, Stream};
+use niobe_hw::{FenceRef, Progress, Stopwatch, Stream};
 use opencl_sys::{CL_COMMAND_BARRIER, CL_COMMAND_MARKER};
-use smallvec::SmallVec;
 
 use super::{Command, Line, Order, Queue, Venue};
 use crate::event::{Outcome, Profile, Times};
@@ -21,18 +20,21 @@ pub struct Role {
 
 /// The batches on a queue's own GPU that a command's wait list stands for.
 #[derive(Default)]
-pub struct Prerequisites<'a>(pub SmallVec<[&'a Fence; 4]>);
+pub struct Prerequisites<'a>(pub Vec<FenceRef<'a>>);
 
 impl<'a> Prerequisites<'a> {
     /// Gives nothing if one of `waits` is held, has failed or runs on another GPU.
     #[inline]
     pub fn of(queue: &Queue, waits: &'a [Ref<Event>]) -> Option<Self> {
-        let mut fences = SmallVec::new();
+        let mut fences = Vec::new();
         for wait in waits {
             match wait.outcome() {
                 Outcome::Ended(status) if !status.has_failed() => {}
                 Outcome::Fenced(fence) => match fence.poll() {
                     Progress::Done => {}
+                    // In order, the command follows those of its own queue anyway.
+                    Progress::Pending
+                        if !queue.properties.out_of_order && queue.stream().is_some_and(|own| fence.is_on(own)) => {}
                     Progress::Pending if queue.shares_gpu(wait) => fences.push(fence),
                     _ => return None,
                 },
@@ -46,7 +48,7 @@ impl<'a> Prerequisites<'a> {
 pub struct Dispatched {
     /// The batch in which the command ends, unless it has ended already.
     pub seqno: Option<u64>,
-    pub profile: Option<Profile>,
+    pub profile: Option<Box<Profile>>,
 }
 
 impl Queue {
@@ -124,7 +126,7 @@ impl Queue {
         if let Some(queued) = queued {
             let (stopwatch, submitted) = Stopwatch::time(&mut recorder, |encoder| command.encode(encoder))?;
             let host = Times { queued, submitted, started: submitted, ended: submitted };
-            profile = Some(Profile { host, gpu: Some(stopwatch) });
+            profile = Some(Box::new(Profile { host, gpu: Some(stopwatch) }));
         } else {
             command.encode(&mut recorder)?;
         }
@@ -141,7 +143,7 @@ impl Queue {
         command.run()?;
         let times = queued.zip(started).zip(self.now_if(queued.is_some())?);
         let host = times.map(|((queued, started), ended)| Times { queued, submitted: started, started, ended });
-        Ok(Dispatched { seqno: None, profile: host.map(|host| Profile { host, gpu: None }) })
+        Ok(Dispatched { seqno: None, profile: host.map(|host| Box::new(Profile { host, gpu: None })) })
     }
 
     #[cold]

@@ -53,7 +53,7 @@ impl State {
     fn learn(&mut self, queue: &Queue, event: &Event, outcome: Outcome<'_>) {
         match outcome {
             Outcome::Held => return,
-            Outcome::Fenced(fence) => self.fences.push((fence.clone(), queue.shares_gpu(event))),
+            Outcome::Fenced(fence) => self.fences.push((fence.to_owned(), queue.shares_gpu(event))),
             Outcome::Ended(status) => self.dependency_failed |= status.has_failed(),
         }
         self.blockers -= 1;
@@ -156,7 +156,7 @@ impl Job {
                 self.restore(state);
                 drop(line);
                 fence.flush();
-                return Watcher::get().watch(&fence, Watch::Job(self));
+                return Watcher::get().watch(fence.borrow(), Watch::Job(self));
             }
             Ok(Attempt::Run) => {
                 drop(line);
@@ -169,10 +169,8 @@ impl Job {
             Ok(Attempt::DependencyFailed) => Ok(None),
             Err(error) => Err(error),
         };
-        let (status, fence) = match &attempt {
-            Ok(Some(Dispatched { seqno: Some(seqno), .. })) => {
-                (Status::SUBMITTED, queue.stream().map(|stream| stream.fence(*seqno)))
-            }
+        let (status, seqno) = match &attempt {
+            Ok(Some(Dispatched { seqno: Some(seqno), .. })) => (Status::SUBMITTED, Some(*seqno)),
             Ok(Some(_)) => (Status::COMPLETE, None),
             Ok(None) => (DEPENDENCY_FAILED, None),
             Err(error) => {
@@ -183,7 +181,7 @@ impl Job {
         let failure =
             attempt.map(|dispatched| self.event.set_profile(dispatched.and_then(|dispatched| dispatched.profile)));
         // Under the lock, so that no later command of the queue is seen to end first.
-        Event::publish(&self.event, status, fence, agenda);
+        Event::publish(&self.event, status, seqno, agenda);
         self.leave(&mut line, &mut state, status, agenda);
         drop(line);
         if let Err(error) = failure {
@@ -201,14 +199,14 @@ impl Job {
             return Ok(Attempt::After(fence.clone()));
         }
         let command = &**state.command.as_ref().expect("a job keeps its command");
-        let own_fence = |seqno| queue.stream().map(|stream| stream.fence(seqno));
+        let own_fence = |seqno| queue.stream().map(|stream| stream.fence(seqno).to_owned());
         let pending = match state.fences.first() {
             Some((fence, _)) => Some(fence.clone()),
             None if state.is_encoded || command.venue(false) == Venue::Device => None,
             None => queue.pending_seqno(line, self.role)?.and_then(own_fence),
         };
         let venue = if state.is_encoded { Venue::Host } else { command.venue(pending.is_some()) };
-        let prerequisites = Prerequisites(state.fences.iter().map(|(fence, _)| fence).collect());
+        let prerequisites = Prerequisites(state.fences.iter().map(|(fence, _)| fence.borrow()).collect());
         match (venue, pending) {
             (Venue::Host | Venue::Application, Some(fence)) => Ok(Attempt::After(fence)),
             (Venue::Host | Venue::Application, None) => Ok(Attempt::Run),

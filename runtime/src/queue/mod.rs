@@ -69,7 +69,8 @@ struct Line {
     loss: Option<Box<str>>,
 }
 
-/// A command that a queue has taken. What is left to do may run the application's code, so no lock may be held.
+/// A command that a queue has taken. What is left to do may run the application's code, so no lock may be held, and
+/// nothing that is only borrowed from the application may be used afterwards.
 #[must_use]
 pub struct Admitted(Admission);
 
@@ -155,7 +156,17 @@ impl Queue {
         order: Order<'_>,
         command: impl Command + Send + Sync + 'static,
     ) -> Result<Option<Ref<Event>>> {
-        Self::admit(queue, order, command, |command| Ok(Box::new(command)))?.finish()
+        Self::admit_owned(queue, order, command)?.finish()
+    }
+
+    /// Takes `command`.
+    #[inline]
+    pub fn admit_owned(
+        queue: &Ref<Self>,
+        order: Order<'_>,
+        command: impl Command + Send + Sync + 'static,
+    ) -> Result<Admitted> {
+        Self::admit(queue, order, command, |command| Ok(Box::new(command)))
     }
 
     /// Takes `command`, which may borrow from the caller. If it must be held, `keep` makes one that does not.
@@ -171,6 +182,10 @@ impl Queue {
         }
         let traced = niobe_trace::is_on().then(|| Traced::new(command.kernel_name()));
         let order = Order { wants_event: order.wants_event || traced.is_some(), ..order };
+        if order.blocking {
+            // What it waits for may well be done by the time that it is asked about.
+            queue.stream().inspect(|stream| stream.flush());
+        }
         let mut line = queue.line.lock();
         queue.check(&line)?;
         let queued = queue.now_if(order.wants_event)?;
@@ -193,11 +208,11 @@ impl Queue {
 
     #[inline]
     fn dispatched(queue: &Ref<Self>, order: Order<'_>, dispatched: Dispatched, traced: Option<Traced>) -> Admitted {
-        let fence = || Some(queue.stream()?.fence(dispatched.seqno?));
+        let fence = || Some(queue.stream()?.fence(dispatched.seqno?).to_owned());
         let wait = (order.blocking || flags::MakeEachEnqueueBlocking.get()).then(fence).flatten();
         let event = order.wants_event.then(|| {
             let status = if dispatched.seqno.is_some() { Status::SUBMITTED } else { Status::COMPLETE };
-            Event::command(queue, order.kind, status, fence())
+            Event::command(queue, order.kind, status, dispatched.seqno)
         });
         if let Some(event) = &event {
             event.set_profile(dispatched.profile);
@@ -209,13 +224,14 @@ impl Queue {
     }
 
     /// Makes sure that every command that is not held reaches the GPU with no further call.
+    #[inline]
+    pub fn submit(&self) -> Result<()> {
+        Ok(self.stream().inspect(|stream| stream.flush()).map_or(Ok(()), |stream| stream.check())?)
+    }
+
+    /// Like [`Queue::submit`], and then stands in for the events handler if that is off.
     pub fn flush(&self) -> Result<()> {
-        if let Some(stream) = self.stream() {
-            stream.flush();
-            stream.check()?;
-        }
-        Watcher::poll_if_unattended();
-        Ok(())
+        self.submit().inspect(|()| Watcher::poll_if_unattended())
     }
 
     /// Waits for every command so far.
