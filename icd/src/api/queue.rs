@@ -56,7 +56,8 @@ pub fn create_with_properties(
 #[inline]
 fn set_flags(properties: &mut Properties, flags: cl_command_queue_properties) -> Result<()> {
     const ON_DEVICE: cl_command_queue_properties = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
-    ensure!(flags & ON_DEVICE != ON_DEVICE, CL_INVALID_QUEUE_PROPERTIES, "the device has no queues of its own");
+    let is_on_device = flags & !(CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_PROFILING_ENABLE) == ON_DEVICE;
+    ensure!(!is_on_device, CL_INVALID_QUEUE_PROPERTIES, "the device has no queues of its own");
     ensure!(flags & !SUPPORTED_FLAGS == 0, CL_INVALID_VALUE, "the queue properties {flags:#x} are not valid");
     properties.out_of_order = flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
     properties.profiling = flags & CL_QUEUE_PROFILING_ENABLE != 0;
