@@ -14,8 +14,9 @@ use crate::error::{invalid, require};
 use crate::{InvalidBinary, Module, Spirv, Target, ocloc};
 
 const MAGIC: &[u8; 8] = b"\x7fNIOBE\r\n";
-/// Raised with every change to what is stored here or in a [`Module`], and to what it means.
-const FORMAT_VERSION: u32 = 1;
+/// Raised with every change to what is stored here or in a [`Module`], and to what it means. The driver's
+/// embedded kernels are modules too: `cargo xtask builtins` makes them again.
+const FORMAT_VERSION: u32 = 2;
 /// What a cache entry or a helper process must have in common with this driver.
 pub(crate) const PRODUCER: (&str, u32) = (env!("CARGO_PKG_VERSION"), FORMAT_VERSION);
 

@@ -6,7 +6,7 @@ use crate::{Family, Product, Segment};
 /// A binary that uses every type in the format.
 pub(crate) fn sample() -> Binary {
     let field = |offset| Field { offset, size: 4 };
-    let buffer = BufferArgument { address: Some(field(4)), binding: Some(0), offset: Some(field(8)), read_only: true };
+    let buffer = BufferArgument { address: Some(field(4)), binding: Some(0), offset: Some(field(8)) };
     let properties = vec![(ImageProperty::Samples, field(16))];
     let kinds = [
         ArgumentKind::Value { size: 8, parts: vec![(4, field(0))] },
@@ -55,7 +55,7 @@ fn target() -> Target {
 /// If this fails, applications' saved binaries would be misread: raise FORMAT_VERSION and store the new bytes.
 #[test]
 fn the_format_is_that_of_the_stored_binary() {
-    let stored = &include_bytes!("format-1.bin")[..];
+    let stored = &include_bytes!("stored.bin")[..];
     assert_eq!(sample().bytes(), stored);
     let binary = Binary::load(stored, &target()).unwrap();
     assert_eq!(binary.module().unwrap().kernel(0).unwrap().arguments.len(), 5);

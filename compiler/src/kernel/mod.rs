@@ -31,14 +31,6 @@ pub struct Kernel {
     pub private_size: u32,
     /// Whether the kernel has a work-group barrier.
     pub uses_barrier: bool,
-    /// Whether the kernel must not be preempted in the middle of a thread.
-    pub disable_mid_thread_preemption: bool,
-    /// Whether sub-groups must make progress independently, which takes round-robin thread arbitration.
-    pub independent_forward_progress: bool,
-    /// Whether the kernel may touch memory through a pointer that is not an argument, such as one that it loads.
-    pub indirect_access: bool,
-    /// Whether the kernel reads an image after writing it, behind a fence.
-    pub fences_images: bool,
     /// Whether the work-groups must all be of one size (OpenCL C 1.x, or `-cl-uniform-work-group-size`).
     pub uniform_work_groups: bool,
     /// The attributes.
@@ -199,8 +191,6 @@ pub struct BufferArgument {
     pub binding: Option<u8>,
     /// Where the distance from the surface's base, which is aligned to 4, to the address goes, as a `u32`.
     pub offset: Option<Field>,
-    /// Whether the kernel is known not to write through it.
-    pub read_only: bool,
 }
 
 /// The places of an image argument.

@@ -45,10 +45,7 @@ impl Arguments {
                     (available != 0).then_some((entry.source_offset, Field { offset: entry.offset, size: available })),
                 );
             }
-            ("arg_bypointer", ArgumentKind::Buffer(buffer)) => {
-                buffer.address = place.or(buffer.address);
-                buffer.read_only = entry.access_type == "readonly";
-            }
+            ("arg_bypointer", ArgumentKind::Buffer(buffer)) => buffer.address = place.or(buffer.address),
             ("buffer_address", ArgumentKind::Buffer(buffer)) => buffer.address = place,
             ("buffer_offset", ArgumentKind::Buffer(buffer)) => buffer.offset = place,
             ("arg_bypointer", ArgumentKind::Local { offset, alignment }) => {

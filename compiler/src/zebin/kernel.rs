@@ -18,9 +18,6 @@ pub(super) fn translate(
     let environment = &described.execution_env;
     require!(matches!(environment.simd_size, 8 | 16 | 32), "SIMD{} is not supported", environment.simd_size);
     let callee_has_barrier = functions.iter().any(|function| function.execution_env.barrier_count != 0);
-    let accesses = &described.experimental_properties;
-    let accesses =
-        [accesses.has_non_kernel_arg_load, accesses.has_non_kernel_arg_store, accesses.has_non_kernel_arg_atomic];
     let payload_end = described.payload_arguments.iter().filter_map(field).map(|field| field.range().end).max();
 
     let mut kernel = Kernel {
@@ -28,10 +25,6 @@ pub(super) fn translate(
         simd_size: environment.simd_size,
         slm_size: environment.slm_size,
         uses_barrier: environment.barrier_count != 0 || (environment.has_stack_calls && callee_has_barrier),
-        disable_mid_thread_preemption: environment.disable_mid_thread_preemption,
-        independent_forward_progress: environment.subgroup_independent_forward_progress,
-        indirect_access: accesses != [Some(0); 3],
-        fences_images: environment.has_fence_for_image_access,
         attributes: attributes(described),
         cross_thread_size: (payload_end.unwrap_or(0) as u32).next_multiple_of(REGISTER_SIZE),
         local_id_channels: local_id_channels(described)?,

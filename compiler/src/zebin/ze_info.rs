@@ -44,7 +44,6 @@ pub(super) struct Kernel {
     pub binding_table_indices: Vec<BindingTableIndex>,
     pub per_thread_memory_buffers: Vec<MemoryBuffer>,
     pub inline_samplers: Vec<InlineSampler>,
-    pub experimental_properties: ExperimentalProperties,
 }
 
 #[derive(Deserialize)]
@@ -66,15 +65,12 @@ pub(super) struct UserAttributes {
 #[serde(default)]
 pub(super) struct ExecutionEnv {
     pub barrier_count: u32,
-    pub disable_mid_thread_preemption: bool,
     pub has_4gb_buffers: bool,
-    pub has_fence_for_image_access: bool,
     pub has_stack_calls: bool,
     pub required_sub_group_size: Option<u32>,
     pub required_work_group_size: Option<[u32; 3]>,
     pub simd_size: u32,
     pub slm_size: u32,
-    pub subgroup_independent_forward_progress: bool,
     pub work_group_walk_order_dimensions: Vec<u8>,
 }
 
@@ -87,7 +83,6 @@ pub(super) struct PayloadArgument {
     pub arg_index: Option<u16>,
     pub addrmode: String,
     pub addrspace: String,
-    pub access_type: String,
     pub sampler_index: Option<u8>,
     pub source_offset: u32,
     pub slm_alignment: Option<u32>,
@@ -117,15 +112,6 @@ pub(super) struct InlineSampler {
     pub addrmode: String,
     pub filtermode: String,
     pub normalized: bool,
-}
-
-/// Each is 0 if the compiler proved that there is no such access.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct ExperimentalProperties {
-    pub has_non_kernel_arg_load: Option<i32>,
-    pub has_non_kernel_arg_store: Option<i32>,
-    pub has_non_kernel_arg_atomic: Option<i32>,
 }
 
 #[derive(Default, Deserialize)]
