@@ -148,6 +148,8 @@ impl<'a> Job<'a> {
         workspace.threads.resize_with(workspace.threads.len().max(wave_size), Box::default);
         let local =
             workspace.local.window(self.groups_per_wave as usize * self.launch.descriptor.local_memory_size as usize);
+        // The highest ids are used, which shows up scratch or private memory that a driver has made too small.
+        let first_id = self.payload.thread_ids() - (worker + 1) * wave_size as u32;
         let mut keep_going = || {
             if self.next_group.load(Ordering::Relaxed) < self.groups {
                 recruit();
@@ -159,8 +161,7 @@ impl<'a> Job<'a> {
         let outcome = std::iter::from_fn(|| self.claim()).try_for_each(|claim| {
             claim.clone().step_by(self.groups_per_wave as usize).try_for_each(|first| {
                 let groups = first..claim.end.min(first + self.groups_per_wave);
-                let started =
-                    self.start_wave(groups, &mut workspace.threads, worker * wave_size as u32, executor.port());
+                let started = self.start_wave(groups, &mut workspace.threads, first_id, executor.port());
                 executor.run(&mut workspace.threads[..started])
             })
         });

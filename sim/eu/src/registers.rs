@@ -12,8 +12,9 @@ use niobe_isa::REGISTER_SIZE;
 pub const GENERAL_SIZE: usize = 128 * REGISTER_SIZE;
 /// The bytes in the largest value that is read or written at once: sixteen 64-bit lanes.
 const VECTOR_SIZE: usize = 128;
-/// How many temporaries one instruction can use.
-const TEMPORARIES: usize = 24;
+/// More than any instruction needs. This many also keeps threads from lying a multiple of 4 KiB apart, where the same
+/// register of each would compete for one set of the host's cache.
+const TEMPORARIES: usize = 33;
 
 const ACCUMULATORS: usize = GENERAL_SIZE;
 const SMALL_REGISTERS: usize = ACCUMULATORS + 64;

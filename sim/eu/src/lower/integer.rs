@@ -194,28 +194,24 @@ impl Lowering<'_> {
         })
     }
 
+    /// No domain holds the sum of 64-bit integers, so this saturates by itself.
     fn wide_saturating_add(&mut self, alu: &Alu) -> Result<Value> {
-        let domain = self.wrapping_domain(alu, &alu.sources);
-        let values = self.load_all(&alu.sources, domain)?;
-        match domain {
-            Domain::U64 => Ok(self.map_slowly(values, |[a, b]: [u64; 2]| a.saturating_add(b))),
-            _ if alu.sources.iter().all(|source| source.ty != Type::Uq) => {
-                let [a, b] = values.map(|value| Value { negate: false, ..value });
-                let [first, second] = values.map(|value| if value.negate { -1 } else { 1 });
-                Ok(self.map_slowly([a, b], move |[a, b]: [i64; 2]| {
-                    (first * i128::from(a) + second * i128::from(b)).clamp(i64::MIN.into(), i64::MAX.into()) as i64
-                }))
-            }
-            _ => {
-                let [a, b] = values.map(|value| Value { negate: false, ..value });
-                match (alu.sources[0].ty, alu.sources[1].ty, values.map(|value| value.negate)) {
-                    (Type::Uq, Type::Uq, [false, true]) => {
-                        Ok(self.map_slowly([a, b], |[a, b]: [u64; 2]| a.saturating_sub(b)))
-                    }
-                    _ => not_modelled("this saturating sum of 64-bit integers"),
-                }
-            }
-        }
+        let sources = [alu.sources[0], alu.sources[1]];
+        let values = self.load_all(&sources.map(|source| Source { negate: false, ..source }), Domain::U64)?;
+        let ty = if alu.destination.ty.is_signed() { Type::Q } else { Type::Uq };
+        let (low, high) = range_of(ty).into_inner();
+        let sum = self.map_slowly(values, move |bits: [u64; 2]| {
+            let terms = sources.iter().zip(bits).map(|(source, bits)| {
+                let value = if source.ty.is_signed() && !source.absolute {
+                    bits.cast_signed().into()
+                } else {
+                    i128::from(bits)
+                };
+                if source.negate { -value } else { value }
+            });
+            terms.sum::<i128>().clamp(low, high) as u64
+        });
+        Ok(sum.viewed_as(Domain::of(ty)))
     }
 
     /// Loads doublewords for an instruction that writes the accumulator before its destination.
@@ -270,63 +266,6 @@ impl Lowering<'_> {
         }
         .viewed_as(Domain::of(ty)))
     }
-
-    fn dp4a(&mut self, sources: &[Source]) -> Result<Value> {
-        let signed = [1, 2].map(|index| sources[index].ty.is_signed());
-        let values = self.load_all(sources, Domain::I64)?;
-        Ok(self.map_slowly(values, move |[sum, a, b]: [i64; 3]| {
-            let byte = |packed: i64, index: u32, signed| {
-                let byte = (packed >> (8 * index)) as u8;
-                if signed { i64::from(byte.cast_signed()) } else { i64::from(byte) }
-            };
-            (0..4).fold(sum, |sum, index| sum + byte(a, index, signed[0]) * byte(b, index, signed[1]))
-        }))
-    }
-
-    /// The operations on the bits of a doubleword.
-    fn bit_operation(&mut self, alu: &Alu) -> Result<Value> {
-        let (ty, signed) = (alu.sources[0].ty, alu.destination.ty.is_signed());
-        let mut sources = alu.sources.clone();
-        sources[0].ty = unsigned(ty);
-        let [a, b, c] = self.load_all(&sources, Domain::U32)?;
-        let none_if_zero = |value: u32, position| if value == 0 { u32::MAX } else { position };
-        Ok(match (alu.op, ty.size()) {
-            (_, 8) => return not_modelled("this instruction on 64-bit integers"),
-            (AluOp::Rol | AluOp::Ror, size) => {
-                let count = Value { negate: b.negate != (alu.op == AluOp::Ror), ..b };
-                match size {
-                    4 => self.map([a, count], |[x, count]: [u32; 2]| x.rotate_left(count)),
-                    _ => self.map([a, count], |[x, count]: [u32; 2]| (x << 16 | x & 0xffff).rotate_left(count) >> 16),
-                }
-            }
-            (AluOp::Lzd, _) => self.map([a], |[x]: [u32; 1]| x.leading_zeros()),
-            (AluOp::Cbit, _) => self.map([a], |[x]: [u32; 1]| x.count_ones()),
-            (AluOp::Bfrev, _) => self.map_slowly([a], |[x]: [u32; 1]| x.reverse_bits()),
-            (AluOp::Fbl, _) => self.map_slowly([a], move |[x]: [u32; 1]| none_if_zero(x, x.trailing_zeros())),
-            (AluOp::Fbh, _) => self.map_slowly([a], move |[x]: [u32; 1]| {
-                let differing = if ty.is_signed() && x.cast_signed() < 0 { !x } else { x };
-                none_if_zero(differing, differing.leading_zeros())
-            }),
-            (AluOp::Bfi1, _) => {
-                self.map_slowly([a, b], |[width, offset]: [u32; 2]| low_bits(width).wrapping_shl(offset))
-            }
-            (AluOp::Bfi2, _) => self.map_slowly([a, b, c], |[mask, field, rest]: [u32; 3]| {
-                field.unbounded_shl(mask.trailing_zeros()) & mask | rest & !mask
-            }),
-            (AluOp::Bfe, _) => self.map_slowly([a, b, c], move |[width, offset, x]: [u32; 3]| {
-                let shifted =
-                    if signed { x.cast_signed().wrapping_shr(offset).cast_unsigned() } else { x.wrapping_shr(offset) };
-                let sign = if signed { low_bits(width).div_ceil(2) } else { 0 };
-                (shifted & low_bits(width) ^ sign).wrapping_sub(sign)
-            }),
-            _ => return not_modelled("this instruction on integers"),
-        })
-    }
-}
-
-/// As many ones as the low five bits of `width` say.
-fn low_bits(width: u32) -> u32 {
-    1u32.wrapping_shl(width) - 1
 }
 
 /// A shift uses six bits of its count if it reads or writes 64-bit values, else five.

@@ -25,6 +25,7 @@ macro_rules! compile_at_width {
     };
 }
 
+mod bits;
 mod convert;
 mod flags;
 mod float;

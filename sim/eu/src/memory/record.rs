@@ -9,23 +9,29 @@ use crate::{Access, Path};
 const WORD_BITS: u64 = u64::BITS as u64;
 const WORDS_PER_PAGE: usize = 64;
 const PAGE_SIZE: u64 = WORD_BITS * WORDS_PER_PAGE as u64;
-const RECENT_PAGES: usize = 4096;
+const RECENT_PAGES: usize = 2048;
 
 /// A path and the number of a page.
 type PageKey = (Path, u64);
+const NO_PAGE: PageKey = (Path::DataRead, u64::MAX);
 
 /// Collects accesses: small ones in a bit for each byte, in pages made on first touch, and large ones as they are.
 pub struct Recorder {
     pages: Vec<(PageKey, [u64; WORDS_PER_PAGE])>,
     index: FxHashMap<PageKey, u32>,
-    /// A direct-mapped cache of `index`. An entry is only a guess.
-    recent: [u32; RECENT_PAGES],
+    /// A direct-mapped cache of `index`.
+    recent: Vec<(PageKey, u32)>,
     large: FxHashSet<(Path, Range<u64>)>,
 }
 
 impl Default for Recorder {
     fn default() -> Self {
-        Self { pages: Vec::new(), index: FxHashMap::default(), recent: [0; _], large: FxHashSet::default() }
+        Self {
+            pages: Vec::new(),
+            index: FxHashMap::default(),
+            recent: vec![(NO_PAGE, 0); RECENT_PAGES],
+            large: FxHashSet::default(),
+        }
     }
 }
 
@@ -56,10 +62,10 @@ impl Recorder {
     fn word(&mut self, path: Path, address: u64) -> &mut u64 {
         let key = (path, address / PAGE_SIZE);
         let way = (key.1 as usize * 2 + usize::from(path == Path::DataWrite)) % RECENT_PAGES;
-        if self.pages.get(self.recent[way] as usize).is_none_or(|page| page.0 != key) {
-            self.recent[way] = self.find_or_add_page(key);
+        if self.recent[way].0 != key {
+            self.recent[way] = (key, self.find_or_add_page(key));
         }
-        &mut self.pages[self.recent[way] as usize].1[(address % PAGE_SIZE / WORD_BITS) as usize]
+        &mut self.pages[self.recent[way].1 as usize].1[(address % PAGE_SIZE / WORD_BITS) as usize]
     }
 
     fn find_or_add_page(&mut self, key: PageKey) -> u32 {

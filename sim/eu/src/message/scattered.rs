@@ -69,9 +69,13 @@ impl<M: Lane, R: Lane, const SINGLE: bool, const WRITE: bool> Work for Transfer<
     fn run<H: Host>(&self, host: H, output: Output, gang: &mut Gang, port: &mut Port) -> Outcome {
         let message = &self.message;
         let enable = Enable { lanes: output.enable.lanes & message.lanes, ..output.enable };
+        let plain = message.shortcuts && !message.addresses.wide && message.addresses.header.is_none();
         let mut cursor = port.cursor(message.space, message.path);
         for thread in gang {
             let mask = enable.of(&thread.registers);
+            if SINGLE && mask == u16::MAX && plain && self.transfer_row(host, &mut cursor, thread).is_some() {
+                continue;
+            }
             let mut retried = false;
             while mask != 0 && !(message.shortcuts && self.transfer_in_view(host, &mut cursor, thread, mask)) {
                 if self.recover(&mut cursor, thread, mask, retried).map_err(|cause| Stop::new(cause, thread))? {
@@ -85,6 +89,27 @@ impl<M: Lane, R: Lane, const SINGLE: bool, const WRITE: bool> Work for Transfer<
 }
 
 impl<M: Lane, R: Lane, const SINGLE: bool, const WRITE: bool> Transfer<M, R, SINGLE, WRITE> {
+    /// The commonest transfer, with the fewest checks: sixteen contiguous elements, at plain 32-bit addresses in the
+    /// cursor's current view. Does nothing for any other.
+    #[inline(always)]
+    fn transfer_row(&self, host: impl Host, cursor: &mut Cursor, thread: &mut Thread) -> Option<()> {
+        let (addresses, component) = (&self.message.addresses, self.message.components.first()?);
+        let lanes: [u32; LANES] = thread.registers.read(addresses.slot);
+        if host.contiguous::<M>(lanes) != u16::MAX {
+            return None;
+        }
+        let (window, origin) = cursor.current_view(thread);
+        let offset =
+            (u64::from(lanes[0] & addresses.significant) + u64::from(component.displacement)).wrapping_sub(origin);
+        if WRITE {
+            window.write::<[M; LANES]>(offset, resize::<R, M>(thread.registers.read(component.data)))?;
+        } else {
+            thread.registers.write(component.data, resize::<M, R>(window.read(offset)?));
+        }
+        cursor.record(offset, size_of::<[M; LANES]>() as u64);
+        Some(())
+    }
+
     /// Does nothing and returns false unless all lanes lie in the cursor's current view.
     #[inline(always)]
     fn transfer_in_view(&self, host: impl Host, cursor: &mut Cursor, thread: &mut Thread, mask: u16) -> bool {

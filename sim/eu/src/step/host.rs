@@ -49,6 +49,13 @@ pub trait Host: Copy + Send + Sync + 'static {
         self.lanes_where::<LANES>(|lane| a[lane] > b[lane])
     }
 
+    /// A bit for each lane whose address is where an array of `T` at the first lane's address has that element.
+    #[inline(always)]
+    fn contiguous<T>(self, addresses: Words) -> u16 {
+        let ramp = std::array::from_fn(|lane| (lane * size_of::<T>()) as u32);
+        self.equal(addresses, self.add(ramp, [addresses[0]; LANES]))
+    }
+
     /// How far each address lies after `origin`, or `u32::MAX` if that is negative or does not fit.
     #[inline(always)]
     fn distances(self, addresses: [u64; LANES], origin: u64) -> Words {

@@ -32,6 +32,17 @@ fn conversions_to_integers_truncate_and_saturate() {
 }
 
 #[test]
+fn sums_of_64_bit_integers_saturate() {
+    let sums = results(
+        "mov (1|M0) r6.0<1>:uq 0x7fffffffffffffff:uq
+         add (1|M0) (sat)r10.0<1>:q r6.0<0;1,0>:q 5:w
+         add (1|M0) (sat)r10.1<1>:uq -r6.0<0;1,0>:uq 5:w
+         add (1|M0) (sat)r10.2<1>:uq r6.0<0;1,0>:uq 5:w",
+    );
+    assert_eq!(sums, [u32::MAX, 0x7fff_ffff, 0, 0, 4, 0x8000_0000]);
+}
+
+#[test]
 fn each_thread_rounds_as_its_control_register_says() {
     let mut machine = Machine::new(
         "(W) shl (1|M0) r6.0<1>:ud r0.5<0;1,0>:ud 4:w

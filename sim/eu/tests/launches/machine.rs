@@ -26,7 +26,7 @@ const MACROS: [(&str, &str); 5] = [
     // The doublewords of `r10` move to or from the buffer offsets in `r4`.
     ("STORE", "send.dc1 (16|M0) null r4 r10 0x80 0x04025E00"),
     ("LOAD", "send.dc1 (16|M0) r10 r4 null 0x0 0x04205E00"),
-    // `r0.5` holds the thread id, which in a launch of one work-group is the thread's index.
+    // `r0.5` holds the thread id, and unless a test says otherwise there are only as many ids as a work-group needs.
     ("IS_FIRST_THREAD", "(W) cmp (16|M0) (eq)f0.0 null<1>:d r0.5<0;1,0>:ud 0:w"),
     ("BARRIER", "(W) send.gtwy (1|M0) null r0 null 0x0 0x02000004\n(W) sync.bar null"),
     ("END", "(W) send.ts (8|M0) null r127 null 0x0 0x02000010 {EOT}"),
@@ -63,7 +63,7 @@ impl Machine {
                 indirect_data: 0,
             },
             scratch: None,
-            thread_ids: 64,
+            thread_ids: 1,
         };
         let (data, buffer_size) = (vec![0; DATA_WORDS], 4 * DATA_WORDS as u64);
         let (checks, units) = Default::default();
@@ -71,7 +71,7 @@ impl Machine {
     }
 
     pub fn threads(mut self, count: u32) -> Self {
-        self.launch.walker.threads_per_group = count;
+        (self.launch.walker.threads_per_group, self.launch.thread_ids) = (count, count);
         self
     }
 

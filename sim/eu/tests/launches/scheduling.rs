@@ -20,7 +20,7 @@ fn every_work_group_runs_once_with_its_id_and_its_live_lanes() {
     ))
     .threads(3);
     machine.launch.walker.groups = [1..10, 0..7, 2..9];
-    machine.launch.walker.right_mask = 0b111;
+    (machine.launch.walker.right_mask, machine.launch.thread_ids) = (0b111, 64);
     let report = machine.run().unwrap();
 
     for (index, &count) in machine.data.iter().enumerate() {
@@ -85,7 +85,7 @@ fn a_barrier_holds_a_thread_until_the_others_arrive() {
 #[test]
 fn an_endless_launch_can_be_cancelled() {
     let mut machine = Machine::new("forever:\n(W) jmpi forever");
-    machine.launch.walker.groups[0] = 0..1000;
+    (machine.launch.walker.groups[0], machine.launch.thread_ids) = (0..1000, 64);
     assert_eq!(machine.run_until(&AtomicBool::new(true)).unwrap_err().cause, Cause::Cancelled);
 }
 

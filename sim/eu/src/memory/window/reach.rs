@@ -34,8 +34,7 @@ impl<'a> Window<'a> {
             return None;
         }
         let reach = |offsets, pattern| Some(Reach { window: self, offsets, mask, extent, pattern });
-        let ramp = std::array::from_fn(|lane| (lane * size_of::<T>()) as u32);
-        let in_step = host.equal(offsets, host.add(ramp, [offsets[0]; LANES])) & mask;
+        let in_step = host.contiguous::<T>(offsets) & mask;
         if in_step == u16::MAX {
             return reach(offsets, Pattern::Contiguous);
         }
@@ -97,14 +96,15 @@ impl Reach<'_> {
     /// Calls `visit` with the offset and size of runs that together cover `size` bytes after each lane's offset.
     #[inline(always)]
     pub fn for_each_run(&self, size: u64, mut visit: impl FnMut(u64, u64)) {
-        let mut run = |first: usize, last: usize| {
-            visit(self.offsets[first].into(), u64::from(self.offsets[last] - self.offsets[first]) + size)
+        let (first_lanes, last) = match self.pattern {
+            Pattern::Contiguous => (1, LANES - 1),
+            Pattern::ContiguousHalf => (1, HALF - 1),
+            Pattern::Uniform => (1, 0),
+            Pattern::Scattered => (self.mask, 0),
         };
-        match self.pattern {
-            Pattern::Contiguous => run(0, LANES - 1),
-            Pattern::ContiguousHalf => run(0, HALF - 1),
-            Pattern::Uniform => run(0, 0),
-            Pattern::Scattered => lanes_in(self.mask).for_each(|lane| run(lane, lane)),
+        let size = size + u64::from(self.offsets[last].wrapping_sub(self.offsets[0]));
+        for lane in lanes_in(first_lanes) {
+            visit(self.offsets[lane].into(), size);
         }
     }
 }
