@@ -50,11 +50,19 @@ fn group_shape(site: Site<'_>, dispatch: &Dispatch) {
     );
 }
 
+/// How much of its payload a walker's threads depend on.
+pub fn used_payload_bytes(dispatch: &Dispatch) -> u32 {
+    let own = match dispatch.descriptor.per_thread_registers() {
+        // A kernel without local ids gets one register that it ignores, for which Intel's driver provides nothing.
+        1 if !is_cautious() => 0,
+        registers => registers,
+    };
+    (dispatch.descriptor.cross_thread_registers() + own * dispatch.threads_per_group()) * REGISTER_BYTES
+}
+
 fn payload(site: Site<'_>, dispatch: &Dispatch, memory: &BatchMemory) {
-    let Dispatch { descriptor, walker, vfe, .. } = dispatch;
-    let registers =
-        descriptor.cross_thread_registers() + descriptor.per_thread_registers() * dispatch.threads_per_group();
-    let (read, given) = (registers * REGISTER_BYTES, walker.indirect_data_length());
+    let Dispatch { walker, vfe, .. } = dispatch;
+    let (read, given) = (used_payload_bytes(dispatch), walker.indirect_data_length());
     demand!(site, PayloadSize, read <= given, "its threads read {read} bytes of {given}");
     demand!(site, PayloadSize, memory.holds(dispatch.payload()), "its payload of {given} bytes is not all listed");
     let entry = if vfe.urb_entries() == 0 { 0 } else { vfe.urb_entry_allocation_size() * REGISTER_BYTES };

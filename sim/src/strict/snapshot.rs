@@ -9,8 +9,9 @@ use niobe_commands::{BindingTableEntry, Command, InterfaceDescriptor, Layout};
 use niobe_probe::Rule;
 use rustc_hash::FxHashMap;
 
+use super::Site;
 use super::caches::Footprint;
-use super::{REGISTER_BYTES, Site, is_cautious};
+use super::launch::used_payload_bytes;
 use crate::engine::{Cursor, Dispatch, State};
 use crate::memory::BatchMemory;
 
@@ -106,12 +107,8 @@ impl Snapshot {
 /// What the dispatcher reads for a walker.
 fn launch_ranges(dispatch: &Dispatch) -> [(&'static str, Range<u64>); 2] {
     let descriptor = dispatch.descriptor_address..dispatch.descriptor_address + InterfaceDescriptor::BYTES as u64;
-    let mut payload = dispatch.payload();
-    // A kernel without local ids gets one register that it ignores, for which Intel's driver reserves no memory.
-    if dispatch.descriptor.per_thread_registers() == 1 && !is_cautious() {
-        payload.end = payload.start + u64::from(dispatch.descriptor.cross_thread_registers() * REGISTER_BYTES);
-    }
-    [("its descriptor", descriptor), ("its payload", payload)]
+    let start = dispatch.payload().start;
+    [("its descriptor", descriptor), ("its payload", start..start + u64::from(used_payload_bytes(dispatch)))]
 }
 
 fn lines_of(range: &Range<u64>) -> impl Iterator<Item = u64> + use<> {
