@@ -1,11 +1,12 @@
 //! A copy of a batch's commands and state as they were submitted, to notice a driver that reuses them too early.
 //!
-//! A binding table does not say how long it is, so the copy takes more than the GPU will read, by whole cache lines.
+//! A binding table does not say how long it is, so the copy takes more than the GPU will read, by whole blocks.
 //! Only what the GPU then does read is compared.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
-use niobe_commands::{BindingTableEntry, Command, InterfaceDescriptor, Layout};
+use niobe_commands::{BindingTableEntry, Command, InterfaceDescriptor, Layout, RenderSurfaceState};
 use niobe_probe::Rule;
 use rustc_hash::FxHashMap;
 
@@ -15,17 +16,19 @@ use super::launch::used_payload_bytes;
 use crate::engine::{Cursor, Dispatch, State};
 use crate::memory::BatchMemory;
 
-const LINE: u64 = 64;
-const BINDING_TABLE_BYTES: u64 = 2 * LINE;
-const SAMPLER_BYTES: u64 = 2 * LINE;
+/// Divides a page, so that no block straddles two objects.
+const BLOCK_BYTES: usize = 512;
+const BLOCK: u64 = BLOCK_BYTES as u64;
+const BINDING_TABLE_ENTRIES: usize = 32;
+const SAMPLER_BYTES: u64 = 128;
 /// Other code in a kernel's place differs within this much.
-const CODE_BYTES: u64 = 16 * LINE;
+const CODE_BYTES: u64 = 1024;
 /// Ends the walk of a batch that jumps in a circle.
 const MAX_COMMANDS: usize = 1 << 22;
 
 #[derive(Default)]
 pub struct Snapshot {
-    lines: FxHashMap<u64, [u8; LINE as usize]>,
+    blocks: FxHashMap<u64, Box<[u8; BLOCK_BYTES]>>,
     /// How many walkers the batch has.
     pub walkers: u32,
 }
@@ -61,18 +64,22 @@ impl Snapshot {
         }
         self.keep(memory, dispatch.kernel_address()..dispatch.kernel_address() + CODE_BYTES);
         self.keep(memory, samplers..samplers + SAMPLER_BYTES);
-        self.keep(memory, table..table + BINDING_TABLE_BYTES);
-        let entries = (table..table + BINDING_TABLE_BYTES).step_by(BindingTableEntry::BYTES);
-        for entry in entries.map_while(|address| memory.read_dword(address).ok()) {
+        let mut entries = [0u32; BINDING_TABLE_ENTRIES];
+        self.keep(memory, table..table + size_of_val(&entries) as u64);
+        // A table at the end of its object is read as far as it goes.
+        _ = memory.read_into(table, bytemuck::cast_slice_mut(&mut entries));
+        for entry in entries {
             let surface = surface_heap + u64::from(BindingTableEntry([entry]).surface_state());
-            self.keep(memory, surface..surface + LINE);
+            self.keep(memory, surface..surface + RenderSurfaceState::BYTES as u64);
         }
     }
 
     fn keep(&mut self, memory: &BatchMemory, range: Range<u64>) {
-        for address in lines_of(&range) {
-            if !self.lines.contains_key(&address) {
-                self.lines.extend(read_line(memory, address).map(|line| (address, line)));
+        for address in blocks_of(&range) {
+            if let Entry::Vacant(place) = self.blocks.entry(address)
+                && memory.binding_at(address).is_some()
+            {
+                _ = memory.read_into(address, &mut place.insert(Box::new([0; _]))[..]);
             }
         }
     }
@@ -93,10 +100,13 @@ impl Snapshot {
     }
 
     pub(super) fn verify(&self, site: Site<'_>, memory: &BatchMemory, what: &str, range: Range<u64>) {
-        let changed = lines_of(&range).find_map(|line| {
-            let (before, now) = (self.lines.get(&line)?, read_line(memory, line)?);
-            let mut used = range.start.max(line)..range.end.min(line + LINE);
-            (*before != now).then(|| used.find(|&at| before[(at - line) as usize] != now[(at - line) as usize]))?
+        let mut buffer = [0; BLOCK_BYTES];
+        let changed = blocks_of(&range).find_map(|block| {
+            let (start, end) = (range.start.max(block), range.end.min(block + BLOCK));
+            let before = &self.blocks.get(&block)?[(start - block) as usize..(end - block) as usize];
+            let now = &mut buffer[..before.len()];
+            memory.read_into(start, now).ok().filter(|()| now != before)?;
+            (start..).zip(before.iter().zip(now)).find_map(|(address, (old, new))| (old != new).then_some(address))
         });
         if let Some(address) = changed {
             site.report(Rule::ChangedAfterSubmit, format_args!("{what} has changed at {address:#x}"));
@@ -111,11 +121,6 @@ fn launch_ranges(dispatch: &Dispatch) -> [(&'static str, Range<u64>); 2] {
     [("its descriptor", descriptor), ("its payload", start..start + u64::from(used_payload_bytes(dispatch)))]
 }
 
-fn lines_of(range: &Range<u64>) -> impl Iterator<Item = u64> + use<> {
-    (range.start - range.start % LINE..range.end).step_by(LINE as usize)
-}
-
-fn read_line(memory: &BatchMemory, address: u64) -> Option<[u8; LINE as usize]> {
-    let mut line = [0; _];
-    memory.read_into(address, &mut line).ok().map(|()| line)
+fn blocks_of(range: &Range<u64>) -> impl Iterator<Item = u64> + use<> {
+    (range.start / BLOCK..range.end.div_ceil(BLOCK)).map(|block| block * BLOCK)
 }

@@ -76,7 +76,7 @@ fn local_memory_starts_as_garbage() {
 fn a_kernels_own_mistake_is_reported_on_request_only() {
     fn overrun() {
         let gpu = Gpu::open();
-        let kernel = gpu.kernel("kernel void overrun(global uint *out) { out[get_global_id(0)] = 1; }", "overrun");
+        let kernel = gpu.kernel("kernel void overrun(global uint *out) { out[get_global_id(0)] = 7; }", "overrun");
         gpu.queue.launch(kernel.args(&[&gpu.zeros::<u32>(64)]), NdRange::grouped([96], [32]));
         gpu.queue.finish();
     }
