@@ -71,6 +71,13 @@ impl Batch {
         entry
     }
 
+    /// Lets go of what its kernels used, and holds on to its own commands.
+    pub fn keep_only_commands(&mut self) {
+        self.memory.truncate(1);
+        self.recordings.clear();
+        self.waits.clear();
+    }
+
     /// Lets go of everything that it used.
     pub fn clear(&mut self) {
         self.objects.clear();

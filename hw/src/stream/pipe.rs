@@ -17,6 +17,9 @@ use crate::{Encoder, Error, Result, Space};
 /// A batch that shows no end for this long is asked about, since a killed one never writes its word.
 const SUSPICION_NS: u64 = 20_000_000;
 
+/// i915 ends a batch within this time, one way or another.
+const REQUEST_LIMIT: Duration = Duration::from_secs(20);
+
 #[derive(Debug)]
 pub struct Pipe {
     pub encoder: Encoder,
@@ -24,6 +27,9 @@ pub struct Pipe {
     file: Arc<File>,
     /// The batches that the kernel has, oldest first.
     pub in_flight: VecDeque<Box<Batch>>,
+    /// The batch that last showed its fence. The GPU may have yet to fetch the end that follows the fence, so the
+    /// commands stay until the next batch has run.
+    ending: Option<Box<Batch>>,
     /// Batches up to this one go as soon as there is room.
     demanded: u64,
     /// Whether a command came since the application last flushed or waited.
@@ -44,6 +50,7 @@ impl Pipe {
             context: HardwareContext::new(vm, priority)?,
             file: vm.file.clone(),
             in_flight: VecDeque::with_capacity(FenceWords::COUNT),
+            ending: None,
             demanded: 0,
             in_burst: false,
             enlisted: false,
@@ -136,7 +143,7 @@ impl Pipe {
             timeline.words.show(batch.seqno)
                 || (ask && batch.done.as_ref().is_some_and(|done| done.wait(Duration::ZERO)))
         };
-        while let Some(batch) = self.in_flight.pop_front_if(has_ended) {
+        while let Some(mut batch) = self.in_flight.pop_front_if(has_ended) {
             let seqno = batch.seqno;
             // i915 runs a batch even if one that it waited for was killed.
             let succeeded = timeline.words.show(seqno) && batch.waits.iter().all(|wait| wait.succeeded());
@@ -144,7 +151,10 @@ impl Pipe {
                 gauge.observe(*items, now - previous_end.max(batch.submitted_ns));
             }
             self.last_end_ns = now;
-            self.encoder.recycle(batch);
+            batch.keep_only_commands();
+            if let Some(ended) = self.ending.replace(batch) {
+                self.encoder.recycle(ended);
+            }
             if !succeeded {
                 self.lose(timeline, seqno, Error::Hang);
             }
@@ -182,6 +192,14 @@ impl Pipe {
     /// The syncobj of the batch `seqno`, if the kernel has it.
     pub fn syncobj(&self, seqno: u64) -> Option<Arc<Syncobj>> {
         self.in_flight.iter().find(|batch| batch.seqno == seqno)?.done.clone()
+    }
+}
+
+impl Drop for Pipe {
+    fn drop(&mut self) {
+        if let Some(done) = self.ending.as_ref().and_then(|batch| batch.done.as_ref()) {
+            done.wait(REQUEST_LIMIT);
+        }
     }
 }
 

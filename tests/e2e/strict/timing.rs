@@ -110,3 +110,25 @@ fn a_batch_reads_what_it_wrote_through_read_only_arguments() {
         });
     }
 }
+
+/// A fence lands before its batch has ended. The GPU may be preempted in between, and then reads the rest later.
+#[test]
+fn a_batchs_last_commands_outlive_its_fence() {
+    Run::new().sim("LATE", 5).sim("SKIP_KERNELS", 1).test(|| {
+        let gpu = Gpu::open();
+        let kernel = gpu
+            .kernel("kernel void big(global long16 *out, long16 a, long16 b) { out[get_local_id(1)] = a + b; }", "big");
+        let (out, junk) = (gpu.zeros::<u8>(128), vec![u8::MAX; 256 << 10]);
+        for round in 0..1000i64 {
+            gpu.queue
+                .launch(kernel.args(&[&out, &Value([round; 16]), &Value([0i64; 16])]), NdRange::grouped([256], [256]));
+            let earlier = gpu.queue.after(&[]).marker();
+            gpu.queue.launch(kernel.args(&[&out, &Value([0i64; 16])]), NdRange::grouped([256], [256]));
+            while earlier.status() != CL_COMPLETE {
+                std::thread::yield_now();
+            }
+            // These take whatever memory the driver has just freed.
+            drop([gpu.buffer(&junk), gpu.buffer(&junk[..64 << 10])]);
+        }
+    });
+}
