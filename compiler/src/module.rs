@@ -173,11 +173,12 @@ impl Module {
     /// The index of the kernel called `name`.
     pub fn find_kernel(&self, name: &str) -> Option<usize> {
         const FEW_KERNELS: usize = 16;
-        let mut names = self.index.names.split_terminator(';');
+        let names = &self.index.names;
         if self.kernel_count() <= FEW_KERNELS {
-            return names.position(|candidate| candidate == name);
+            let mut names = names.as_bytes().split(|&byte| byte == b';').take(self.kernel_count());
+            return names.position(|candidate| candidate == name.as_bytes());
         }
-        self.by_name.get_or_init(|| names.map(Box::from).zip(0..).collect()).get(name).copied()
+        self.by_name.get_or_init(|| names.split_terminator(';').map(Box::from).zip(0..).collect()).get(name).copied()
     }
 
     /// The kernel at `index`, which must be below [`Module::kernel_count`].

@@ -28,6 +28,7 @@ pub fn table() -> &'static cl_icd_dispatch {
     static TABLE: OnceLock<cl_icd_dispatch> = OnceLock::new();
     let table = TABLE.get_or_init(build);
     niobe_handles::set_dispatch_table(table);
+    crate::abi::entry::read_flags();
     table
 }
 

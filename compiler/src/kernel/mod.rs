@@ -102,7 +102,18 @@ impl Field {
     #[inline]
     pub fn write(self, payload: &mut [u8], value: &[u8]) {
         let length = value.len().min(self.size.into());
-        payload[self.range()][..length].copy_from_slice(&value[..length]);
+        copy_small(&mut payload[self.range()][..length], &value[..length]);
+    }
+}
+
+/// Like `copy_from_slice`, with no call to `memcpy` for the sizes that most values have.
+#[inline(always)]
+pub fn copy_small(target: &mut [u8], source: &[u8]) {
+    match source.len() {
+        4 => target.copy_from_slice(&source[..4]),
+        8 => target.copy_from_slice(&source[..8]),
+        12 => target.copy_from_slice(&source[..12]),
+        _ => target.copy_from_slice(source),
     }
 }
 

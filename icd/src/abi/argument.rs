@@ -79,7 +79,7 @@ pub fn lookup<T: Named>(handle: Handle) -> Result<Ref<T>> {
 }
 
 /// Like [`lookup`], for an entry point that is done with the object before any of the application's code can run.
-#[inline]
+#[inline(always)]
 pub fn borrow<T: Named>(handle: Handle) -> Result<Borrowed<T>> {
     // SAFETY: the application keeps what it passes alive for the call, unless one of its callbacks runs.
     unsafe { Ref::borrow(handle) }.ok_or_else(|| invalid::<T>(handle))

@@ -7,6 +7,7 @@
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use niobe_debug_flags as flags;
 use niobe_handles::{Handle, Object};
@@ -104,13 +105,41 @@ impl<T: Object> Created for (Ref<T>, Result<()>) {
 /// Runs the `body` of the call `name`, whose first argument is `subject`.
 #[inline(always)]
 fn guard<R>(name: &'static str, subject: Handle, body: impl FnOnce() -> Result<R>) -> std::result::Result<R, cl_int> {
-    let _span = niobe_trace::span(niobe_trace::Category::Call, name);
+    let observation = IS_OBSERVED.load(Ordering::Relaxed).then(|| Observation::start(name));
     let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(internal_error()));
     let result = result.map_err(|error| report(name, subject, error));
-    if flags::LogApiCalls.get() {
-        flags::report!("{name} returned {}", result.as_ref().err().unwrap_or(&CL_SUCCESS));
+    if let Some(observation) = observation {
+        observation.end(*result.as_ref().err().unwrap_or(&CL_SUCCESS));
     }
     result
+}
+
+/// Whether calls are logged or traced. It stands for both flags, so that a call pays for one test.
+static IS_OBSERVED: AtomicBool = AtomicBool::new(false);
+
+/// Reads the flags that concern every call.
+pub fn read_flags() {
+    IS_OBSERVED.store(flags::LogApiCalls.get() || niobe_trace::is_on(), Ordering::Relaxed);
+}
+
+/// A call that is logged or traced.
+struct Observation {
+    name: &'static str,
+    _span: Option<niobe_trace::Span>,
+}
+
+impl Observation {
+    #[cold]
+    fn start(name: &'static str) -> Box<Self> {
+        Box::new(Self { name, _span: niobe_trace::span(niobe_trace::Category::Call, name) })
+    }
+
+    #[cold]
+    fn end(self: Box<Self>, status: cl_int) {
+        if flags::LogApiCalls.get() {
+            flags::report!("{} returned {status}", self.name);
+        }
+    }
 }
 
 #[cold]

@@ -4,39 +4,34 @@ use niobe_handles::Handle;
 use niobe_runtime::queue::{Command, Order};
 use niobe_runtime::{Event, Queue, Ref, Result};
 use opencl_sys::*;
-use smallvec::SmallVec;
 
 use super::entry::Sequel;
-use super::{In, Out, lookup};
+use super::{In, Out, lookup_all};
 
 /// What a command waits for, and where its event goes.
 pub struct Enqueue {
-    waits: SmallVec<[Ref<Event>; 2]>,
+    waits: Vec<Ref<Event>>,
     event: Out<Handle>,
 }
 
 impl Sequel for Enqueue {
     type Arguments = (cl_uint, In<Handle>, Out<Handle>);
 
-    #[inline]
+    #[inline(always)]
     fn new((count, list, event): Self::Arguments) -> Result<Self> {
-        ensure!(
-            list.is_null() == (count == 0),
-            CL_INVALID_EVENT_WAIT_LIST,
-            "the wait list and its count of {count} disagree"
-        );
-        let mut waits = SmallVec::new();
-        for &handle in list.slice(count as usize).unwrap_or_default() {
-            waits.push(lookup(handle).map_err(|error| error.with_code(CL_INVALID_EVENT_WAIT_LIST))?);
-        }
+        let waits = if count == 0 && list.is_null() { Vec::new() } else { wait_list(count, list)? };
         Ok(Self { waits, event })
     }
+}
+
+fn wait_list(count: cl_uint, list: In<Handle>) -> Result<Vec<Ref<Event>>> {
+    lookup_all(count, list).map_err(|error| error.with_code(CL_INVALID_EVENT_WAIT_LIST))
 }
 
 impl Enqueue {
     /// For an entry point of OpenCL 1.0 that has no wait list.
     pub fn without_waits(event: Out<Handle>) -> Self {
-        Self { waits: SmallVec::new(), event }
+        Self { waits: Vec::new(), event }
     }
 
     #[inline]

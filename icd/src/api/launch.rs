@@ -7,7 +7,7 @@ use opencl_sys::*;
 use crate::abi::{Borrowed, Enqueue, In, Out};
 
 /// A null global size is an empty range.
-#[inline]
+#[inline(always)]
 pub fn range(dimensions: cl_uint, offset: In<usize>, global: In<usize>, local: In<usize>) -> Result<NdRange> {
     ensure!(
         (1..=3).contains(&dimensions),

@@ -74,18 +74,23 @@ impl<T: Object> Slab<T> {
     }
 
     /// The slot at `handle`, if that is the address of one that holds an object.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, handle: Handle) -> Option<&'static Slot<T>> {
-        for (chunk, start) in self.chunks.iter().enumerate() {
-            let start = start.load(Ordering::Acquire);
-            let offset = handle.addr().wrapping_sub(start.addr());
-            if !start.is_null() && offset < chunk_length(chunk) * size_of::<Slot<T>>() {
-                // SAFETY: the index is inside the chunk, which was zeroed and is never freed.
-                let slot = unsafe { &*start.add(offset / size_of::<Slot<T>>()) };
-                return (offset.is_multiple_of(size_of::<Slot<T>>()) && slot.is_live()).then_some(slot);
-            }
-        }
-        None
+        self.find_in(0, handle).or_else(|| self.find_further(handle)).filter(|slot| slot.is_live())
+    }
+
+    #[inline(never)]
+    fn find_further(&self, handle: Handle) -> Option<&'static Slot<T>> {
+        (1..CHUNKS).find_map(|chunk| self.find_in(chunk, handle))
+    }
+
+    #[inline(always)]
+    fn find_in(&self, chunk: usize, handle: Handle) -> Option<&'static Slot<T>> {
+        let start = self.chunks[chunk].load(Ordering::Acquire);
+        let offset = handle.addr().wrapping_sub(start.addr());
+        let is_inside = !start.is_null() && offset < chunk_length(chunk) * size_of::<Slot<T>>();
+        // SAFETY: it is the start of a slot of the chunk, which was zeroed and is never freed.
+        (is_inside && offset.is_multiple_of(size_of::<Slot<T>>())).then(|| unsafe { &*start.byte_add(offset) })
     }
 
     /// An empty slot, which is the caller's alone.

@@ -54,7 +54,7 @@ impl<T: Object> Slot<T> {
     ///
     /// # Safety
     /// The slot must be empty, and the caller's alone.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn fill(&self, value: T) {
         // SAFETY: nobody else reads `value` until `counts` is set below.
         unsafe { (*self.value.get()).write(value) };

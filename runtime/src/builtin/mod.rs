@@ -78,7 +78,7 @@ impl Builtins {
         let entry = executable.entry(executable.module().find_kernel(name).expect("a built-in kernel's name"))?;
         let local = local.unwrap_or_else(|| entry.choose_local_size(encoder.adapter(), global, 0));
         let skips = [0, 1].map(|side| arguments[side].skip());
-        entry.encode(encoder, &Grid { dimensions: 3, offset: [0; 3], global, local }, 0, None, None, |state| {
+        entry.encode(encoder, &Grid::new(3, [0; 3], global, local), 0, None, None, |state| {
             for (declared, argument) in
                 entry.description.arguments.iter().zip(arguments.iter().chain([&Argument::Value(&skips)]))
             {

@@ -90,8 +90,8 @@ pub struct Owners {
 /// All of a kernel's arguments.
 #[derive(Clone, Default)]
 pub struct Arguments {
-    /// It grows as they are set.
-    pub values: SmallVec<[Value; 4]>,
+    /// It is empty until one is set.
+    pub values: Vec<Value>,
     pub indirect: Option<Box<Indirect>>,
 }
 
@@ -100,6 +100,11 @@ fn released(index: usize) -> Error {
 }
 
 impl Arguments {
+    #[cold]
+    pub fn unset(&mut self, count: usize) {
+        self.values = vec![Value::Unset; count];
+    }
+
     /// Fails unless all that `kernel` declares are set.
     pub fn check_set(&self, kernel: &compiled::Kernel) -> Result<()> {
         for (index, argument) in kernel.arguments.iter().enumerate() {

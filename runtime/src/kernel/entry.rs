@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use niobe_compiler::Segment;
 use niobe_compiler::kernel::{self as compiled, ArgumentKind, Implicit};
 use niobe_debug_flags as flags;
 use niobe_hw::{Adapter, Dispatch, DispatchState, Encoder, Gauge, KernelShape, Memory, RepeatKey, Space};
@@ -99,7 +98,7 @@ impl Entry {
             CL_INVALID_WORK_GROUP_SIZE,
             "the local size {local:?} does not divide {global:?}, and the kernel {name} was built for uniform groups"
         );
-        Ok(Grid { dimensions: range.dimensions, offset, global, local })
+        Ok(Grid::new(range.dimensions, offset, global, local))
     }
 
     /// Adds the walkers for `grid`. `arguments` writes the arguments of each.
@@ -113,9 +112,8 @@ impl Entry {
         printf: Option<&Arc<Memory>>,
         arguments: impl Fn(&mut DispatchState<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (regions, groups) = grid.regions();
-        let key = key.filter(|_| regions.len() == 1 && !flags::PrintDispatchParameters.get());
-        for region in &regions {
+        let key = key.filter(|_| grid.regions.len() == 1 && !flags::PrintDispatchParameters.get());
+        for region in &grid.regions {
             self.print(grid, region);
             let Region { local, first_group, end_group } = *region;
             let dispatch = Dispatch {
@@ -127,9 +125,9 @@ impl Entry {
                 local_memory,
                 key,
             };
-            let block = self.argument_block(encoder.space(), grid, [local, groups], printf)?;
+            let block = self.argument_block(encoder.space(), grid, local, printf)?;
             encoder.dispatch(&dispatch, |state| {
-                self.write_implicit(state, grid, [local, groups], [block.as_ref(), printf]);
+                self.write_implicit(state, grid, &region.local, [block.as_ref(), printf]);
                 arguments(state)
             })?;
         }
@@ -140,31 +138,30 @@ impl Entry {
         &self,
         state: &mut DispatchState<'_>,
         grid: &Grid,
-        [local, groups]: [[u32; 3]; 2],
+        local: &[u32; 3],
         [block, printf]: [Option<&Arc<Memory>>; 2],
     ) {
         let Segments { code, constants, globals } = &self.segments;
         state.uses(code);
-        [constants.as_ref(), globals.as_ref(), block, printf]
-            .into_iter()
-            .flatten()
-            .for_each(|memory| state.uses(memory));
-        let address = |address: u64| [address as u32, (address >> 32) as u32, 0];
+        for memory in [constants.as_ref(), globals.as_ref(), block, printf].iter().flatten() {
+            state.uses(memory);
+        }
+        let address = |memory: Option<&Arc<Memory>>| memory.map_or(0, |memory| memory.address());
         for &(implicit, field) in &self.description.implicit {
-            let words = match implicit {
-                Implicit::GlobalOffset => grid.offset,
-                Implicit::LocalSize => local,
-                Implicit::EnqueuedLocalSize => grid.local,
-                Implicit::GlobalSize => grid.global,
-                Implicit::GroupCount => groups,
-                Implicit::WorkDimensions => [grid.dimensions, 0, 0],
-                Implicit::PrivateBase => address(state.private_address),
-                Implicit::ArgumentBlock => address(block.map_or(0, |block| block.address())),
-                Implicit::ConstantBase => address(self.segments.address(Segment::Constants)),
-                Implicit::GlobalBase => address(self.segments.address(Segment::Globals)),
-                Implicit::PrintfBuffer => address(printf.map_or(0, |buffer| buffer.address())),
+            let value = match implicit {
+                Implicit::GlobalOffset => bytemuck::bytes_of(&grid.offset),
+                Implicit::LocalSize => bytemuck::bytes_of(local),
+                Implicit::EnqueuedLocalSize => bytemuck::bytes_of(&grid.local),
+                Implicit::GlobalSize => bytemuck::bytes_of(&grid.global),
+                Implicit::GroupCount => bytemuck::bytes_of(&grid.groups),
+                Implicit::WorkDimensions => bytemuck::bytes_of(&grid.dimensions),
+                Implicit::PrivateBase => &state.private_address.to_le_bytes(),
+                Implicit::ArgumentBlock => &address(block).to_le_bytes(),
+                Implicit::ConstantBase => &address(constants.as_ref()).to_le_bytes(),
+                Implicit::GlobalBase => &address(globals.as_ref()).to_le_bytes(),
+                Implicit::PrintfBuffer => &address(printf).to_le_bytes(),
             };
-            field.write(state.payload, bytemuck::cast_slice(&words));
+            field.write(state.payload, value);
         }
         self.description.inline_samplers.iter().for_each(|sampler| Sampling::bind_inline(sampler, state));
         for &(segment, index) in &self.description.segment_bindings {
@@ -180,7 +177,7 @@ impl Entry {
         &self,
         space: &Arc<Space>,
         grid: &Grid,
-        [local, groups]: [[u32; 3]; 2],
+        local: [u32; 3],
         printf: Option<&Arc<Memory>>,
     ) -> Result<Option<Arc<Memory>>> {
         const SIZE: u8 = 92;
@@ -197,7 +194,7 @@ impl Entry {
             &printf.map_or(0, |buffer| buffer.address()).to_le_bytes(),
             bytemuck::bytes_of(&offset),
             &no_address,
-            bytemuck::bytes_of(&groups),
+            bytemuck::bytes_of(&grid.groups),
         ];
         let block = space.allocate(SIZE.into())?;
         block.span().write(&parts.concat());

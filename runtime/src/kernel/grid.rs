@@ -43,7 +43,7 @@ impl NdRange {
 }
 
 /// A range that suits its kernel. The groups at its far edges may be smaller than the rest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Grid {
     /// 1 to 3.
     pub dimensions: u32,
@@ -53,25 +53,31 @@ pub struct Grid {
     pub global: [u32; 3],
     /// The size of a whole work-group.
     pub local: [u32; 3],
+    /// The number of work-groups.
+    pub groups: [u32; 3],
+    /// One if it is uniform, and at most eight.
+    pub regions: SmallVec<[Region; 1]>,
 }
 
 /// A box of work-groups of one size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Region {
+    /// The size.
     pub local: [u32; 3],
+    /// The first group id in each dimension.
     pub first_group: [u32; 3],
+    /// One past the last.
     pub end_group: [u32; 3],
 }
 
 impl Grid {
-    /// Its regions: one if it is uniform, and at most eight.
-    #[inline]
-    pub(super) fn regions(&self) -> (SmallVec<[Region; 1]>, [u32; 3]) {
-        let whole: [u32; 3] = std::array::from_fn(|axis| self.global[axis] / self.local[axis]);
-        let mut regions = SmallVec::from_buf([Region { local: self.local, first_group: [0; 3], end_group: whole }]);
+    /// Divides `global` work-items into groups of `local`.
+    pub fn new(dimensions: u32, offset: [u32; 3], global: [u32; 3], local: [u32; 3]) -> Self {
+        let whole: [u32; 3] = std::array::from_fn(|axis| global[axis] / local[axis]);
+        let mut regions = SmallVec::from_buf([Region { local, first_group: [0; 3], end_group: whole }]);
         let mut groups = whole;
         for axis in 0..3 {
-            let rest = self.global[axis] - whole[axis] * self.local[axis];
+            let rest = global[axis] - whole[axis] * local[axis];
             for index in (0..regions.len()).filter(|_| rest > 0) {
                 let mut edge = regions[index];
                 groups[axis] = whole[axis] + 1;
@@ -82,7 +88,7 @@ impl Grid {
         if whole.contains(&0) {
             regions.retain(|region| !region.end_group.contains(&0));
         }
-        (regions, groups)
+        Self { dimensions, offset, global, local, groups, regions }
     }
 }
 
@@ -156,7 +162,7 @@ mod tests {
     fn regions_cover_each_work_item_once() {
         for (global, local) in [([8, 4, 2], [4, 2, 1]), ([9, 5, 3], [4, 2, 2]), ([3, 5, 1], [4, 2, 1])] {
             let mut covered = Vec::new();
-            for region in (Grid { dimensions: 3, offset: [0; 3], global, local }).regions().0 {
+            for region in Grid::new(3, [0; 3], global, local).regions {
                 let ids = |axis: usize| {
                     let groups = region.first_group[axis]..region.end_group[axis];
                     groups.flat_map(move |group| (0..region.local[axis]).map(move |id| group * local[axis] + id))

@@ -58,6 +58,7 @@ impl Command for Launch<'_> {
 }
 
 impl Launch<'_> {
+    #[inline(never)]
     fn encode_anew(&self, encoder: &mut Encoder, printf: Option<&Arc<Memory>>) -> Result<()> {
         let (Plan { entry, grid, local_memory, .. }, shared) = (self.plan, &self.context.resources()?.shared);
         entry.encode(encoder, grid, *local_memory, self.key, printf, |state| {
@@ -158,7 +159,7 @@ impl Kernel {
     }
 
     /// Gives nothing if `range` is empty.
-    #[inline]
+    #[inline(always)]
     fn prepare<'a>(&'a self, state: &'a mut State, queue: &Queue, range: &NdRange) -> Result<Option<Launch<'a>>> {
         queue.context().owns(self.context(), "the kernel")?;
         if !state.plan.as_ref().is_some_and(|plan| plan.gpu == queue.gpu() && plan.range == *range) {
@@ -169,6 +170,7 @@ impl Kernel {
         Ok(state.plan.as_ref().map(|plan| Launch { context: self.context(), plan, arguments: &state.arguments, key }))
     }
 
+    #[inline(never)]
     fn plan(&self, arguments: &Arguments, queue: &Queue, range: &NdRange) -> Result<Option<Plan>> {
         let (gpu, name) = (queue.gpu(), &self.description().name);
         let Some(entry) = &self.entries[gpu] else {

@@ -116,17 +116,33 @@ impl Kernel {
     }
 
     /// Sets the argument `index` to a value that suits its declaration.
-    #[inline]
+    #[inline(always)]
     pub fn set_argument(&self, index: u32, value: Value) {
-        let (mut state, index) = (self.state.lock(), index as usize);
-        if index >= state.arguments.values.len() {
-            state.arguments.values.resize(self.description().arguments.len(), Value::Unset);
-        }
-        if !state.arguments.values[index].is_like(&value) {
+        let mut state = self.state.lock();
+        if !self.slot(&mut state, index).is_like(&value) {
             state.plan = None;
         }
-        state.arguments.values[index] = value;
+        state.arguments.values[index as usize] = value;
+    }
+
+    /// Sets the scalar, vector or struct `index` to `bytes`, which have its size.
+    #[inline]
+    pub fn set_bytes(&self, index: u32, bytes: &[u8]) {
+        match self.slot(&mut self.state.lock(), index) {
+            Value::Bytes(old) => compiled::copy_small(old, bytes),
+            // There is no plan while an argument is unset.
+            unset => *unset = Value::Bytes(SmallVec::from_slice(bytes)),
+        }
+    }
+
+    /// The argument `index`, which is about to change.
+    #[inline(always)]
+    fn slot<'a>(&self, state: &'a mut State, index: u32) -> &'a mut Value {
+        if state.arguments.values.is_empty() {
+            state.arguments.unset(self.description().arguments.len());
+        }
         state.version += 1;
+        &mut state.arguments.values[index as usize]
     }
 
     /// Changes what it reaches other than through its arguments.

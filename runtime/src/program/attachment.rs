@@ -1,7 +1,6 @@
 //! What a kernel has of its program.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use niobe_compiler::Compiler;
 use opencl_sys::*;
@@ -15,6 +14,7 @@ pub struct Attachment(Ref<Program>);
 
 impl Program {
     /// The kernel `name` for each of the context's devices.
+    #[inline(always)]
     pub fn attach(program: Ref<Self>, name: &str) -> Result<(Attachment, Entries)> {
         let mut builds = program.builds.lock();
         let (mut entries, mut is_built) = (Entries::new(), false);
@@ -41,7 +41,7 @@ impl Program {
             CL_INVALID_KERNEL_DEFINITION,
             "the kernel {name} is not declared alike for all devices"
         );
-        program.kernels.fetch_add(1, Ordering::Relaxed);
+        program.kernels.add(1);
         drop(builds);
         Ok((Attachment(program), entries))
     }
@@ -91,7 +91,7 @@ impl Attachment {
 
 impl Clone for Attachment {
     fn clone(&self) -> Self {
-        self.0.kernels.fetch_add(1, Ordering::Relaxed);
+        self.0.kernels.add(1);
         Self(self.0.clone())
     }
 }
@@ -99,6 +99,6 @@ impl Clone for Attachment {
 impl Drop for Attachment {
     #[inline]
     fn drop(&mut self) {
-        self.0.kernels.fetch_sub(1, Ordering::Release);
+        self.0.kernels.add(-1);
     }
 }

@@ -1,7 +1,5 @@
 //! Building, compiling and linking.
 
-use std::sync::atomic::Ordering;
-
 use niobe_compiler::{Binary, BinaryKind, BuildError, BuildErrorKind, Built, Compiler, Header, Input};
 use opencl_sys::*;
 use smallvec::SmallVec;
@@ -107,7 +105,7 @@ impl Program {
             let status = of_device(&mut builds, gpu)?.status;
             ensure!(status != BuildStatus::InProgress, CL_INVALID_OPERATION, "the program is being built already");
         }
-        ensure!(self.kernels.load(Ordering::Acquire) == 0, CL_INVALID_OPERATION, "the program still has kernels");
+        ensure!(self.kernels.get() == 0, CL_INVALID_OPERATION, "the program still has kernels");
         for &gpu in &gpus {
             let build = of_device(&mut builds, gpu)?;
             let binary = build.binary.take().filter(|_| matches!(self.origin, Origin::Binaries));

@@ -9,7 +9,6 @@ mod executable;
 pub mod printf;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
 pub use attachment::Attachment;
 pub use build::Attempt;
@@ -17,7 +16,7 @@ use bytes::Bytes;
 pub use executable::{Executable, Segments};
 use niobe_compiler::{Binary, BinaryKind, Module, Segment, SpecializationError, Spirv};
 use niobe_handles::object;
-use niobe_host::Mutex;
+use niobe_host::{Counter, Mutex};
 use opencl_sys::*;
 use smallvec::SmallVec;
 
@@ -30,7 +29,7 @@ pub struct Program {
     /// By the device's place in the context; nothing for a device that the program is not for.
     builds: Mutex<Builds>,
     /// How many kernels it has. This leaves 0 only under the lock of `builds`.
-    kernels: AtomicUsize,
+    kernels: Counter,
     context: Ref<Context>,
 }
 
@@ -126,7 +125,7 @@ impl Program {
 
     fn new(context: Ref<Context>, origin: Origin, build_for: impl Fn(usize) -> Option<Build>) -> Ref<Self> {
         let builds = (0..context.devices().len()).map(|gpu| build_for(gpu).map(Box::new)).collect();
-        Ref::new(Self { origin, builds: Mutex::new(builds), kernels: AtomicUsize::new(0), context })
+        Ref::new(Self { origin, builds: Mutex::new(builds), kernels: Counter::default(), context })
     }
 
     /// Its context.

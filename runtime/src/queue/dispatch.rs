@@ -24,7 +24,7 @@ pub struct Prerequisites<'a>(pub Vec<FenceRef<'a>>);
 
 impl<'a> Prerequisites<'a> {
     /// Gives nothing if one of `waits` is held, has failed or runs on another GPU.
-    #[inline]
+    #[inline(always)]
     pub fn of(queue: &Queue, waits: &'a [Ref<Event>]) -> Option<Self> {
         let mut fences = Vec::new();
         for wait in waits {
@@ -65,7 +65,7 @@ impl Queue {
     }
 
     /// The device's time, if the command has an event and the queue's profiling or a trace will show it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn now_if(&self, wants_event: bool) -> Result<Option<u64>> {
         let is_timed = wants_event && (self.properties.profiling || niobe_trace::is_on());
         Ok(is_timed.then(|| self.device().adapter().clock.now_ns()).transpose()?)
@@ -84,7 +84,7 @@ impl Queue {
     }
 
     /// Dispatches `command` inside the call that enqueues it, unless it must be held.
-    #[inline]
+    #[inline(always)]
     pub(super) fn dispatch_now(
         &self,
         line: &mut Line,
@@ -106,7 +106,7 @@ impl Queue {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn encode(
         &self,
         line: &mut Line,
@@ -137,7 +137,7 @@ impl Queue {
         Ok(Dispatched { seqno: Some(seqno), profile })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(&self, command: &(impl Command + ?Sized), queued: Option<u64>) -> Result<Dispatched> {
         let started = self.now_if(queued.is_some())?;
         command.run()?;

@@ -19,7 +19,7 @@ pub(crate) use job::{Agenda, Job};
 use niobe_debug_flags as flags;
 use niobe_handles::object;
 use niobe_host::Mutex;
-use niobe_hw::{Priority, Stream};
+use niobe_hw::{Fence, Priority, Stream};
 use opencl_sys::*;
 use trace::Traced;
 
@@ -75,27 +75,29 @@ struct Line {
 pub struct Admitted(Admission);
 
 enum Admission {
-    Dispatched { event: Option<Ref<Event>>, wait: Option<niobe_hw::Fence> },
-    Held { job: Arc<Job>, blocking: bool },
+    Dispatched(Option<Ref<Event>>),
+    /// It is in a batch that the caller waits for.
+    Awaited(Box<(Option<Ref<Event>>, Fence)>),
+    Held(Arc<Job>),
 }
 
 impl Admitted {
     /// Returns its event, if one was asked for. A blocking command has ended by then.
-    #[inline]
+    #[inline(always)]
     pub fn finish(self) -> Result<Option<Ref<Event>>> {
         match self.0 {
-            Admission::Dispatched { event, wait: None } => Ok(event),
-            Admission::Dispatched { event, wait: Some(fence) } => {
-                fence.wait()?;
+            Admission::Dispatched(event) => Ok(event),
+            Admission::Awaited(awaited) => {
+                awaited.1.wait()?;
                 Watcher::poll_if_unattended();
-                Ok(event)
+                Ok(awaited.0)
             }
-            Admission::Held { job, blocking } => Self::finish_held(job, blocking),
+            Admission::Held(job) => Self::finish_held(job),
         }
     }
 
-    fn finish_held(job: Arc<Job>, blocking: bool) -> Result<Option<Ref<Event>>> {
-        let event = job.event().clone();
+    fn finish_held(job: Arc<Job>) -> Result<Option<Ref<Event>>> {
+        let (event, blocking) = (job.event().clone(), job.has_waiter());
         Job::start(job);
         let is_held = matches!(event.outcome(), Outcome::Held);
         if blocking || (flags::MakeEachEnqueueBlocking.get() && !is_held) {
@@ -203,10 +205,10 @@ impl Queue {
         if let Some(traced) = traced {
             traced.follow(job.event(), order.waits);
         }
-        Ok(Admitted(Admission::Held { job, blocking: order.blocking }))
+        Ok(Admitted(Admission::Held(job)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn dispatched(queue: &Ref<Self>, order: Order<'_>, dispatched: Dispatched, traced: Option<Traced>) -> Admitted {
         let fence = || Some(queue.stream()?.fence(dispatched.seqno?).to_owned());
         let wait = (order.blocking || flags::MakeEachEnqueueBlocking.get()).then(fence).flatten();
@@ -220,7 +222,10 @@ impl Queue {
                 traced.follow(event, order.waits);
             }
         }
-        Admitted(Admission::Dispatched { event, wait })
+        Admitted(match wait {
+            None => Admission::Dispatched(event),
+            Some(fence) => Admission::Awaited(Box::new((event, fence))),
+        })
     }
 
     /// Makes sure that every command that is not held reaches the GPU with no further call.

@@ -12,13 +12,12 @@ use niobe_runtime::kernel::Value;
 use niobe_runtime::memory::AllocationKind;
 use niobe_runtime::{Kernel, Mem, Program, Ref, Result, Sampler};
 use opencl_sys::*;
-use smallvec::SmallVec;
 
 use crate::abi::{Borrowed, Handle, In, Out, borrow};
 
 pub fn create(program: Ref<Program>, name: In<c_char>) -> Result<Ref<Kernel>> {
     let name = name.string().ok_or_else(|| error!(CL_INVALID_VALUE, "the kernel's name is null"))?;
-    Kernel::new(program, &name.to_string_lossy())
+    Kernel::new(program, name.to_str().map_err(|_| error!(CL_INVALID_KERNEL_NAME, "the name {name:?} is not UTF-8"))?)
 }
 
 pub fn create_all(program: Ref<Program>, room: cl_uint, kernels: Out<Handle>, count: Out<cl_uint>) -> Result<()> {
@@ -53,12 +52,13 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
     let value = match argument.kind {
         ArgumentKind::Value { size: expected, .. } => {
             check_size(expected as usize)?;
-            Value::Bytes(SmallVec::from_slice(value.bytes(size).ok_or_else(null)?))
+            kernel.set_bytes(index, value.bytes(size).ok_or_else(null)?);
+            return Ok(());
         }
         ArgumentKind::Buffer(_) => {
             check_size(size_of::<Handle>())?;
             match value.cast::<Handle>().read().filter(|handle| !handle.is_null()) {
-                Some(handle) => buffer_value(&kernel, &borrow(handle)?)?,
+                Some(handle) => return set_buffer(&kernel, index, &borrow(handle)?),
                 None => Value::Null,
             }
         }
@@ -90,10 +90,11 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
 }
 
 #[inline]
-fn buffer_value(kernel: &Kernel, mem: &Borrowed<Mem>) -> Result<Value> {
+fn set_buffer(kernel: &Kernel, index: cl_uint, mem: &Borrowed<Mem>) -> Result<()> {
     ensure!(kernel.context() == mem.context(), CL_INVALID_MEM_OBJECT, "the buffer belongs to another context");
     mem.check_buffer()?;
-    Ok(Value::buffer(mem))
+    kernel.set_argument(index, Value::buffer(mem));
+    Ok(())
 }
 
 pub fn set_pointer_argument(kernel: Borrowed<Kernel>, index: cl_uint, pointer: In<c_void>) -> Result<()> {
