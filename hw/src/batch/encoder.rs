@@ -20,7 +20,7 @@ use super::{Batch, Chunk, Dispatch, DispatchState, Load, Recording, RepeatKey};
 use crate::generation::{FLUSH, Facts, STALL};
 use crate::{Adapter, Memory, Result, Space};
 
-/// How many cleared batches are kept for their vectors and syncobjs.
+/// How many cleared batches are kept for their vectors.
 const SPARE_BATCHES: usize = 16;
 
 /// The words in which a stream's batches report that they have run.
@@ -176,7 +176,7 @@ impl Encoder {
     }
 
     /// Runs the last walker again if it had this key and its batch is still open. Returns whether it did.
-    #[inline]
+    #[inline(always)]
     pub fn repeat(&mut self, key: RepeatKey) -> bool {
         let Some(last) = self.repeatable.filter(|last| last.key == key && self.chunk.fits(0, 0)) else {
             return false;
@@ -250,7 +250,7 @@ impl Encoder {
     }
 
     /// Makes sure of an open batch with room for one more launch.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn make_room(&mut self, table_bytes: usize, state_bytes: usize) -> Result<()> {
         if !self.chunk.fits(table_bytes, state_bytes) {
             self.next_chunk()?;

@@ -52,12 +52,18 @@ impl Batch {
     }
 
     /// Lets the batch reach `memory` on the space's GPU number `gpu`, and holds it until the batch is cleared.
-    #[inline]
+    #[inline(always)]
     pub fn uses(&mut self, memory: &Arc<Memory>, gpu: usize) {
-        if !self.memory.iter().rev().take(RECENT_USES).any(|held| Arc::ptr_eq(held, memory)) {
-            memory.list(gpu, &mut self.objects);
-            self.memory.push(memory.clone());
+        let recent = &self.memory[self.memory.len().saturating_sub(RECENT_USES)..];
+        if !recent.iter().any(|held| Arc::ptr_eq(held, memory)) {
+            self.hold(memory, gpu);
         }
+    }
+
+    fn hold(&mut self, memory: &Arc<Memory>, gpu: usize) {
+        let memory = memory.clone();
+        memory.list(gpu, &mut self.objects);
+        self.memory.push(memory);
     }
 
     /// Notes that the batch runs `items` work-items of the kernel that `gauge` measures, and returns its entry.

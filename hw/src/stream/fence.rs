@@ -115,7 +115,7 @@ impl<S: Borrow<Arc<Stream>>> Fence<S> {
 
 impl Stream {
     #[inline]
-    fn is_submitted(&self, seqno: u64) -> bool {
+    pub(super) fn is_submitted(&self, seqno: u64) -> bool {
         seqno <= self.timeline.submitted.load(Ordering::Acquire) || self.timeline.has_settled(seqno)
     }
 

@@ -104,7 +104,7 @@ impl Stream {
     }
 
     /// Starts a command.
-    #[inline]
+    #[inline(always)]
     pub fn record(self: &Arc<Self>) -> Result<Recorder<'_>> {
         let pipe = self.pipe.lock();
         self.check()?;
@@ -172,7 +172,7 @@ impl Stream {
     }
 
     /// Submits what is due and has room, and leaves the rest to the submit thread.
-    #[inline]
+    #[inline(always)]
     fn pump(self: &Arc<Self>, pipe: &mut Pipe) {
         pipe.submit_due(&self.timeline);
         if pipe.needs_thread() && !pipe.enlisted {
@@ -189,7 +189,7 @@ pub struct Recorder<'a> {
 
 impl Recorder<'_> {
     /// Ends the command, and returns the number of the batch in which it ends.
-    #[inline]
+    #[inline(always)]
     pub fn commit(self) -> u64 {
         let Self { stream, mut pipe } = self;
         let seqno = pipe.encoder.last_seqno();

@@ -8,7 +8,7 @@ use std::time::Duration;
 use niobe_commands::Listing;
 use niobe_debug_flags::{self as flags, DispatchMode};
 
-use super::{Priority, Timeline};
+use super::{Dependency, Priority, Timeline};
 use crate::batch::{Batch, FenceWords, Load};
 use crate::clock::monotonic_ns;
 use crate::i915::{File, HardwareContext, Syncobj};
@@ -19,6 +19,7 @@ const SUSPICION_NS: u64 = 20_000_000;
 
 /// i915 ends a batch within this time, one way or another.
 const REQUEST_LIMIT: Duration = Duration::from_secs(20);
+const KEPT_SYNCOBJS: usize = 4 * FenceWords::COUNT;
 
 #[derive(Debug)]
 pub struct Pipe {
@@ -30,6 +31,8 @@ pub struct Pipe {
     /// The batch that last showed its fence. The GPU may have yet to fetch the end that follows the fence, so the
     /// commands stay until the next batch has run.
     ending: Option<Box<Batch>>,
+    /// Those of batches that have ended.
+    syncobjs: Vec<Arc<Syncobj>>,
     /// Batches up to this one go as soon as there is room.
     demanded: u64,
     /// Whether a command came since the application last flushed or waited.
@@ -51,6 +54,7 @@ impl Pipe {
             file: vm.file.clone(),
             in_flight: VecDeque::with_capacity(FenceWords::COUNT),
             ending: None,
+            syncobjs: Vec::new(),
             demanded: 0,
             in_burst: false,
             enlisted: false,
@@ -79,31 +83,37 @@ impl Pipe {
     }
 
     /// Submits closed batches, and the open one if it is demanded, while there is room. An open batch that must wait
-    /// stays open, so that more commands can join it.
-    pub fn submit_due(&mut self, timeline: &Timeline) {
-        while !self.encoder.closed.is_empty() || self.open_is_demanded() {
-            self.retire(timeline, false);
-            let next = self.encoder.closed.front_mut().unwrap_or(&mut self.encoder.open);
-            let load = self.in_flight.iter().map(|batch| batch.load).sum::<Load>() + next.load;
-            let is_full = self.in_flight.len() == FenceWords::COUNT || load.reaches(Load::IN_FLIGHT);
-            if next.is_empty()
-                || (is_full && !self.in_flight.is_empty())
-                || !next.waits.iter_mut().all(|wait| wait.resolve())
-            {
-                return;
-            }
-            if self.encoder.closed.is_empty() {
-                self.encoder.close();
-            }
-            let Some(mut batch) = self.encoder.closed.pop_front() else { return };
-            match self.submit(&mut batch) {
-                Ok(()) => {
-                    timeline.submitted.store(batch.seqno, Ordering::Release);
-                    self.in_flight.push_back(batch);
-                }
-                Err(error) => return self.lose(timeline, batch.seqno, error),
-            }
+    /// stays open, so that more commands can join it. Returns whether any was submitted.
+    #[inline]
+    pub fn submit_due(&mut self, timeline: &Timeline) -> bool {
+        let mut any = false;
+        while (!self.encoder.closed.is_empty() || self.open_is_demanded()) && self.submit_next(timeline) {
+            any = true;
         }
+        any
+    }
+
+    fn submit_next(&mut self, timeline: &Timeline) -> bool {
+        self.retire(timeline, false);
+        let next = self.encoder.closed.front_mut().unwrap_or(&mut self.encoder.open);
+        let load = self.in_flight.iter().map(|batch| batch.load).sum::<Load>() + next.load;
+        let is_full = self.in_flight.len() == FenceWords::COUNT || load.reaches(Load::IN_FLIGHT);
+        if next.is_empty() || (is_full && !self.in_flight.is_empty()) || !next.waits.iter_mut().all(Dependency::resolve)
+        {
+            return false;
+        }
+        if self.encoder.closed.is_empty() {
+            self.encoder.close();
+        }
+        let Some(mut batch) = self.encoder.closed.pop_front() else { return false };
+        match self.submit(&mut batch) {
+            Ok(()) => {
+                timeline.submitted.store(batch.seqno, Ordering::Release);
+                self.in_flight.push_back(batch);
+            }
+            Err(error) => self.lose(timeline, batch.seqno, error),
+        }
+        true
     }
 
     fn submit(&mut self, batch: &mut Batch) -> Result<()> {
@@ -114,9 +124,9 @@ impl Pipe {
         if flags::PrintExecutionBuffer.get() {
             print(batch);
         }
-        // Whoever still sleeps on the old syncobj must not be handed a later batch.
-        let done = match batch.done.take().filter(|done| Arc::strong_count(done) == 1) {
-            Some(done) => done,
+        // Whoever still waits on a syncobj must not be handed a later batch.
+        let done = match self.syncobjs.iter().rposition(|idle| Arc::strong_count(idle) == 1) {
+            Some(index) => self.syncobjs.swap_remove(index),
             None => Arc::new(Syncobj::new(&self.file)?),
         };
         self.last_submission_ns = monotonic_ns();
@@ -152,7 +162,10 @@ impl Pipe {
             }
             self.last_end_ns = now;
             batch.keep_only_commands();
-            if let Some(ended) = self.ending.replace(batch) {
+            if let Some(mut ended) = self.ending.replace(batch) {
+                if let Some(done) = ended.done.take().filter(|_| self.syncobjs.len() < KEPT_SYNCOBJS) {
+                    self.syncobjs.push(done);
+                }
                 self.encoder.recycle(ended);
             }
             if !succeeded {

@@ -34,8 +34,12 @@ struct Client {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Activity {
     Finished,
+    /// It waits for the GPU or for another stream.
     Waiting,
+    /// The application is adding commands.
     Moving,
+    /// The round sent a batch, which another stream may have been waiting for.
+    Sent,
 }
 
 /// Puts `stream` in the thread's care until it has nothing left to send. Returns false if there is no thread.
@@ -65,27 +69,39 @@ impl Submitter {
                 activity != Activity::Finished
             });
             pause = if busiest == Activity::Waiting { (pause * 2).min(SLOWEST_ROUND) } else { ROUND };
-            if clients.is_empty() { thread::park() } else { thread::park_timeout(pause) }
+            match busiest {
+                Activity::Finished => thread::park(),
+                Activity::Waiting | Activity::Moving => thread::park_timeout(pause),
+                Activity::Sent => {
+                    while clients.iter().fold(false, |sent, client| client.send_held() | sent) {}
+                    thread::park_timeout(pause);
+                }
+            }
         }
     }
 }
 
 impl Client {
+    /// Sends what is due, and returns whether there was any.
+    fn send_held(&self) -> bool {
+        self.stream.upgrade().is_some_and(|stream| stream.pipe.lock().submit_due(&stream.timeline))
+    }
+
     fn visit(&mut self) -> Activity {
         let Some(stream) = self.stream.upgrade() else { return Activity::Finished };
         let previous = std::mem::replace(&mut self.seen, stream.last_seqno());
-        let submitted = || stream.timeline.submitted.load(std::sync::atomic::Ordering::Relaxed);
         // The application is filling and sending batches by itself; the lock is left to it.
-        if self.seen > previous && submitted() >= previous {
+        if self.seen > previous && stream.is_submitted(previous) {
             return Activity::Moving;
         }
         let mut pipe = stream.pipe.lock();
-        let before = submitted();
         if flags::CsrDispatchMode.get() != flags::DispatchMode::Batched {
             pipe.demand(previous);
         }
-        pipe.submit_due(&stream.timeline);
-        if submitted() > before || self.seen > previous {
+        if pipe.submit_due(&stream.timeline) {
+            return Activity::Sent;
+        }
+        if self.seen > previous {
             return Activity::Moving;
         }
         pipe.enlisted = pipe.needs_thread();

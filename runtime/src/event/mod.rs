@@ -133,7 +133,10 @@ impl Event {
             Self::observe(event, fence.poll());
         }
         let is_left = event.life.add_callback(trigger, callback, |callback, status| callback(event, status));
-        Self::watch_if(event, is_left);
+        // In a burst, the callbacks of earlier batches are cheapest to run here, where their events are in the cache.
+        if is_left && Self::watch(event) {
+            Watcher::get().poll();
+        }
     }
 
     /// Waits for all of `events`, which share a context.
@@ -235,14 +238,14 @@ impl Event {
 
     /// Runs the callbacks that are due.
     pub(crate) fn fire(event: &Ref<Self>) {
-        let is_left = event.life.fire(|callback, status| callback(event, status));
-        Self::watch_if(event, is_left);
+        if event.life.fire(|callback, status| callback(event, status)) {
+            Self::watch(event);
+        }
     }
 
+    /// Has the event's fence watched, if it has one. Returns whether nothing waited for that yet.
     #[inline]
-    fn watch_if(event: &Ref<Self>, has_callbacks: bool) {
-        if has_callbacks && let Outcome::Fenced(fence) = event.outcome() {
-            Watcher::get().watch(fence, Watch::Event(event.clone()));
-        }
+    fn watch(event: &Ref<Self>) -> bool {
+        matches!(event.outcome(), Outcome::Fenced(fence) if Watcher::get().watch(fence, Watch::Event(event.clone())))
     }
 }

@@ -67,8 +67,8 @@ impl Watcher {
         WATCHER.get()
     }
 
-    /// Sees to `watch` once `fence` has ended.
-    pub fn watch(&'static self, fence: FenceRef<'_>, watch: Watch) {
+    /// Sees to `watch` once `fence` has ended. Returns whether nothing waited for that yet.
+    pub fn watch(&'static self, fence: FenceRef<'_>, watch: Watch) -> bool {
         let has_waiter = matches!(&watch, Watch::Job(job) if job.has_waiter());
         let mut watches = self.watches.lock();
         let lane = watches.lanes.iter().position(|lane| lane.0[0].0.shares_stream(fence)).unwrap_or_else(|| {
@@ -86,10 +86,12 @@ impl Watcher {
         drop(watches);
         if found.is_err() {
             self.waiter_bell.ring();
+            // A thread that waits for a command sees to everything else on the same fence too.
+            if !has_waiter {
+                self.call_handler();
+            }
         }
-        if !has_waiter {
-            self.call_handler();
-        }
+        found.is_err()
     }
 
     /// Drops `farewell` once its memory is out of use.

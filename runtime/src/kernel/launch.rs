@@ -163,14 +163,22 @@ impl Kernel {
     fn prepare<'a>(&'a self, state: &'a mut State, queue: &Queue, range: &NdRange) -> Result<Option<Launch<'a>>> {
         queue.context().owns(self.context(), "the kernel")?;
         if !state.plan.as_ref().is_some_and(|plan| plan.gpu == queue.gpu() && plan.range == *range) {
-            state.plan = self.plan(&state.arguments, queue, range)?;
-            state.version += 1;
+            self.replan(state, queue, range)?;
         }
         let key = Some(state.key()).filter(|_| !state.arguments.reach_all_of_a_kind());
         Ok(state.plan.as_ref().map(|plan| Launch { context: self.context(), plan, arguments: &state.arguments, key }))
     }
 
     #[inline(never)]
+    fn replan(&self, state: &mut State, queue: &Queue, range: &NdRange) -> Result<()> {
+        match (self.plan(&state.arguments, queue, range)?, &mut state.plan) {
+            (Some(plan), Some(old)) => **old = plan,
+            (plan, old) => *old = plan.map(Box::new),
+        }
+        state.version += 1;
+        Ok(())
+    }
+
     fn plan(&self, arguments: &Arguments, queue: &Queue, range: &NdRange) -> Result<Option<Plan>> {
         let (gpu, name) = (queue.gpu(), &self.description().name);
         let Some(entry) = &self.entries[gpu] else {

@@ -39,7 +39,7 @@ object!(Kernel, b"KERN");
 struct State {
     arguments: Arguments,
     /// The checks and choices of the last launch, while they hold.
-    plan: Option<Plan>,
+    plan: Option<Box<Plan>>,
     /// With `version` it names the present arguments and plan. It is 0 until the first launch.
     id: u64,
     version: u64,
@@ -58,7 +58,7 @@ impl State {
 
 impl Kernel {
     /// The kernel `name` of `program`.
-    #[inline]
+    #[inline(always)]
     pub fn new(program: Ref<Program>, name: &str) -> Result<Ref<Self>> {
         let (attachment, entries) = Program::attach(program, name)?;
         Ok(Ref::new(Self { entries, state: Mutex::default(), attachment }))

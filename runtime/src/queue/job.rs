@@ -156,7 +156,8 @@ impl Job {
                 self.restore(state);
                 drop(line);
                 fence.flush();
-                return Watcher::get().watch(fence.borrow(), Watch::Job(self));
+                Watcher::get().watch(fence.borrow(), Watch::Job(self));
+                return;
             }
             Ok(Attempt::Run) => {
                 drop(line);
