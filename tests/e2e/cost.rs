@@ -57,14 +57,21 @@ fn a_launch_allocates_nothing() {
     without_execution().test(|| {
         let (gpu, kernel, values) = warmed_up();
         assert!(allocations(|| drop(gpu.new_queue(0))) > 0, "the driver's allocations are not seen");
-        let mut allocating = 0;
-        for amount in 0..LAUNCHES as u32 {
-            let mut count = 0;
-            let work = counted(|| count = allocations(|| gpu.queue.launch(kernel.args(&[&values, &amount]), 64)));
-            // The software GPU allocates inside an ioctl.
-            allocating += i64::from(count > 0 && work[Counter::Ioctls] == 0);
-        }
-        // A pool may still grow when the software GPU falls further behind than before.
+        // A GPU that falls further behind than before makes the pools grow, so each burst is waited for.
+        let allocating_launches = || {
+            let launches = (0..LAUNCHES as u32).filter(|&amount| {
+                let mut count = 0;
+                let work = counted(|| count = allocations(|| gpu.queue.launch(kernel.args(&[&values, &amount]), 64)));
+                if amount % 100 == 0 {
+                    gpu.queue.finish();
+                }
+                // The software GPU allocates inside an ioctl.
+                count > 0 && work[Counter::Ioctls] == 0
+            });
+            launches.count() as i64
+        };
+        allocating_launches();
+        let allocating = allocating_launches();
         assert!(allocating < LAUNCHES / 500, "{allocating} of {LAUNCHES} launches allocated");
     });
 }

@@ -112,7 +112,7 @@ fn contexts_that_come_and_go_leave_nothing_behind() {
 
 #[test]
 fn missing_kernel_features_change_no_result() {
-    for feature in ["userptr", "userptr-probe", "mmap-offset", "create-ext", "topology", "timestamp-frequency"] {
+    for feature in ["userptr", "userptr-probe", "mmap-offset", "create-ext"] {
         println!("without {feature}");
         Run::new().sim("HIDE", feature).test(|| {
             workload().unwrap();

@@ -100,22 +100,20 @@ impl HardwareContext {
         // SAFETY: the kernel reads the chain of two extensions above.
         let id = unsafe { vm.file.ioctl(DRM_IOCTL_I915_GEM_CONTEXT_CREATE_EXT, request) }?.ctx_id;
         let context = Self { file: vm.file.clone(), id };
+        // A runaway kernel then stops with its process. The kernel refuses this if it cannot reset one engine alone.
+        context.suggest(I915_CONTEXT_PARAM_PERSISTENCE, 0);
         match priority {
-            Priority::Low => context.suggest_priority(I915_CONTEXT_MIN_USER_PRIORITY),
+            Priority::Low => context.suggest(I915_CONTEXT_PARAM_PRIORITY, I915_CONTEXT_MIN_USER_PRIORITY),
             Priority::Medium => {}
-            Priority::High => context.suggest_priority(I915_CONTEXT_MAX_USER_PRIORITY),
+            // The kernel refuses this without `CAP_SYS_NICE`.
+            Priority::High => context.suggest(I915_CONTEXT_PARAM_PRIORITY, I915_CONTEXT_MAX_USER_PRIORITY),
         }
         Ok(context)
     }
 
-    /// A priority is a hint, and the kernel refuses a raised one without `CAP_SYS_NICE`.
-    fn suggest_priority(&self, priority: i64) {
-        let request = drm_i915_gem_context_param {
-            ctx_id: self.id,
-            size: 0,
-            param: I915_CONTEXT_PARAM_PRIORITY,
-            value: priority as u64,
-        };
+    /// Sets a parameter that the context can do without.
+    fn suggest(&self, param: u64, value: i64) {
+        let request = drm_i915_gem_context_param { ctx_id: self.id, size: 0, param, value: value as u64 };
         // SAFETY: the argument holds no address.
         _ = unsafe { self.file.ioctl(DRM_IOCTL_I915_GEM_CONTEXT_SETPARAM, request) };
     }
