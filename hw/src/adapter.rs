@@ -55,8 +55,10 @@ impl PciAddress {
     /// Where every integrated GPU sits.
     const INTEGRATED: Self = Self { domain: 0, bus: 0, device: 2, function: 0 };
 
-    fn parse(text: &str) -> Option<Self> {
-        let mut parts = text.split([':', '.']).map(|part| u32::from_str_radix(part, 16).ok());
+    /// The device that a link in sysfs leads to.
+    pub(crate) fn of_link(link: &Path) -> Option<Self> {
+        let target = fs::read_link(link).ok()?;
+        let mut parts = target.file_name()?.to_str()?.split([':', '.']).map(|part| u32::from_str_radix(part, 16).ok());
         Some(Self { domain: parts.next()??, bus: parts.next()??, device: parts.next()??, function: parts.next()?? })
     }
 }
@@ -149,8 +151,7 @@ impl Adapter {
 
     /// Its place on the PCI bus.
     pub fn pci_address(&self) -> PciAddress {
-        let from_sysfs = || PciAddress::parse(fs::read_link(self.sysfs()?).ok()?.file_name()?.to_str()?);
-        from_sysfs().unwrap_or(PciAddress::INTEGRATED)
+        self.sysfs().and_then(|link| PciAddress::of_link(&link)).unwrap_or(PciAddress::INTEGRATED)
     }
 
     fn sysfs(&self) -> Option<PathBuf> {

@@ -13,6 +13,7 @@ mod generation;
 mod i915;
 mod memory;
 mod stream;
+mod va;
 
 pub use adapter::{Adapter, PciAddress, ProbeError, Units};
 pub use batch::{Dispatch, DispatchState, Encoder, Gauge, KernelShape, Recording, RepeatKey};
@@ -20,3 +21,4 @@ pub use clock::{Clock, Stopwatch};
 pub use error::{Error, Result};
 pub use memory::{CACHE_LINE, Memory, PAGE, Space, Span};
 pub use stream::{Fence, FenceRef, Priority, Progress, Recorder, Stream};
+pub use va::{VaDisplay, VaError, VaPlane};

@@ -8,8 +8,8 @@ use opencl_sys::{CL_INVALID_CONTEXT, CL_INVALID_GL_OBJECT, CL_INVALID_OPERATION}
 
 use crate::abi::entry::Refusal;
 use crate::api::{
-    absent, buffer, command_buffer, context, device, event, image, kernel, launch, memory, object, platform, program,
-    queue, sampler, svm, transfer, usm,
+    absent, buffer, command_buffer, context, device, event, external, image, kernel, launch, memory, object, platform,
+    program, queue, sampler, svm, transfer, usm, va,
 };
 
 macro_rules! table {
@@ -222,6 +222,13 @@ pub fn extension(name: &str) -> usize {
         clCommandSVMMemFillKHR as clCommandSVMMemFillKHR_t => command_buffer::fill_svm,
         clRetainCommandBufferKHR as clRetainCommandBufferKHR_t => object::retain::<CommandBuffer>,
         clReleaseCommandBufferKHR as clReleaseCommandBufferKHR_t => object::release::<CommandBuffer>,
+
+        clEnqueueAcquireExternalMemObjectsKHR as clEnqueueAcquireExternalMemObjectsKHR_t => external::acquire,
+        clEnqueueReleaseExternalMemObjectsKHR as clEnqueueReleaseExternalMemObjectsKHR_t => external::release,
+        clGetDeviceIDsFromVA_APIMediaAdapterINTEL as va::GetDevices => va::get_devices,
+        clCreateFromVA_APIMediaSurfaceINTEL as va::CreateImage => va::create_image,
+        clEnqueueAcquireVA_APIMediaSurfacesINTEL as va::Exchange => va::acquire,
+        clEnqueueReleaseVA_APIMediaSurfacesINTEL as va::Exchange => va::release,
 
         clHostMemAllocINTEL as clHostMemAllocINTEL_t => usm::allocate_host,
         clDeviceMemAllocINTEL as clDeviceMemAllocINTEL_t => usm::allocate_device,

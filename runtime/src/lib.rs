@@ -29,7 +29,7 @@ pub use event::Event;
 pub use kernel::Kernel;
 pub use memory::Mem;
 pub use niobe_handles::Ref;
-pub use niobe_hw::Span;
+pub use niobe_hw::{Span, VaDisplay};
 pub use program::Program;
 pub use queue::Queue;
 pub use sampler::Sampler;

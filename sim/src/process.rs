@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, Once};
 use crate::engine::Engine;
 use crate::faults::Faults;
 use crate::i915::File;
-use crate::memory::{Arena, Mappings, Object};
+use crate::memory::{Arena, Export, Mappings};
 use crate::report;
 use crate::settings::SETTINGS;
 use crate::statistics::{self, KernelLog};
@@ -24,7 +24,7 @@ pub struct Process {
     /// The open render nodes, by the inode behind their descriptors.
     pub files: Mutex<HashMap<libc::ino_t, Arc<File>>>,
     /// The exported objects, by the inode behind their dma-bufs.
-    pub dma_bufs: Mutex<HashMap<libc::ino_t, Arc<Object>>>,
+    pub dma_bufs: Mutex<HashMap<libc::ino_t, Export>>,
     pub arena: Arena,
     pub mappings: Mappings,
     pub faults: Faults,

@@ -24,6 +24,7 @@ mod run_command;
 mod scale;
 mod selftest;
 mod shared_memory;
+mod sharing;
 mod software_gpu;
 mod strict;
 mod tracing;

@@ -15,7 +15,9 @@ pub const INTEL: &[&str] = &["intel-opencl-icd"];
 /// For `cargo test`.
 pub const TESTS: &[&str] = &[
     "clinfo",
+    "ffmpeg",
     "g++",
+    "intel-media-va-driver",
     "libdrm-dev",
     "libigc-dev",
     "libigc-tools",

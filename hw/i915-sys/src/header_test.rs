@@ -4,17 +4,17 @@ use std::fmt::Write;
 use std::process::Command;
 
 use crate::constants::CONSTANT_FACTS;
-use crate::requests::REQUESTS;
+use crate::requests::{DMA_BUF_IOCTL_SYNC, REQUESTS};
 use crate::structs::STRUCT_FACTS;
 
 #[test]
 fn every_size_offset_and_value_matches_the_c_header() {
-    let mut source = String::from("#include <stddef.h>\n#include <libdrm/i915_drm.h>\n");
+    let mut source = String::from("#include <stddef.h>\n#include <libdrm/i915_drm.h>\n#include <linux/dma-buf.h>\n");
     for (expression, value) in [CONSTANT_FACTS, STRUCT_FACTS].concat() {
         writeln!(source, "_Static_assert(({expression}) == {value}ull, \"{expression}\");").unwrap();
     }
     // The kernel goes by the number alone, and some structures have grown since older headers.
-    for (name, request) in REQUESTS {
+    for (name, request) in REQUESTS.iter().chain(&[(DMA_BUF_IOCTL_SYNC.name, DMA_BUF_IOCTL_SYNC.code)]) {
         let mask = if name.contains("SYNCOBJ_WAIT") { "0xc000ffff" } else { "~0ull" };
         writeln!(source, "_Static_assert((({name} ^ {request}ull) & {mask}) == 0, \"{name}\");").unwrap();
     }

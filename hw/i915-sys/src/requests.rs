@@ -86,3 +86,7 @@ requests! {
     DRM_IOCTL_I915_GEM_VM_DESTROY = _IOW(I915 + 0x3b, drm_i915_gem_vm_control),
     DRM_IOCTL_I915_GEM_CREATE_EXT = _IOWR(I915 + 0x3c, drm_i915_gem_create_ext),
 }
+
+/// The one request here that is made on a dma-buf, and not on a render node.
+pub const DMA_BUF_IOCTL_SYNC: Request<dma_buf_sync> =
+    Request { code: libc::_IOW::<dma_buf_sync>(b'b' as u32, 0), name: "DMA_BUF_IOCTL_SYNC", argument: PhantomData };

@@ -2,6 +2,8 @@
 //! the part before it is declared.
 
 structs! {
+    dma_buf_sync { flags: u64, }
+
     drm_i915_getparam { param: i32, value: usize, }
     drm_i915_reg_read { offset: u64, val: u64, }
     drm_i915_reset_stats { ctx_id: u32, flags: u32, reset_count: u32, batch_active: u32, batch_pending: u32, pad: u32, }

@@ -36,16 +36,17 @@ pub struct ObjectList {
 impl ObjectList {
     /// Adds `object` unless it is there already.
     ///
-    /// Implicit synchronisation is switched off: it works on whole objects, so it would serialise streams that only
-    /// share a slab.
+    /// Implicit synchronisation is kept only for objects that other drivers share. It works on whole objects, so it
+    /// would serialise streams that only share a slab.
     #[inline]
     pub fn add(&mut self, object: &Object, address: u64) {
         // The kernel refuses a batch that is marked as written.
         let write = if self.entries.is_empty() { 0 } else { EXEC_OBJECT_WRITE };
+        let unordered = if object.is_shared { 0 } else { EXEC_OBJECT_ASYNC };
         self.push(drm_i915_gem_exec_object2 {
             handle: object.handle(),
             offset: canonical(address),
-            flags: EXEC_OBJECT_PINNED | EXEC_OBJECT_SUPPORTS_48B_ADDRESS | EXEC_OBJECT_ASYNC | write,
+            flags: EXEC_OBJECT_PINNED | EXEC_OBJECT_SUPPORTS_48B_ADDRESS | unordered | write,
             ..Default::default()
         });
     }

@@ -1,7 +1,7 @@
 //! An open render node.
 
 use std::fs::OpenOptions;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::path::Path;
 
 use niobe_debug_flags as flags;
@@ -23,7 +23,7 @@ impl File {
         Ok(Self { file, epoch: Epoch::watch() })
     }
 
-    /// Makes an ioctl until it is not interrupted, and returns the argument as the kernel left it.
+    /// Makes an ioctl, and returns the argument as the kernel left it.
     ///
     /// # Safety
     /// Every address in `argument` must be valid for what `request` does with it.
@@ -39,19 +39,30 @@ impl File {
         if self.epoch != Epoch::current() {
             return Err(Error::System { call, errno: libc::EBADF });
         }
-        loop {
-            // SAFETY: as promised to `ioctl`.
-            let failed = unsafe { libc::ioctl(self.file.as_raw_fd(), code, argument) } != 0;
-            let error = failed.then(|| Error::last(call));
-            if flags::PrintIoctlEntries.get() {
-                flags::report!(
-                    "ioctl {}",
-                    error.map_or_else(|| format!("{call} succeeded"), |error| error.to_string())
-                );
-            }
-            if !matches!(error.and_then(Error::errno), Some(libc::EINTR | libc::EAGAIN)) {
-                return error.map_or(Ok(()), Err);
-            }
+        // SAFETY: as promised to `ioctl`.
+        unsafe { retry_ioctl(self.file.as_raw_fd(), code, call, argument) }
+    }
+}
+
+/// Makes an ioctl until it is not interrupted.
+///
+/// # Safety
+/// `argument` must be what the request `code` takes.
+pub(super) unsafe fn retry_ioctl(
+    fd: RawFd,
+    code: libc::Ioctl,
+    call: &'static str,
+    argument: *mut libc::c_void,
+) -> Result<()> {
+    loop {
+        // SAFETY: the caller's promise.
+        let failed = unsafe { libc::ioctl(fd, code, argument) } != 0;
+        let error = failed.then(|| Error::last(call));
+        if flags::PrintIoctlEntries.get() {
+            flags::report!("ioctl {}", error.map_or_else(|| format!("{call} succeeded"), |error| error.to_string()));
+        }
+        if !matches!(error.and_then(Error::errno), Some(libc::EINTR | libc::EAGAIN)) {
+            return error.map_or(Ok(()), Err);
         }
     }
 }

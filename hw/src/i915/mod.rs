@@ -3,12 +3,14 @@
 //! Every call goes through libc, because a preloaded software GPU cannot see raw system calls.
 
 mod context;
+mod dma_buf;
 mod file;
 mod gem;
 mod query;
 mod syncobj;
 
 pub use context::{HardwareContext, ObjectList, Vm};
+pub use dma_buf::DmaBuf;
 pub use file::File;
 pub use gem::Object;
 pub use query::Features;

@@ -11,8 +11,8 @@ use niobe_host::Mutex;
 use range_alloc::RangeAllocator;
 use smallvec::SmallVec;
 
-use super::{Mapping, Span};
-use crate::i915::{File, Object, Vm};
+use super::{Mapping, Span, foreign};
+use crate::i915::{DmaBuf, File, Object, Vm};
 use crate::{Adapter, Error, Result};
 
 /// The instruction base address is 0, and kernels must lie within 4 GiB of it. The first 16 MiB stay empty, so that a
@@ -40,6 +40,7 @@ pub struct Addresses {
     pub gpus: Vec<Gpu>,
     free: [Mutex<RangeAllocator<u64>>; 2],
     reachable: Mutex<Reachable>,
+    pub(super) imports: Mutex<foreign::Imports>,
 }
 
 /// The CPU addresses of the blocks. Those of the application's memory may overlap.
@@ -56,7 +57,7 @@ impl Addresses {
         let gpus: Vec<Gpu> = adapters.map(open).collect::<Result<_>>()?;
         let end = gpus.iter().map(|gpu| gpu.adapter.address_space_size).fold(DATA_ADDRESSES.end, u64::min);
         let free = [CODE_ADDRESSES, DATA_ADDRESSES.start..end].map(|all| Mutex::new(RangeAllocator::new(all)));
-        Ok(Self { gpus, free, reachable: Mutex::default() })
+        Ok(Self { gpus, free, reachable: Mutex::default(), imports: Mutex::default() })
     }
 
     /// Whether a block covers any of `host`.
@@ -94,6 +95,7 @@ impl Drop for Reservation {
 enum Pages {
     Own(Mapping),
     Application(Span<'static>),
+    Foreign(Box<DmaBuf>),
 }
 
 impl Pages {
@@ -102,6 +104,7 @@ impl Pages {
         match self {
             Self::Own(mapping) => mapping.span(),
             Self::Application(span) => *span,
+            Self::Foreign(dma_buf) => dma_buf.span(),
         }
     }
 }
@@ -114,6 +117,7 @@ pub struct Block {
     address: u64,
     addresses: Arc<Addresses>,
     _reservation: Option<Reservation>,
+    import: Option<foreign::Entry>,
 }
 
 impl Block {
@@ -141,6 +145,22 @@ impl Block {
         Ok(Self::register(addresses, addresses.import(pages)?, Pages::Application(pages), Some(reservation)))
     }
 
+    /// Another driver's memory, which `objects` are the imports of.
+    pub fn from_dma_buf(addresses: &Arc<Addresses>, objects: SmallVec<[Object; 1]>, dma_buf: DmaBuf) -> Result<Self> {
+        let reservation = addresses.reserve(Zone::Data, dma_buf.span().len().next_multiple_of(super::PAGE))?;
+        Ok(Self::register(addresses, objects, Pages::Foreign(Box::new(dma_buf)), Some(reservation)))
+    }
+
+    pub fn with_entry(mut self, entry: foreign::Entry) -> Self {
+        self.import = Some(entry);
+        self
+    }
+
+    #[inline]
+    pub fn dma_buf(&self) -> Option<&DmaBuf> {
+        if let Pages::Foreign(dma_buf) = &self.pages { Some(dma_buf) } else { None }
+    }
+
     fn register(
         addresses: &Arc<Addresses>,
         objects: SmallVec<[Object; 1]>,
@@ -152,7 +172,7 @@ impl Block {
         let mut reachable = addresses.reachable.lock();
         reachable.ends.insert((span.address(), address), span.address() + span.len());
         reachable.longest = reachable.longest.max(span.len());
-        Self { objects, pages, address, addresses: addresses.clone(), _reservation: place }
+        Self { objects, pages, address, addresses: addresses.clone(), _reservation: place, import: None }
     }
 
     #[inline]

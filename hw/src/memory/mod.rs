@@ -1,10 +1,12 @@
 //! Memory that the CPU and the GPU share.
 //!
-//! All of it is coherent: the CPU sees what a batch wrote once its fence has passed, and a batch sees what the CPU
+//! Our own is all coherent: the CPU sees what a batch wrote once its fence has passed, and a batch sees what the CPU
 //! wrote before it was submitted. A batch holds the [`Memory`] that it uses, so whatever is dropped is idle, and its
-//! pages and addresses can be reused at once.
+//! pages and addresses can be reused at once. Foreign memory, which another driver has made, must be told when the
+//! CPU uses it.
 
 mod block;
+mod foreign;
 mod mapping;
 mod pool;
 mod space;
@@ -15,10 +17,12 @@ use std::sync::Arc;
 use block::Block;
 pub(crate) use block::CPU_ADDRESSES;
 pub(crate) use mapping::{Mapping, physical_memory};
+use niobe_commands::tiling::Tiling;
 pub use space::Space;
 pub use span::Span;
 
-use crate::i915::ObjectList;
+use crate::Result;
+use crate::i915::{DmaBuf, ObjectList};
 
 /// The unit in which memory is mapped.
 pub const PAGE: usize = 4096;
@@ -67,6 +71,29 @@ impl Memory {
     /// Whether it has the same address on the GPU as on the CPU.
     pub fn shares_address(&self) -> bool {
         self.address() == self.span().address() as u64
+    }
+
+    /// Whether another driver has made it.
+    #[inline]
+    pub fn is_foreign(&self) -> bool {
+        self.block.dma_buf().is_some()
+    }
+
+    /// Must precede the CPU's use of foreign memory. It waits for every device's work on that.
+    #[inline]
+    pub fn begin_cpu_access(&self) -> Result<()> {
+        self.block.dma_buf().map_or(Ok(()), DmaBuf::begin_cpu_access)
+    }
+
+    /// Must follow the CPU's use of foreign memory.
+    #[inline]
+    pub fn end_cpu_access(&self) -> Result<()> {
+        self.block.dma_buf().map_or(Ok(()), DmaBuf::end_cpu_access)
+    }
+
+    /// The tiling that the maker of foreign memory has told the kernel of.
+    pub fn recorded_tiling(&self) -> Result<Tiling> {
+        self.block.object(0).recorded_tiling()
     }
 
     /// A part of it, which keeps the whole alive.

@@ -1,12 +1,13 @@
 //! Where memory comes from.
 
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 use niobe_host::Mutex;
 
 use super::block::{Addresses, Block, Gpu, Zone};
 use super::pool::{Class, LARGEST_PIECE, Pool};
-use super::{Memory, Origin, PAGE, Span};
+use super::{Memory, Origin, PAGE, Span, foreign};
 use crate::{Adapter, Error, Result};
 
 /// The instruction prefetcher reads this far past a kernel's end.
@@ -69,6 +70,12 @@ impl Space {
     pub fn import(&self, host: Span<'static>) -> Result<Arc<Memory>> {
         let block = Arc::new(Block::from_host(&self.addresses, host.pages())?);
         Ok(Arc::new(Memory { block, offset: host.address() % PAGE, size: host.len(), origin: Origin::Unique }))
+    }
+
+    /// All of another driver's memory, used in place. The caller keeps its descriptor.
+    pub fn import_dma_buf(&self, descriptor: BorrowedFd<'_>) -> Result<Arc<Memory>> {
+        let block = foreign::import(&self.addresses, descriptor)?;
+        Ok(Arc::new(Memory { offset: 0, size: block.span().len(), block, origin: Origin::Unique }))
     }
 
     /// Whether a kernel could be writing any of `host`.

@@ -7,6 +7,7 @@ mod argument;
 mod callback;
 #[macro_use]
 pub mod entry;
+mod foreign;
 mod pointer;
 mod reply;
 mod sequel;
@@ -14,6 +15,7 @@ mod sequel;
 pub use argument::{Ignored, Named, borrow, lookup, lookup_all};
 pub use callback::*;
 pub use entry::{Address, Nothing};
+pub use foreign::{consume_descriptor, va_display};
 pub use niobe_handles::{Borrowed, Handle};
 pub use pointer::{In, Out};
 pub use reply::{Reply, name_version};

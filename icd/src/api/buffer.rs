@@ -6,7 +6,8 @@ use niobe_runtime::memory::{MapAccess, MemFlags};
 use niobe_runtime::{Context, Mem, Queue, Ref, Result};
 use opencl_sys::*;
 
-use crate::abi::{Address, Borrowed, Enqueue, In, Out};
+use super::external::{self, Properties};
+use crate::abi::{Address, Borrowed, Enqueue, In, Out, consume_descriptor};
 
 /// Fails unless `mem` is a buffer that `queue` can use.
 #[inline]
@@ -26,9 +27,11 @@ pub fn create_with_properties(
     size: usize,
     host: Out<c_void>,
 ) -> Result<Ref<Mem>> {
-    let properties = properties.properties();
-    ensure!(properties.len() <= 1, CL_INVALID_PROPERTY, "a buffer has no property {:#x}", properties[0]);
-    create_from(context, properties, flags, size, host.as_input())
+    let Properties { list, dma_buf } = Properties::read(&context, properties)?;
+    let Some(dma_buf) = dma_buf else { return create_from(context, list, flags, size, host.as_input()) };
+    let flags = MemFlags::new(flags)?;
+    external::check_no_host_memory(flags, host.as_input())?;
+    consume_descriptor(dma_buf, |dma_buf| Mem::import_buffer(context, flags, list, size, dma_buf))
 }
 
 fn create_from(

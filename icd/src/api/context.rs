@@ -4,7 +4,7 @@ use niobe_runtime::context::{Devices, Diagnostics, Notify};
 use niobe_runtime::{Context, Platform, Ref, Result};
 use opencl_sys::*;
 
-use super::{device, pairs, platform};
+use super::{device, pairs, platform, va};
 use crate::abi::{Borrowed, ContextCallback, Handle, In, ObjectCallback, Reply, UserData, lookup};
 
 pub fn create(
@@ -45,7 +45,8 @@ fn create_with(
     let mut diagnostics =
         Diagnostics { notify: notify.bind(data)?.map(|notify| Box::new(notify) as Notify), verdicts: 0 };
     let properties = properties.properties();
-    match read_properties(properties, &mut diagnostics).and_then(|()| devices()) {
+    let devices = read_properties(properties, &mut diagnostics).and_then(|()| devices());
+    match devices.and_then(|devices| va::check_display(properties, &devices).map(|()| devices)) {
         Ok(devices) => Ok(Context::new(devices, properties, diagnostics)),
         Err(error) => {
             diagnostics.report(format_args!("no context was created: {error}"));
@@ -60,7 +61,7 @@ fn read_properties(properties: &[cl_context_properties], diagnostics: &mut Diagn
     for pair in pairs(properties, CL_INVALID_PROPERTY) {
         match pair? {
             (CL_CONTEXT_PLATFORM, handle) => _ = lookup::<Platform>(handle as Handle)?,
-            (CL_CONTEXT_INTEROP_USER_SYNC, 0 | 1) => {}
+            (CL_CONTEXT_INTEROP_USER_SYNC, 0 | 1) | (va::CL_CONTEXT_VA_API_DISPLAY_INTEL, _) => {}
             (SHOW_DIAGNOSTICS, verdicts) => diagnostics.verdicts = verdicts as u32,
             (name, value) => {
                 fail!(CL_INVALID_PROPERTY, "a context has no property {name:#x} with the value {value:#x}")

@@ -15,6 +15,8 @@ const ON_EVERY_DEVICE: &[Versioned] = &[
     ("cl_khr_command_buffer", (0, 9, 8)),
     ("cl_khr_create_command_queue", FIRST),
     ("cl_khr_device_uuid", FIRST),
+    ("cl_khr_external_memory", (1, 0, 1)),
+    ("cl_khr_external_memory_dma_buf", FIRST),
     ("cl_khr_icd", FIRST),
     ("cl_khr_pci_bus_info", FIRST),
     ("cl_khr_priority_hints", FIRST),
@@ -24,6 +26,7 @@ const ON_EVERY_DEVICE: &[Versioned] = &[
     ("cl_intel_device_attribute_query", FIRST),
     ("cl_intel_driver_diagnostics", FIRST),
     ("cl_intel_mem_force_host_memory", FIRST),
+    ("cl_intel_va_api_media_sharing", FIRST),
 ];
 
 const WITH_SVM: Versioned = ("cl_intel_unified_shared_memory", FIRST);

@@ -23,6 +23,7 @@ pub fn get_info(mem: Borrowed<Mem>, name: cl_mem_info, reply: Reply) -> Result<(
         CL_MEM_ASSOCIATED_MEMOBJECT => reply.object(mem.parent().map(|(parent, _)| parent)),
         CL_MEM_OFFSET => reply.size(mem.parent().map_or(0, |&(_, offset)| offset)),
         CL_MEM_USES_SVM_POINTER => reply.flag(mem.uses_shared_pointer()),
+        super::va::CL_MEM_VA_API_MEDIA_SURFACE_INTEL => reply.size(mem.va_source()?.pointer),
         _ => reply.unknown(name),
     }
 }

@@ -10,6 +10,7 @@ pub mod context;
 pub mod device;
 pub mod event;
 mod extensions;
+pub mod external;
 pub mod image;
 pub mod kernel;
 pub mod launch;
@@ -22,6 +23,7 @@ pub mod sampler;
 pub mod svm;
 pub mod transfer;
 pub mod usm;
+pub mod va;
 
 use std::fmt::LowerHex;
 

@@ -45,6 +45,7 @@ pub fn get_info(platform: Option<Ref<Platform>>, name: cl_platform_info, reply: 
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => extensions::reply_versions(reply, common_extensions(&platform)),
         CL_PLATFORM_HOST_TIMER_RESOLUTION => reply.ulong(1),
         CL_PLATFORM_ICD_SUFFIX_KHR => reply.text("NIOBE"),
+        CL_PLATFORM_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR => reply.list(&super::external::HANDLE_TYPES),
         _ => reply.unknown(name),
     }
 }

@@ -1,4 +1,4 @@
-//! Maps of images. The application sees plain rows: the image's own if it is linear, and otherwise a copy.
+//! Maps of images. The application sees plain rows: the image's own if it is linear and not foreign, and otherwise a copy.
 
 use niobe_commands::tiling::Tiling;
 use opencl_sys::CL_INVALID_VALUE;
@@ -39,7 +39,7 @@ impl ImageRef<'_> {
         let on_host = |span| Pixels::new(Operand::Host(span), description.host_layout(), own.region);
         let (seen, is_copy) = match self.mem.host() {
             Some(host) => (on_host(host.span), host.is_copied),
-            None if own.layout.rows.tiling == Tiling::Linear => (own.clone(), false),
+            None if own.layout.rows.tiling == Tiling::Linear && !self.mem.memory().is_foreign() => (own.clone(), false),
             None => (own.scratch(queue.context().space()?)?, true),
         };
         let address = seen.memory.span().address() + seen.layout.offset(seen.region.origin);
@@ -50,15 +50,15 @@ impl ImageRef<'_> {
         };
 
         let copy = is_copy.then_some(seen);
-        let event = match (copy.clone().filter(|_| access.sees), own.clone()) {
-            (None, _) => Queue::enqueue(queue, order, Marker),
+        let admitted = match (copy.clone().filter(|_| access.sees), own.clone()) {
+            (None, _) => Queue::admit_owned(queue, order, Marker),
             (Some(copy), own) if self.mem.host().is_some() => {
-                Queue::enqueue(queue, order, OnHost(Venue::Host, move || copy.refresh_from(&own)))
+                Queue::admit_owned(queue, order, OnHost(Venue::Host, move || copy.refresh_from(&own)))
             }
-            (Some(copy), own) => Queue::enqueue(queue, order, ImageCopy::new(queue, own, copy)?),
+            (Some(copy), own) => Queue::admit_owned(queue, order, ImageCopy::new(queue, own, copy)?),
         }?;
         self.image.maps.lock().push(Mapped { address, own, copy, access });
-        Ok((address, pitches, event))
+        Ok((address, pitches, admitted.finish()?))
     }
 
     /// Enqueues the end of the map at `address`.
@@ -68,12 +68,12 @@ impl ImageRef<'_> {
         let mapped =
             maps.remove(index.ok_or_else(|| error!(CL_INVALID_VALUE, "{address:#x} is not a map of the image"))?);
         drop(maps);
-        let enqueued = match mapped.copy.clone().filter(|_| mapped.access.changes) {
-            None => Queue::enqueue(queue, order, Marker),
+        let admitted = match mapped.copy.clone().filter(|_| mapped.access.changes) {
+            None => Queue::admit_owned(queue, order, Marker),
             Some(copy) => {
-                ImageCopy::new(queue, copy, mapped.own.clone()).and_then(|back| Queue::enqueue(queue, order, back))
+                ImageCopy::new(queue, copy, mapped.own.clone()).and_then(|back| Queue::admit_owned(queue, order, back))
             }
         };
-        enqueued.inspect_err(|_| self.image.maps.lock().push(mapped))
+        admitted.inspect_err(|_| self.image.maps.lock().push(mapped))?.finish()
     }
 }

@@ -11,7 +11,7 @@ use super::color::{self, PATTERN_SIZE};
 use super::{ImageRef, Layout, Region};
 use crate::builtin::{Builtins, LARGEST_SURFACE};
 use crate::queue::{Command, Venue};
-use crate::transfer::{Operand, Part, can_stage, venue_on_gpu};
+use crate::transfer::{Operand, Part, can_stage, on_cpu, venue_on_gpu};
 use crate::{Queue, Result, Span};
 
 /// How many rows pass through the CPU's scratch memory at a time.
@@ -152,7 +152,7 @@ impl ImageCopy {
 impl Command for ImageCopy {
     fn venue(&self, busy: bool) -> Venue {
         match (&self.source.memory, self.source.on_gpu(), self.target.on_gpu()) {
-            (_, Some(_), Some(_)) => venue_on_gpu(self.source.len(), busy),
+            (_, Some(source), Some(target)) => venue_on_gpu(self.source.len(), busy, [source, target]),
             (Operand::Host(source), _, Some(_)) if busy && can_stage(self.builtins.space(), *source) => Venue::Device,
             _ => Venue::Host,
         }
@@ -168,8 +168,7 @@ impl Command for ImageCopy {
     }
 
     fn run(&self) -> Result<()> {
-        self.target.copy_from(&self.source);
-        Ok(())
+        on_cpu([&self.source.memory, &self.target.memory], || self.target.copy_from(&self.source))
     }
 }
 
@@ -191,7 +190,7 @@ impl ImageFill {
 
 impl Command for ImageFill {
     fn venue(&self, busy: bool) -> Venue {
-        if self.target.on_gpu().is_some() { venue_on_gpu(self.target.len(), busy) } else { Venue::Host }
+        self.target.on_gpu().map_or(Venue::Host, |target| venue_on_gpu(self.target.len(), busy, [target]))
     }
 
     fn encode(&self, encoder: &mut Encoder) -> Result<()> {
@@ -201,7 +200,6 @@ impl Command for ImageFill {
     fn run(&self) -> Result<()> {
         let [bytes, rows, slices] = self.target.region.size;
         let row = self.pattern.repeat(bytes.div_ceil(PATTERN_SIZE));
-        (0..slices).for_each(|z| self.target.write([z, 0, rows], &row, 0));
-        Ok(())
+        on_cpu([&self.target.memory], || (0..slices).for_each(|z| self.target.write([z, 0, rows], &row, 0)))
     }
 }

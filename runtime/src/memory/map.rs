@@ -2,9 +2,10 @@
 
 use opencl_sys::*;
 
+use super::foreign::CpuAccess;
 use super::{Mem, MemFlags};
 use crate::image::ImageRef;
-use crate::queue::{Marker, OnHost, Order, Venue};
+use crate::queue::{Admitted, Marker, OnHost, Order, Venue};
 use crate::{Event, Queue, Ref, Result};
 
 /// What a map is for.
@@ -67,7 +68,7 @@ impl Mem {
         ensure!(size > 0, CL_INVALID_VALUE, "the region to map is empty");
         self.check_range(offset, size)?;
         let admitted = match self.host.filter(|host| host.is_copied && access.sees) {
-            None => Queue::admit_owned(queue, order, Marker),
+            None => self.mark_access(queue, order, true),
             Some(host) => {
                 let (part, host) = (self.part(offset, size)?, host.span.slice(offset, size));
                 let refresh = move || {
@@ -91,7 +92,7 @@ impl Mem {
         }
         let mapped = self.take_map(address)?;
         let admitted = match self.host.filter(|host| host.is_copied && mapped.access.changes) {
-            None => Queue::admit_owned(queue, order, Marker),
+            None => self.mark_access(queue, order, false),
             Some(host) => {
                 let (part, host) =
                     (self.part(mapped.offset, mapped.size)?, host.span.slice(mapped.offset, mapped.size));
@@ -99,6 +100,15 @@ impl Mem {
             }
         };
         admitted.inspect_err(|_| self.maps.lock().push(mapped))?.finish()
+    }
+
+    /// Enqueues the start or the end of a map that shows the memory itself.
+    #[inline]
+    fn mark_access(&self, queue: &Ref<Queue>, order: Order<'_>, begins: bool) -> Result<Admitted> {
+        if self.memory.is_foreign() {
+            return Queue::admit_owned(queue, order, CpuAccess { memory: self.memory.clone(), begins });
+        }
+        Queue::admit_owned(queue, order, Marker)
     }
 
     fn take_map(&self, address: usize) -> Result<Mapped> {

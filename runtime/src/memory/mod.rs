@@ -4,6 +4,7 @@
 
 mod farewell;
 mod flags;
+mod foreign;
 mod map;
 mod shared;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 pub(crate) use farewell::Farewell;
 pub use flags::MemFlags;
+pub use foreign::{Foreign, VaSource, va_errors};
 pub use map::{MapAccess, Mapped};
 use niobe_debug_flags as debug;
 use niobe_handles::object;
@@ -40,6 +42,7 @@ pub struct Mem {
     memory: Arc<Memory>,
     host: Option<HostMemory>,
     image: Option<Box<Image>>,
+    foreign: Option<Box<Foreign>>,
     maps: Mutex<Vec<Mapped>>,
     /// Its destructor callbacks.
     pub destructors: Destructors,
@@ -89,6 +92,7 @@ impl Mem {
             memory,
             host,
             image: None,
+            foreign: None,
             maps,
             destructors,
             parent: None,

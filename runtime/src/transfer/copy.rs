@@ -3,7 +3,7 @@
 use niobe_hw::Encoder;
 use opencl_sys::CL_MEM_COPY_OVERLAP;
 
-use super::{Operand, Part, can_stage, venue_on_gpu};
+use super::{Operand, Part, can_stage, on_cpu, venue_on_gpu};
 use crate::builtin::Builtins;
 use crate::queue::{Command, Venue};
 use crate::{Queue, Result};
@@ -40,7 +40,7 @@ impl Command for Copy {
     fn venue(&self, busy: bool) -> Venue {
         match (&self.source, &self.target) {
             (source, target) if source.span().address() == target.span().address() => Venue::Nowhere,
-            (Operand::Gpu(source), Operand::Gpu(_)) => venue_on_gpu(source.size, busy),
+            (Operand::Gpu(source), Operand::Gpu(target)) => venue_on_gpu(source.size, busy, [source, target]),
             (Operand::Host(source), Operand::Gpu(_)) if busy && can_stage(self.builtins.space(), *source) => {
                 Venue::Device
             }
@@ -69,7 +69,6 @@ impl Command for Copy {
 
     #[inline]
     fn run(&self) -> Result<()> {
-        self.target.span().copy_from(self.source.span());
-        Ok(())
+        on_cpu([&self.source, &self.target], || self.target.span().copy_from(self.source.span()))
     }
 }

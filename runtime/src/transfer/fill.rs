@@ -4,7 +4,7 @@ use niobe_hw::Encoder;
 use opencl_sys::CL_INVALID_VALUE;
 use smallvec::SmallVec;
 
-use super::{Operand, venue_on_gpu};
+use super::{Operand, on_cpu, venue_on_gpu};
 use crate::builtin::{Builtins, LONGEST_PATTERN};
 use crate::queue::{Command, Venue};
 use crate::{Queue, Result};
@@ -39,7 +39,7 @@ impl Fill {
 impl Command for Fill {
     fn venue(&self, busy: bool) -> Venue {
         match &self.target {
-            Operand::Gpu(target) => venue_on_gpu(target.size, busy),
+            Operand::Gpu(target) => venue_on_gpu(target.size, busy, [target]),
             Operand::Host(_) => Venue::Host,
         }
     }
@@ -52,7 +52,6 @@ impl Command for Fill {
     }
 
     fn run(&self) -> Result<()> {
-        self.target.span().fill(&self.pattern);
-        Ok(())
+        on_cpu([&self.target], || self.target.span().fill(&self.pattern))
     }
 }

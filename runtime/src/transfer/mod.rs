@@ -14,8 +14,8 @@ pub use fill::Fill;
 use niobe_hw::{Memory, Space};
 pub use rect::{Rect, RectCopy};
 
-use crate::Span;
 use crate::queue::Venue;
+use crate::{Result, Span};
 
 /// Up to this many bytes, the CPU is done sooner than a batch could be submitted.
 const SMALL: usize = 16 << 10;
@@ -80,12 +80,25 @@ pub fn can_stage(space: &Space, source: Span<'_>) -> bool {
     (1..=STAGED).contains(&source.len()) && !space.reaches(source)
 }
 
-/// Where a transfer of `size` bytes within GPU memory runs.
+/// Where a transfer of `size` bytes among `parts` runs. Foreign memory may be busy with work that no queue knows of.
 #[inline]
-pub fn venue_on_gpu(size: usize, busy: bool) -> Venue {
+pub fn venue_on_gpu<const N: usize>(size: usize, busy: bool, parts: [&Part; N]) -> Venue {
     match size {
         0 => Venue::Nowhere,
-        ..=SMALL if !busy => Venue::Host,
+        ..=SMALL if !busy && !parts.iter().any(|part| part.memory.is_foreign()) => Venue::Host,
         _ => Venue::Device,
     }
+}
+
+/// Does the CPU's `work` on `operands`.
+#[inline]
+pub fn on_cpu<const N: usize>(operands: [&Operand; N], work: impl FnOnce()) -> Result<()> {
+    let memories = || {
+        operands
+            .into_iter()
+            .filter_map(|operand| if let Operand::Gpu(part) = operand { Some(&part.memory) } else { None })
+    };
+    memories().try_for_each(|memory| memory.begin_cpu_access())?;
+    work();
+    Ok(memories().try_for_each(|memory| memory.end_cpu_access())?)
 }

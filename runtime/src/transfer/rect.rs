@@ -3,7 +3,7 @@
 use niobe_hw::Encoder;
 use opencl_sys::{CL_INVALID_VALUE, CL_MEM_COPY_OVERLAP};
 
-use super::{Operand, venue_on_gpu};
+use super::{Operand, on_cpu, venue_on_gpu};
 use crate::builtin::{Builtins, LARGEST_SURFACE};
 use crate::queue::{Command, Venue};
 use crate::{Queue, Result};
@@ -81,7 +81,7 @@ impl Command for RectCopy {
             ((Operand::Gpu(source), rect), (Operand::Gpu(target), _))
                 if source.size.max(target.size) <= LARGEST_SURFACE =>
             {
-                venue_on_gpu(rect.size[0].max(ROW_COST) * rect.size[1] * rect.size[2], busy)
+                venue_on_gpu(rect.size[0].max(ROW_COST) * rect.size[1] * rect.size[2], busy, [source, target])
             }
             _ => Venue::Host,
         }
@@ -98,11 +98,12 @@ impl Command for RectCopy {
 
     fn run(&self) -> Result<()> {
         let ((source, from), (target, to)) = (&self.source, &self.target);
-        let (source, target, width) = (source.span(), target.span(), from.size[0]);
-        for (from, to) in from.rows().zip(to.rows()) {
-            target.slice(to, width).copy_from(source.slice(from, width));
-        }
-        Ok(())
+        on_cpu([source, target], || {
+            let (source, target, width) = (source.span(), target.span(), from.size[0]);
+            for (from, to) in from.rows().zip(to.rows()) {
+                target.slice(to, width).copy_from(source.slice(from, width));
+            }
+        })
     }
 }
 

@@ -204,8 +204,9 @@ fn engine_map(user: &UserMemory, address: u64, size: u32) -> Result<Vec<u16>> {
     }
     let classes: Vec<u16> = engines.iter().map(|engine| engine.engine_class).collect();
     let render_engines = classes.iter().filter(|&&class| class == I915_ENGINE_CLASS_RENDER).count();
-    if user.read::<u64>(address)? != 0 || render_engines > 1 {
-        report::stop(Rule::NotModelled, "an engine map with extensions or with several render engines");
+    // VA-API drivers balance maps of video engines, on which nothing can run here anyway.
+    if render_engines > 1 || render_engines == 1 && user.read::<u64>(address)? != 0 {
+        report::stop(Rule::NotModelled, "an engine map with several render engines, or with one and extensions");
     }
     Ok(classes)
 }

@@ -208,7 +208,7 @@ fn checked_size(size: u64) -> Result<u64> {
 
 /// # Safety
 /// Nothing may rely on the memory that a fixed mapping replaces.
-unsafe fn map(
+pub(super) unsafe fn map(
     object: Arc<Object>,
     placement: Placement,
     offset: u64,

@@ -9,6 +9,8 @@ use super::user::UserMemory;
 use crate::faults::Feature;
 
 const APERTURE_BYTES: u64 = 4 << 30;
+/// The registers that detile mappings through the aperture. Where there are none, drivers record no tiling.
+const FENCE_REGISTERS: i32 = 32;
 /// `HAS_ALIASING_PPGTT`: each context can have an address space of its own.
 const FULL_PPGTT: i32 = 2;
 /// `HAS_GPU_RESET`: one engine can be reset alone.
@@ -17,7 +19,8 @@ const ENGINE_RESET: i32 = 2;
 const MMAP_OFFSET_VERSION: i32 = 4;
 
 /// The engines of every modelled part. Only the first runs anything.
-pub const ENGINE_CLASSES: [u16; 2] = [I915_ENGINE_CLASS_RENDER, I915_ENGINE_CLASS_COPY];
+pub const ENGINE_CLASSES: [u16; 4] =
+    [I915_ENGINE_CLASS_RENDER, I915_ENGINE_CLASS_COPY, I915_ENGINE_CLASS_VIDEO, I915_ENGINE_CLASS_VIDEO_ENHANCE];
 
 impl File {
     pub(super) fn version(&self, user: &UserMemory, version: &mut drm_version) -> Result {
@@ -54,6 +57,7 @@ impl File {
             I915_PARAM_SUBSLICE_TOTAL => device.topology.subslices().cast_signed(),
             I915_PARAM_SLICE_MASK => low_bits(device.topology.slices) as i32,
             I915_PARAM_SUBSLICE_MASK => low_bits(device.topology.subslices_per_slice) as i32,
+            I915_PARAM_NUM_FENCES_AVAIL => FENCE_REGISTERS,
             I915_PARAM_HAS_LLC => device.product.has_llc().into(),
             I915_PARAM_HAS_ALIASING_PPGTT => FULL_PPGTT,
             I915_PARAM_HAS_GPU_RESET => ENGINE_RESET,
@@ -67,6 +71,8 @@ impl File {
             I915_PARAM_HAS_USERPTR_PROBE => if_present(Feature::UserptrProbe, 1)?,
             I915_PARAM_HAS_EXEC_FENCE_ARRAY => if_present(Feature::Syncobj, 1)?,
             I915_PARAM_HAS_EXECBUF2
+            | I915_PARAM_HAS_BSD
+            | I915_PARAM_HAS_VEBOX
             | I915_PARAM_HAS_WAIT_TIMEOUT
             | I915_PARAM_HAS_EXEC_NO_RELOC
             | I915_PARAM_HAS_EXEC_HANDLE_LUT
@@ -105,6 +111,9 @@ impl File {
             DRM_I915_QUERY_ENGINE_INFO => {
                 let engines = ENGINE_CLASSES.map(|engine_class| drm_i915_engine_info {
                     engine: i915_engine_class_instance { engine_class, engine_instance: 0 },
+                    // VA-API drivers look for video engines that have a scaler.
+                    capabilities: I915_VIDEO_AND_ENHANCE_CLASS_CAPABILITY_SFC
+                        * u64::from(engine_class >= I915_ENGINE_CLASS_VIDEO),
                     ..Default::default()
                 });
                 let header = drm_i915_query_engine_info { num_engines: engines.len() as u32, rsvd: [0; _] };

@@ -9,6 +9,6 @@ mod object;
 
 pub use arena::Arena;
 pub use batch::{BatchMemory, Binding, Unlisted};
-pub use dma_buf::DmaBuf;
+pub use dma_buf::{DmaBuf, Export};
 pub use mappings::Mappings;
 pub use object::{Object, Usage};

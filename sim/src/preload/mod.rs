@@ -126,6 +126,13 @@ unsafe extern "C" fn close(fd: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ioctl(fd: c_int, request: libc::Ioctl, argument: *mut c_void) -> c_int {
+    if request == niobe_i915_sys::DMA_BUF_IOCTL_SYNC.code
+        && let Some(dma_buf) = DmaBuf::of(fd)
+    {
+        // SAFETY: the caller passes what the request asks for.
+        let argument = unsafe { argument.cast::<niobe_i915_sys::dma_buf_sync>().read_unaligned() };
+        return dma_buf.export().sync(argument).map_or_else(|errno| fail(errno, -1), |()| 0);
+    }
     let Some(descriptor) = niobe_i915_sys::request_number(request).and_then(|_| Descriptor::of(fd)) else {
         return next!(ioctl(fd: c_int, request: libc::Ioctl, argument: *mut c_void) -> c_int);
     };
@@ -149,19 +156,19 @@ unsafe extern "C" fn mmap(
     offset: off_t,
 ) -> *mut c_void {
     let placement = host::Placement { at, size, prot, flags };
-    let descriptor = (flags & libc::MAP_ANONYMOUS == 0).then(|| Descriptor::of(fd)).flatten();
+    let file = (flags & libc::MAP_ANONYMOUS == 0).then_some(fd);
+    let (descriptor, dma_buf) = (file.and_then(Descriptor::of), file.and_then(DmaBuf::of));
     let result = match descriptor.map(|descriptor| descriptor.file()) {
         // SAFETY: the caller answers for what a fixed mapping replaces.
         Some(Some(file)) => unsafe { file.mmap(placement, offset.cast_unsigned()) },
         Some(None) => Err(libc::EACCES),
-        None if flags & libc::MAP_ANONYMOUS == 0 && DmaBuf::of(fd).is_some() => {
-            report::stop(Rule::NotModelled, "a mapping of a dma-buf")
-        }
+        // SAFETY: as above.
+        None if let Some(dma_buf) = dma_buf => unsafe { dma_buf.export().mmap(placement, offset.cast_unsigned()) },
         // SAFETY: as above.
         None => unsafe { host::map(placement, fd, offset) },
     };
     let Ok(address) = result.map_err(|errno| fail(errno, ())) else { return libc::MAP_FAILED };
-    if descriptor.is_none() && flags & libc::MAP_FIXED != 0 {
+    if descriptor.is_none() && dma_buf.is_none() && flags & libc::MAP_FIXED != 0 {
         forget_mappings(address, size);
     }
     address

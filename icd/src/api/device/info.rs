@@ -195,6 +195,10 @@ fn images(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
         CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => {
             reply.size(limits::BUFFER.min(device.max_allocation() as usize / limits::PIXEL))
         }
+        CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR
+        | CL_DEVICE_EXTERNAL_MEMORY_IMPORT_ASSUME_LINEAR_IMAGES_HANDLE_TYPES_KHR => {
+            reply.list(&crate::api::external::HANDLE_TYPES)
+        }
         CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => reply.size(limits::LAYERS),
         _ => return None,
     })

@@ -10,7 +10,9 @@ use niobe_runtime::{Context, Mem, Ref, Result};
 use opencl_sys::*;
 pub use transfer::*;
 
-use crate::abi::{Borrowed, In, Out, Reply, lookup};
+use super::external::{self, Properties};
+use super::va::CL_IMAGE_VA_API_PLANE_INTEL;
+use crate::abi::{Borrowed, In, Out, Reply, consume_descriptor, lookup};
 
 /// The flags that say how kernels will use an image.
 const USAGE: cl_mem_flags = !CL_MEM_KERNEL_READ_AND_WRITE;
@@ -22,7 +24,7 @@ pub fn create(
     descriptor: In<cl_image_desc>,
     host: Out<c_void>,
 ) -> Result<Ref<Mem>> {
-    create_from(context, &[], flags, format, descriptor.read(), host.as_input())
+    create_from(context, Properties::default(), flags, format, descriptor.read(), host.as_input())
 }
 
 pub fn create_with_properties(
@@ -33,8 +35,7 @@ pub fn create_with_properties(
     descriptor: In<cl_image_desc>,
     host: Out<c_void>,
 ) -> Result<Ref<Mem>> {
-    let properties = properties.properties();
-    ensure!(properties.len() <= 1, CL_INVALID_PROPERTY, "an image has no property {:#x}", properties[0]);
+    let properties = Properties::read(&context, properties)?;
     create_from(context, properties, flags, format, descriptor.read(), host.as_input())
 }
 
@@ -87,15 +88,17 @@ fn create_by_size(
         num_samples: 0,
         buffer: std::ptr::null_mut(),
     };
-    create_from(context, &[], flags, format, Some(descriptor), host.as_input()).map_err(|error| match error.code() {
-        CL_INVALID_IMAGE_DESCRIPTOR => error.with_code(CL_INVALID_IMAGE_SIZE),
-        _ => error,
+    create_from(context, Properties::default(), flags, format, Some(descriptor), host.as_input()).map_err(|error| {
+        match error.code() {
+            CL_INVALID_IMAGE_DESCRIPTOR => error.with_code(CL_INVALID_IMAGE_SIZE),
+            _ => error,
+        }
     })
 }
 
 fn create_from(
     context: Ref<Context>,
-    properties: &[cl_mem_properties],
+    Properties { list: properties, dma_buf }: Properties<'_>,
     bits: cl_mem_flags,
     format: In<cl_image_format>,
     descriptor: Option<cl_image_desc>,
@@ -105,6 +108,14 @@ fn create_from(
     let format = format.read().ok_or_else(|| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the format is null"))?;
     let descriptor = descriptor.ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "the descriptor is null"))?;
     let format = Format::new(format.image_channel_order, format.image_channel_data_type)?;
+    if let Some(dma_buf) = dma_buf {
+        external::check_no_host_memory(flags, host)?;
+        ensure!(descriptor.buffer.is_null(), CL_INVALID_IMAGE_DESCRIPTOR, "an imported image cannot have a parent");
+        let description = (describe(format, &descriptor)?, descriptor.image_row_pitch != 0);
+        return consume_descriptor(dma_buf, |dma_buf| {
+            Mem::import_image(context, flags, properties, description, dma_buf)
+        });
+    }
     if !descriptor.buffer.is_null() {
         let parent = lookup::<Mem>(descriptor.buffer).map_err(|error| error.with_code(CL_INVALID_IMAGE_DESCRIPTOR))?;
         context.owns(parent.context(), "the object that the image is made from")?;
@@ -165,6 +176,7 @@ pub fn get_info(mem: Borrowed<Mem>, name: cl_image_info, reply: Reply) -> Result
         CL_IMAGE_ARRAY_SIZE => reply.size(shape.layers()),
         CL_IMAGE_BUFFER => reply.object(mem.parent().map(|(parent, _)| parent)),
         CL_IMAGE_NUM_MIP_LEVELS | CL_IMAGE_NUM_SAMPLES => reply.uint(0),
+        CL_IMAGE_VA_API_PLANE_INTEL => reply.uint(mem.va_source()?.plane),
         _ => reply.unknown(name),
     }
 }
