@@ -31,6 +31,8 @@ pub struct KernelShape {
     pub uses_barrier: bool,
     /// Whether it may read through the sampler, whose cache does not see writes.
     pub uses_sampler: bool,
+    /// Whether it may read back what it has written to an image.
+    pub rereads_images: bool,
     /// Bytes of payload that all threads share, in whole registers.
     pub cross_thread_size: u32,
     /// How many of the local ids x, y and z it is given.

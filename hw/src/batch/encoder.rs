@@ -16,7 +16,7 @@ use niobe_debug_flags as flags;
 use super::dispatch::StateLayout;
 use super::local_ids::LocalIds;
 use super::pipeline::{PerThread, Pipeline};
-use super::{Batch, Chunk, Dispatch, DispatchState, Load, Recording, RepeatKey};
+use super::{Batch, Chunk, Dispatch, DispatchState, KernelShape, Load, Recording, RepeatKey};
 use crate::generation::{FLUSH, Facts, STALL};
 use crate::{Adapter, Memory, Result, Space};
 
@@ -165,6 +165,7 @@ impl Encoder {
         }
         self.settle_hazards(kernel.uses_sampler);
         self.pipeline.prepare(self.adapter, &mut self.chunk, dispatch.local_memory > 0);
+        self.allow_rereads(kernel, true);
         let load = MediaInterfaceDescriptorLoad::new().with_total_length(InterfaceDescriptor::BYTES as u32);
         self.chunk.emit(MediaStateFlush::new());
         self.chunk.emit(load.with_start(layout.descriptor as u32));
@@ -173,6 +174,15 @@ impl Encoder {
         let key = dispatch.key.filter(|_| !kernel.uses_sampler);
         self.repeatable = key.map(|key| Repeatable { key, walker, items, load, gauge });
         self.walk(walker, load);
+        self.allow_rereads(kernel, false);
+        self.close_if_full();
+    }
+
+    #[inline]
+    fn allow_rereads(&mut self, kernel: &KernelShape, allowed: bool) {
+        if kernel.rereads_images {
+            self.adapter.generation.allow_image_rereads(self.adapter, allowed, &mut self.chunk);
+        }
     }
 
     /// Runs the last walker again if it had this key and its batch is still open. Returns whether it did.
@@ -185,6 +195,7 @@ impl Encoder {
         *items = items.saturating_add(last.items);
         self.settle_hazards(false);
         self.walk(last.walker, last.load);
+        self.close_if_full();
         true
     }
 
@@ -195,7 +206,7 @@ impl Encoder {
             self.hazards = Hazards { running: false, ordered: false, stale_sampler: true };
         }
         // A cache is invalidated when the command is parsed, so that must come after the stall and not with it.
-        if uses_sampler && mem::take(&mut self.hazards.stale_sampler) {
+        if uses_sampler && mem::replace(&mut self.hazards.stale_sampler, self.facts.sampler_mixes_formats) {
             self.chunk.emit(STALL.with_texture_cache_invalidate(true));
         }
     }
@@ -210,6 +221,10 @@ impl Encoder {
             self.chunk.emit(self.facts.barrier.with_dc_flush(true));
             self.chunk.emit(self.facts.invalidate_all);
         }
+    }
+
+    #[inline]
+    fn close_if_full(&mut self) {
         if self.open.load.reaches(Load::BATCH) {
             self.close();
         }
@@ -235,9 +250,7 @@ impl Encoder {
             self.repeatable = None;
             self.hazards = Hazards { running: true, ordered: false, stale_sampler: true };
             self.open.calls(recording, part);
-            if self.open.load.reaches(Load::BATCH) {
-                self.close();
-            }
+            self.close_if_full();
         }
         Ok(())
     }

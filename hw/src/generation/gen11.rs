@@ -32,6 +32,7 @@ impl Generation for Gen11 {
                 urb_entry_size: 0x782,
                 spare_thread_ids: 1,
                 fused_threads: 1,
+                sampler_mixes_formats: false,
                 discards_taps: true,
             }
         }

@@ -29,6 +29,7 @@ impl Generation for Gen12Lp {
                 urb_entry_size: 1024,
                 spare_thread_ids: 1,
                 fused_threads: 2,
+                sampler_mixes_formats: false,
                 discards_taps: false,
             }
         }

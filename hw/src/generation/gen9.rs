@@ -1,6 +1,6 @@
 //! Skylake to Comet Lake, Apollo Lake and Gemini Lake.
 
-use niobe_commands::Product;
+use niobe_commands::{AluOperation, LoadRegisterReg, Math, Product};
 
 use super::*;
 
@@ -15,6 +15,10 @@ const COMPUTE_BARRIER_MODE: LoadRegisterImm =
 
 /// Threads take turns, so that one that spins cannot starve the one that it waits for.
 const ROUND_ROBIN: LoadRegisterImm = load_register(register::DEBUG_CONTROL2, 0x100);
+
+/// L3SQCREG4, which has no write mask, and its bit that switches off the L3 cache's shortcut for read-only data.
+const L3_QUEUE_CONTROL: u32 = 0xb118;
+const NO_READ_ONLY_SHORTCUT: u32 = 1 << 27;
 
 /// Thread ids are laid out for four subslices of eight execution units in each of three slices at most.
 const THREAD_IDS_PER_SLICE: u32 = 4 * 8 * 7;
@@ -33,6 +37,7 @@ impl Generation for Gen9 {
                 urb_entry_size: 0x782,
                 spare_thread_ids: 0,
                 fused_threads: 1,
+                sampler_mixes_formats: true,
                 discards_taps: false,
             }
         }
@@ -71,6 +76,25 @@ impl Generation for Gen9 {
             register::L3_CONTROL,
             if local_memory { L3_WITH_LOCAL_MEMORY } else { L3_WITHOUT_LOCAL_MEMORY },
         ));
+    }
+
+    /// WaDisableLSQCROPERFforOCL, from Intel's driver. i915 opens the register to batches on these two products.
+    fn allow_image_rereads(&self, adapter: &Adapter, allowed: bool, out: &mut Chunk) {
+        if !matches!(adapter.info.product, Product::Skylake | Product::KabyLake) {
+            return;
+        }
+        let (operation, mask) = if allowed {
+            (AluOperation::Or, NO_READ_ONLY_SHORTCUT)
+        } else {
+            (AluOperation::And, !NO_READ_ONLY_SHORTCUT)
+        };
+        let copy = |from, to| LoadRegisterReg::new().with_source(from).with_destination(to);
+        out.emit(STALL);
+        out.emit(copy(L3_QUEUE_CONTROL, register::gpr(0)));
+        out.emit(load_register(register::gpr(1), mask));
+        out.emit(Math::binary(operation, 0, 0, 1));
+        out.emit(copy(register::gpr(0), L3_QUEUE_CONTROL));
+        out.emit(INVALIDATE_STATE.with_dc_flush(true).with_pipe_control_flush(true));
     }
 
     fn stalls_before_writes(&self, _: &Adapter) -> bool {

@@ -48,6 +48,9 @@ pub struct Facts {
     pub spare_thread_ids: u32,
     /// How many hardware threads run in lockstep.
     pub fused_threads: u32,
+    /// Whether the sampler's cache gives wrong texels when memory is read again in another format.
+    /// Intel's driver calls it WaSamplerCacheFlushBetweenRedescribedSurfaceReads.
+    pub sampler_mixes_formats: bool,
     /// Whether the sampler must be told not to discard taps in an image that has alpha.
     pub discards_taps: bool,
 }
@@ -74,6 +77,9 @@ pub trait Generation: Debug + Sync {
 
     /// Makes room for local memory in the L3 cache, or gives the room back.
     fn partition_cache(&self, _local_memory: bool, _out: &mut Chunk) {}
+
+    /// Lets walkers read back, after a fence, what they write to images; or returns to the faster default.
+    fn allow_image_rereads(&self, _adapter: &Adapter, _allowed: bool, _out: &mut Chunk) {}
 
     /// Whether a pipe control that writes must follow one that only stalls.
     fn stalls_before_writes(&self, adapter: &Adapter) -> bool;

@@ -35,6 +35,10 @@ impl Entry {
             private_size: description.private_size,
             uses_barrier: description.uses_barrier,
             uses_sampler: description.arguments.iter().any(|argument| matches!(argument.kind, ArgumentKind::Image(_))),
+            rereads_images: description
+                .arguments
+                .iter()
+                .any(|argument| argument.info.access == Some(compiled::Access::ReadWrite)),
             cross_thread_size: description.cross_thread_size,
             local_id_channels: description.local_id_channels,
             walk_order: description.walk_order,

@@ -115,3 +115,13 @@ fn sub_groups_move_blocks() {
     let byte = |x: usize, y: usize| if x < 32 && y >= 2 { from[(y - 1) * 64 + x + 32] } else { 0 };
     assert_same(&to, &(0..256).map(|index| byte(index % 64, index / 64)).collect::<Vec<_>>());
 }
+
+/// The bit of L3SQCREG4 is set before the kernel and cleared after it, each time with one `MI_MATH`.
+#[test]
+fn skylake_switches_a_cache_shortcut_off_around_a_kernel_that_rereads_an_image() {
+    for (gpu, driver, changes) in [("skl", Driver::Intel, 2), ("skl", Driver::Niobe, 2), ("cfl", Driver::Niobe, 0)] {
+        let run = Run::new().gpu(gpu).driver(driver).sim("TRACE", 1);
+        let trace = run.test(a_work_item_reads_back_its_own_write_after_a_fence).stderr;
+        assert_eq!(trace.matches("MI_MATH").count(), changes, "{gpu}");
+    }
+}
