@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
 use niobe_i915_sys::*;
 
+use super::{Features, Object};
 use crate::memory::Mapping;
 use crate::{Error, Result, Span};
 
@@ -16,17 +17,18 @@ use crate::{Error, Result, Span};
 #[derive(Debug)]
 pub struct DmaBuf {
     file: File,
-    /// If the exporter forbids a mapping, untouched pages that only give the memory an address on the CPU.
+    /// If it cannot be mapped, untouched pages that only give the memory an address on the CPU.
     mapping: Mapping,
     refusal: Option<Error>,
 }
 
 impl DmaBuf {
-    /// Takes a descriptor of its own.
-    pub fn open(descriptor: BorrowedFd<'_>) -> Result<Self> {
+    /// Takes a descriptor of its own. `object` is the dma-buf's import.
+    pub fn open(descriptor: BorrowedFd<'_>, object: &Object, features: Features) -> Result<Self> {
         let mut file = File::from(descriptor.try_clone_to_owned().map_err(|_| Error::last("dup"))?);
         let size = file.seek(SeekFrom::End(0)).map_err(|_| Error::last("lseek"))? as usize;
-        let (mapping, refusal) = match Mapping::shared(file.as_fd(), 0, size) {
+        // Intel's VA-API driver exports read-only descriptors, but its surfaces are i915's own objects.
+        let (mapping, refusal) = match Mapping::shared(file.as_fd(), 0, size).or_else(|_| object.map(features, size)) {
             Ok(mapping) => (mapping, None),
             Err(refusal) => (Mapping::anonymous(size)?, Some(refusal)),
         };

@@ -32,7 +32,7 @@ impl Object {
             // SAFETY: the argument holds no address.
             unsafe { file.ioctl(DRM_IOCTL_I915_GEM_SET_CACHING, request) }?;
         }
-        let mapping = if features.mmap_offset { object.map(size) } else { object.map_in_kernel(size) }?;
+        let mapping = object.map(features, size)?;
         Ok((object, mapping))
     }
 
@@ -80,7 +80,12 @@ impl Object {
         self.handle
     }
 
-    fn map(&self, size: usize) -> Result<Mapping> {
+    /// A write-back mapping.
+    pub(super) fn map(&self, features: Features, size: usize) -> Result<Mapping> {
+        if features.mmap_offset { self.map_by_offset(size) } else { self.map_in_kernel(size) }
+    }
+
+    fn map_by_offset(&self, size: usize) -> Result<Mapping> {
         let request =
             drm_i915_gem_mmap_offset { handle: self.handle, flags: I915_MMAP_OFFSET_WB, ..Default::default() };
         // SAFETY: the argument holds no address.

@@ -7,6 +7,8 @@ use std::collections::HashMap;
 use std::os::fd::BorrowedFd;
 use std::sync::{Arc, Weak};
 
+use smallvec::SmallVec;
+
 use super::block::{Addresses, Block};
 use crate::Result;
 use crate::i915::{DmaBuf, Object};
@@ -34,11 +36,12 @@ pub fn import(addresses: &Arc<Addresses>, descriptor: BorrowedFd<'_>) -> Result<
             return Ok(block);
         }
         if imports.values().all(|block| block.strong_count() > 0) {
-            let mut objects = smallvec::smallvec![Object::imported(first, handle)];
+            let mut objects = SmallVec::from_buf([Object::imported(first, handle)]);
             for gpu in &addresses.gpus[1..] {
                 objects.push(Object::imported(&gpu.vm.file, Object::handle_for(&gpu.vm.file, descriptor)?));
             }
-            let block = Block::from_dma_buf(addresses, objects, DmaBuf::open(descriptor)?)?;
+            let dma_buf = DmaBuf::open(descriptor, &objects[0], addresses.gpus[0].adapter.features)?;
+            let block = Block::from_dma_buf(addresses, objects, dma_buf)?;
             let block = Arc::new(block.with_entry(Entry(addresses.clone(), handle)));
             imports.insert(handle, Arc::downgrade(&block));
             return Ok(block);

@@ -4,6 +4,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use niobe_i915_sys::{DMA_BUF_SYNC_END, DMA_BUF_SYNC_RW, DMA_BUF_SYNC_WRITE, dma_buf_sync, drm_prime_handle};
 
@@ -20,6 +21,7 @@ impl File {
         ensure!(argument.flags & !(CLOSE_ON_EXEC | WRITABLE) == 0, "flags {:#x} are unknown", argument.flags);
         let object = self.object(argument.handle)?;
         ensure!(!object.is_userptr(), "a userptr cannot be exported");
+        object.exported.store(true, Relaxed);
         let export = Export { object, engine: self.engine, writable: argument.flags & WRITABLE != 0 };
         let exported = DmaBuf::create(export, argument.flags & CLOSE_ON_EXEC != 0);
         argument.fd = exported.map_err(|error| Refusal::expected(error.raw_os_error().unwrap_or(libc::ENOMEM)))?;
@@ -43,9 +45,8 @@ impl Export {
         if placement.prot & libc::PROT_WRITE != 0 && !self.writable {
             return Err(libc::EACCES);
         }
-        // `sync` keeps such a mapping coherent, so it does not count as a plain write-back one.
         // SAFETY: the caller's promise.
-        unsafe { super::gem::map(self.object, placement, offset, false, false) }.map_err(|refusal| refusal.errno)
+        unsafe { super::gem::map(self.object, placement, offset, true, false) }.map_err(|refusal| refusal.errno)
     }
 
     /// `DMA_BUF_IOCTL_SYNC`: the start of the CPU's access waits for the batches that it conflicts with.

@@ -32,6 +32,8 @@ pub struct Object {
     /// Whether the GPU snoops the CPU's caches for it.
     pub coherent: AtomicBool,
     pub mapped_write_back: AtomicBool,
+    /// Whether it has been a dma-buf, whose users keep their mappings coherent by an ioctl.
+    pub exported: AtomicBool,
     pub tiling: AtomicU32,
     backing: Backing,
     /// The last batch of each context for each usage.
@@ -48,8 +50,8 @@ impl Object {
     }
 
     fn new(size: u64, coherent: bool, backing: Backing) -> Self {
-        let (mapped_write_back, tiling, users) = Default::default();
-        Self { size, coherent: coherent.into(), mapped_write_back, tiling, backing, users }
+        let (mapped_write_back, exported, tiling, users) = Default::default();
+        Self { size, coherent: coherent.into(), mapped_write_back, exported, tiling, backing, users }
     }
 
     /// Its own memory; a userptr has none.

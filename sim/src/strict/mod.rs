@@ -78,7 +78,11 @@ pub struct Checker {
 impl Checker {
     pub fn new(device: DeviceInfo, context: &Context, memory: &BatchMemory, snapshot: Snapshot) -> Self {
         for binding in memory.bindings() {
-            if binding.object.mapped_write_back.load(Relaxed) && !binding.object.coherent.load(Relaxed) {
+            let object = &binding.object;
+            if object.mapped_write_back.load(Relaxed)
+                && !object.coherent.load(Relaxed)
+                && !object.exported.load(Relaxed)
+            {
                 report::finding(Rule::IncoherentMapping, format_args!("the object at {:#x}", binding.address));
             }
         }

@@ -19,8 +19,6 @@ impl Exporter {
     fn new() -> Self {
         let node = Node::open();
         let object = node.buffer(0, SIZE as u64);
-        let caching = drm_i915_gem_caching { handle: object.handle, caching: I915_CACHING_CACHED };
-        node.ioctl(DRM_IOCTL_I915_GEM_SET_CACHING, caching).unwrap();
         object.memory.store(&noise(1, SIZE));
         Self(node, object)
     }
@@ -165,9 +163,10 @@ fn imports_of_one_object_come_and_go_on_several_threads() {
     });
 }
 
+/// The descriptor is read-only, and the mapping of the object, which comes after the exporter's own, fails.
 #[test]
 fn a_dma_buf_that_cannot_be_mapped_serves_the_gpu_and_gives_the_host_an_error() {
-    run(|| {
+    Run::new().sim("FAIL_MMAP", 2).test(|| {
         let (gpu, exporter) = (Gpu::open(), Exporter::new());
         let buffer =
             import(&gpu, &[DMA_BUF, exporter.export(libc::O_RDONLY) as u64, 0], CL_MEM_READ_ONLY, SIZE).unwrap();
