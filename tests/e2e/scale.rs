@@ -77,3 +77,18 @@ fn ten_million_commands_from_four_threads_hold_memory_flat() {
         assert_eq!(statistics()[Counter::Walkers], 1_100_000);
     });
 }
+
+#[test]
+fn buffers_that_are_released_behind_a_slow_gpu_do_not_pile_up() {
+    Run::new().sim("SKIP_KERNELS", 1).sim("WALKER_US", 5000).test(|| {
+        let gpu = Gpu::open();
+        let kernel = gpu.common_kernel("add");
+        let handles = (0..200).map(|_| {
+            let temporary = create!(clCreateBuffer(gpu.context.raw(), 0, 64 << 20, null_mut())).map(Mem::from_raw);
+            gpu.queue.launch(kernel.args(&[&temporary.unwrap(), &1u32]), 64);
+            statistics()[Counter::LiveHandles]
+        });
+        let most = handles.max().unwrap();
+        assert!(most < 30, "{most} objects were alive at once");
+    });
+}

@@ -2,6 +2,7 @@
 //!
 //! Creating one makes no system call. What it needs of the kernel is made on first use and goes when it does.
 
+mod backlog;
 mod diagnostics;
 mod resources;
 
@@ -103,6 +104,7 @@ impl Context {
 
     /// Memory for an object of the application's.
     pub fn allocate(&self, size: usize) -> Result<Arc<Memory>> {
+        self.limit_backlog();
         let allocate = || Ok(self.space()?.allocate(size)?);
         allocate().map_err(|error: Error| error.with_code(CL_MEM_OBJECT_ALLOCATION_FAILURE))
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use niobe_host::Mutex;
 use niobe_hw::{Priority, Space, Stream};
 
+use super::backlog::Backlog;
 use crate::builtin::Builtins;
 use crate::memory::SharedAllocations;
 use crate::{Device, Ref, Result};
@@ -17,6 +18,7 @@ pub struct Resources {
     pub shared: SharedAllocations,
     /// One for each device.
     pub builtins: Vec<OnceLock<Builtins>>,
+    pub(super) backlog: Backlog,
     streams: Mutex<Streams>,
 }
 
@@ -34,6 +36,7 @@ impl Resources {
             space: Space::new(devices.iter().map(|device| device.adapter()))?,
             shared: SharedAllocations::default(),
             builtins: devices.iter().map(|_| OnceLock::new()).collect(),
+            backlog: Backlog::default(),
             streams: Mutex::default(),
         }))
     }

@@ -128,6 +128,7 @@ pub struct ImageCopy {
 impl ImageCopy {
     /// A copy on `queue`.
     pub fn new(queue: &Queue, source: Pixels, target: Pixels) -> Result<Self> {
+        source.memory.expect_staging(queue.context());
         Ok(Self { source, target, builtins: Builtins::of(queue)? })
     }
 

@@ -47,6 +47,9 @@ fn retire_batches(context: &Context) {
 impl Drop for Mem {
     #[inline]
     fn drop(&mut self) {
+        if self.parent.is_none() {
+            self.context.note_release(&self.memory);
+        }
         if !self.destructors.is_empty() {
             let parent = self.parent.as_ref().map(|(parent, _)| parent.clone());
             Farewell::after_use(&self.memory, mem::take(&mut self.destructors), parent, &self.context);

@@ -98,6 +98,7 @@ impl Context {
     /// Frees the allocation that starts at `address`, unless that is 0. Commands that use it keep it until they have run.
     pub fn free_shared(&self, address: usize) -> Result<()> {
         let freed = self.resources_if_made().and_then(|resources| resources.shared.0.lock().remove(&address));
+        freed.iter().for_each(|freed| self.note_release(&freed.memory));
         ensure!(
             freed.is_some() || address == 0,
             CL_INVALID_VALUE,

@@ -122,11 +122,13 @@ impl Job {
         job
     }
 
-    /// Dispatches the job if all that it waits for was released meanwhile.
-    pub(super) fn start(job: Arc<Self>) {
+    /// Dispatches the job if all that it waits for was released meanwhile, and returns whether it was.
+    pub(super) fn start(job: Arc<Self>) -> bool {
         let mut agenda = Agenda::default();
         agenda.unblock(job, |state| state.blockers -= 1);
+        let is_ready = !agenda.ready.is_empty();
         agenda.run();
+        is_ready
     }
 
     pub(super) fn event(&self) -> &Ref<Event> {

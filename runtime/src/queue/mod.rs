@@ -24,7 +24,7 @@ use opencl_sys::*;
 use trace::Traced;
 
 use crate::event::watcher::Watcher;
-use crate::event::{DEPENDENCY_FAILED, Outcome, Status};
+use crate::event::{DEPENDENCY_FAILED, Status};
 use crate::{Context, Device, Error, Event, Ref, Result};
 
 /// What a queue was created with.
@@ -98,9 +98,8 @@ impl Admitted {
 
     fn finish_held(job: Arc<Job>) -> Result<Option<Ref<Event>>> {
         let (event, blocking) = (job.event().clone(), job.has_waiter());
-        Job::start(job);
-        let is_held = matches!(event.outcome(), Outcome::Held);
-        if blocking || (flags::MakeEachEnqueueBlocking.get() && !is_held) {
+        let is_ready = Job::start(job);
+        if blocking || (flags::MakeEachEnqueueBlocking.get() && is_ready) {
             let end = Event::wait(&event);
             Watcher::poll_if_unattended();
             ensure!(

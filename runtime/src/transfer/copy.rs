@@ -31,6 +31,7 @@ impl Copy {
     /// A read or a write, whose host side may be the very memory that the object uses.
     #[inline]
     pub fn allowing_overlap(queue: &Queue, source: Operand, target: Operand) -> Result<Self> {
+        source.expect_staging(queue.context());
         Ok(Self { source, target, builtins: Builtins::of(queue)? })
     }
 }

@@ -15,7 +15,7 @@ use niobe_hw::{Memory, Space};
 pub use rect::{Rect, RectCopy};
 
 use crate::queue::Venue;
-use crate::{Result, Span};
+use crate::{Context, Result, Span};
 
 /// Up to this many bytes, the CPU is done sooner than a batch could be submitted.
 const SMALL: usize = 16 << 10;
@@ -64,6 +64,17 @@ pub enum Operand {
 }
 
 impl Operand {
+    /// Counts it against the context's backlog if, as the source of a write, it may be staged.
+    #[inline]
+    pub(crate) fn expect_staging(&self, context: &Context) {
+        if let Self::Host(span) = self
+            && span.len() <= STAGED
+        {
+            context.note_backlog(span.len());
+            context.limit_backlog();
+        }
+    }
+
     /// The CPU's view of it.
     #[inline]
     pub fn span(&self) -> Span<'_> {
