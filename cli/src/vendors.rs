@@ -17,6 +17,12 @@ pub struct VendorFile {
 }
 
 impl VendorFile {
+    fn read(path: PathBuf) -> Self {
+        let text = std::fs::read(&path).unwrap_or_default();
+        let line = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        Self { library: OsStr::from_bytes(line).into(), path }
+    }
+
     pub fn is_niobe(&self) -> bool {
         self.library.ends_with(libraries::DRIVER)
     }
@@ -32,6 +38,19 @@ pub fn read(folder: &Path) -> Vec<VendorFile> {
     with_extension(folder, "icd")
 }
 
+/// What ocl-icd makes of `OCL_ICD_VENDORS`, which may name a folder, one vendor file or a driver.
+pub fn read_chosen(chosen: &Path) -> Vec<VendorFile> {
+    match chosen.extension() {
+        _ if chosen.is_dir() => read(chosen),
+        Some(extension) if extension == "icd" => {
+            let is_bare_name = chosen.components().count() == 1;
+            let installed = Some(Path::new(SYSTEM_FOLDER).join(chosen)).filter(|path| is_bare_name && path.exists());
+            vec![VendorFile::read(installed.unwrap_or_else(|| chosen.into()))]
+        }
+        _ => vec![VendorFile { path: "OCL_ICD_VENDORS".into(), library: chosen.into() }],
+    }
+}
+
 /// The vendor files in `folder` that `niobe install --only` has hidden.
 pub fn read_hidden(folder: &Path) -> Vec<VendorFile> {
     with_extension(folder, HIDDEN_EXTENSION)
@@ -39,11 +58,5 @@ pub fn read_hidden(folder: &Path) -> Vec<VendorFile> {
 
 fn with_extension(folder: &Path, extension: &str) -> Vec<VendorFile> {
     let paths = files::list(folder).into_iter().filter(|path| path.extension() == Some(extension.as_ref()));
-    paths
-        .map(|path| {
-            let text = std::fs::read(&path).unwrap_or_default();
-            let line = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
-            VendorFile { library: OsStr::from_bytes(line).into(), path }
-        })
-        .collect()
+    paths.map(VendorFile::read).collect()
 }

@@ -123,6 +123,7 @@ fn vendor_files_are_checked() {
     System::new().shows(&["ERROR", "no vendor file", "sudo niobe install"]);
     System::new().with_niobe().shows(&["ok", "Niobe is registered"]);
     System::new().with_niobe().shows_under("OCL_ICD_VENDORS", "/nonexistent", &["ERROR", "unset OCL_ICD_VENDORS"]);
+    System::new().with_niobe().shows_under("OCL_ICD_VENDORS", "/usr/lib/niobe/libniobe.so", &["ok", "registered"]);
     let dangling = System::new().with_niobe().with(INTEL, "/usr/lib/libigdrcl.so");
     dangling.shows(&["warning", "intel.icd", "does not exist"]);
     dangling.with("usr/lib/libigdrcl.so", "").shows(&["warning", "both", "niobe install --only"]);

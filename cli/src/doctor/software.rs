@@ -33,11 +33,11 @@ pub fn vendor_files(root: &Path) -> Vec<Finding> {
     let folder = chosen.clone().unwrap_or_else(|| files::under(root, vendors::SYSTEM_FOLDER));
     let mut findings = Vec::new();
     let (mut niobe, mut intel) = (false, false);
-    for file in vendors::read(&folder) {
+    for file in chosen.as_deref().map_or_else(|| vendors::read(&folder), vendors::read_chosen) {
         match check_library(&file, root) {
             Ok(()) => (niobe, intel) = (niobe || file.is_niobe(), intel || file.is_intel()),
             Err(cause) => {
-                let fix = format!("reinstall that driver, or sudo rm '{}'", file.path.display());
+                let fix = format!("reinstall that driver, or remove {}", file.path.display());
                 findings.push(Finding::warning("vendors", format!("{} {cause}", file.path.display()), fix));
             }
         }
@@ -45,7 +45,7 @@ pub fn vendor_files(root: &Path) -> Vec<Finding> {
 
     let absent = format!("no vendor file in {} leads to Niobe", folder.display());
     findings.push(match (niobe, intel, chosen) {
-        (false, _, Some(_)) => Finding::error("vendors", absent, "unset OCL_ICD_VENDORS, which names that folder"),
+        (false, _, Some(_)) => Finding::error("vendors", absent, "unset OCL_ICD_VENDORS, which names that place"),
         (false, _, None) => Finding::error("vendors", absent, "sudo niobe install, or niobe run -- PROGRAM"),
         (true, true, _) => {
             let message = "Niobe and Intel's driver both offer the GPU, and some programs refuse to choose";
