@@ -26,7 +26,7 @@ enum Task {
     Demo,
     /// Run the unit tests, the end-to-end tests and samples of piglit and of real applications
     Test,
-    /// Time each family of calls beside Intel's driver, on the software GPU with kernel execution off
+    /// Time each family of calls beside Intel's driver, with kernel execution off; then, unless filtered, bench-kernels
     Bench {
         /// Run only the cases whose names contain one of these
         filters: Vec<String>,
@@ -78,7 +78,8 @@ fn test() -> Result<()> {
 
 fn bench(filters: &[String]) -> Result<()> {
     packages::install(&[packages::DRIVER, packages::INTEL, packages::PYOPENCL])?;
-    shell::run(cargo().args(["run", "--release", "--package=niobe-bench", "--"]).args(filters))
+    shell::run(cargo().args(["run", "--release", "--package=niobe-bench", "--"]).args(filters))?;
+    if filters.is_empty() { kernel_bench::run(&kernel_bench::Options::default()) } else { Ok(()) }
 }
 
 fn lint() -> Result<()> {
