@@ -21,6 +21,9 @@ SIDECAR = """<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.
 STEP = """<rdf:li darktable:num="{}" darktable:operation="{}" darktable:enabled="1" darktable:modversion="{}"
  darktable:params="{}" darktable:multi_name="" darktable:multi_priority="0"/>"""
 
+# The two versions of the sharpening module differ near the edges.
+BORDER = 8
+
 
 def export(opencl: bool) -> Any:
     result = f"opencl-{opencl}.png"
@@ -28,7 +31,7 @@ def export(opencl: bool) -> Any:
     settings = [f"opencl={str(opencl).upper()}", "opencl_scheduling_profile=very fast GPU", "opencl_mandatory_timeout=2000"]
     command = ["darktable-cli", "source.png", "history.xmp", result, "--core", "--configdir", "settings", "-d", "opencl"]
     subprocess.run([*command, *(word for setting in settings for word in ("--conf", setting))], check=True)
-    exported = cv2.imread(result)
+    exported = cv2.imread(result)[BORDER:-BORDER, BORDER:-BORDER]
     Path(result).unlink()
     return exported
 

@@ -95,7 +95,7 @@ fn all() -> Vec<App> {
             "opencv/umat_and_dnn",
             PYTHON,
             &["python3-opencv"],
-            &["RGB2Gray", "medianFilter", "resizeLN", "calculate_histogram", "max_pool"],
+            &["RGB2Gray", "medianFilter", "resize", "calculate_histogram", "max_pool"],
         ),
         script("darktable/export", PYTHON, &["darktable", "python3-opencv"], &["exposure", "velvia", "sharpen_mix"]),
         script("openvino/model", openvino_folder().join("bin/python"), &["python3-venv"], &["convolution", "softmax"]),

@@ -53,6 +53,9 @@ const SUITES: &[(&str, &[&str])] = &[
     ("workgroups", &[]),
 ];
 
+/// These tests first race two kernels on purpose, which strict mode would report.
+const RACING: &str = "events/out_of_order_event_";
+
 #[derive(clap::Args)]
 pub struct Cts {
     /// The suite's build folder, with the assembled SPIR-V in spirv_bin
@@ -135,6 +138,7 @@ impl Test for CtsTest {
 
     fn run(&self, run: &Run) -> Result<(Verdict, Outcome)> {
         let report = tempfile::NamedTempFile::new()?;
+        let run = if self.name.starts_with(RACING) { &run.clone().lenient() } else { run };
         let mut command = run.command(&self.command.0);
         command.args(&self.command.1).current_dir(&self.folder);
         command.env("CL_CONFORMANCE_RESULTS_FILENAME", report.path()).env("CL_WIMPY_MODE", "1");
