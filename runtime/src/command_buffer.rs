@@ -34,7 +34,7 @@ struct Step {
 struct Script {
     steps: Vec<Step>,
     /// The steps, encoded for the command buffer's own queue.
-    recording: Option<Arc<Recording>>,
+    recording: Option<Mutex<Arc<Recording>>>,
 }
 
 impl CommandBuffer {
@@ -87,7 +87,7 @@ impl CommandBuffer {
         let steps = draft.as_ref().ok_or_else(finalized)?;
         let record = || Recording::new(self.context().space()?, self.queue.gpu(), |encoder| encode(steps, encoder));
         let can_record = !steps.is_empty() && steps.iter().all(|step| step.command.is_recordable());
-        let recording = can_record.then(record).transpose()?;
+        let recording = can_record.then(record).transpose()?.map(Mutex::new);
         self.script.get_or_init(|| Arc::new(Script { steps: draft.take().unwrap_or_default(), recording }));
         Ok(())
     }
@@ -99,7 +99,11 @@ impl CommandBuffer {
         queue.context().owns(self.context(), "the command buffer")?;
         ensure!(queue.gpu() == self.queue.gpu(), CL_INVALID_DEVICE, "the command buffer is for another device");
         if script.recording.is_some() {
-            return Queue::enqueue(queue, order, Replay { script: script.clone(), is_at_home: *queue == self.queue });
+            return Queue::enqueue(
+                queue,
+                order,
+                Replay { script: script.clone(), home: (*queue == self.queue).then(|| queue.gpu()) },
+            );
         }
         let mut waits = order.waits.to_vec();
         for step in &script.steps {
@@ -144,8 +148,9 @@ impl Command for Step {
 /// All of a script as one command for the GPU.
 struct Replay {
     script: Arc<Script>,
-    /// Only one stream may call a recording, so any other queue encodes the steps afresh.
-    is_at_home: bool,
+    /// The GPU's number if this is the command buffer's own queue. Only one stream may call a recording, so any other
+    /// queue encodes the steps afresh.
+    home: Option<usize>,
 }
 
 impl Command for Replay {
@@ -154,9 +159,12 @@ impl Command for Replay {
     }
 
     fn encode(&self, encoder: &mut Encoder) -> Result<()> {
-        match &self.script.recording {
-            Some(recording) if self.is_at_home => Ok(encoder.replay(recording)?),
-            _ => encode(&self.script.steps, encoder),
+        let Script { steps, recording } = &*self.script;
+        let Some((recording, gpu)) = recording.as_ref().zip(self.home) else { return encode(steps, encoder) };
+        let mut recording = recording.lock();
+        if recording.is_outdated() {
+            *recording = Recording::new(encoder.space(), gpu, |encoder| encode(steps, encoder))?;
         }
+        Ok(encoder.replay(&recording)?)
     }
 }

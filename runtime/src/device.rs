@@ -1,6 +1,6 @@
 //! The platform and its devices, which are found once and last as long as the process.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use niobe_commands::Product;
 use niobe_compiler::{self as compiler, Language, Target};
@@ -38,6 +38,8 @@ impl Platform {
 pub struct Device {
     adapter: &'static Adapter,
     target: Target,
+    /// The answer to a query that programs repeat for each extension that they look for.
+    pub extension_names: OnceLock<String>,
 }
 
 object!(Device, b"DEVI", survives_fork = true);
@@ -57,7 +59,7 @@ impl Device {
             }
         }
         let adapter = Box::leak(Box::new(probed.ok().filter(is_wanted)?));
-        Some(Self { target: target_of(adapter), adapter })
+        Some(Self { target: target_of(adapter), adapter, extension_names: OnceLock::new() })
     }
 
     /// The hardware.

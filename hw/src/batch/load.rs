@@ -21,11 +21,14 @@ pub struct Gauge(AtomicU64);
 impl Gauge {
     #[inline]
     pub(crate) fn estimate(&self, items: u64) -> Load {
-        let ns = match self.0.load(Ordering::Relaxed) {
-            0 => UNKNOWN_NS,
-            per_item => per_item.saturating_mul(items) >> FRACTION_BITS,
-        };
-        Load { walkers: 1, ns }
+        self.known_load(items).unwrap_or(Load { walkers: 1, ns: UNKNOWN_NS })
+    }
+
+    /// Gives nothing if the kernel has never run.
+    #[inline]
+    pub(crate) fn known_load(&self, items: u64) -> Option<Load> {
+        let per_item = self.0.load(Ordering::Relaxed);
+        (per_item > 0).then(|| Load { walkers: 1, ns: per_item.saturating_mul(items) >> FRACTION_BITS })
     }
 
     /// Notes that `items` work-items took at most `ns`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Batch, Encoder};
+use super::{Batch, Encoder, Load};
 use crate::Space;
 
 /// Commands that a stream can call. They have their own scratch memory, so only one stream may.
@@ -24,6 +24,14 @@ impl Recording {
         Ok(Arc::new(Self { parts: encoder.closed.drain(..).map(|part| *part).collect() }))
     }
 
+    /// Whether it should be recorded anew, because its kernels have turned out far quicker or slower than was thought.
+    pub fn is_outdated(&self) -> bool {
+        let is_too_long = |part: &Batch| part.load.walkers > 1 && part.present_load().ns > Load::IN_FLIGHT.ns;
+        // A part that ended for its time would now hold several times as much.
+        let is_too_short = |part: &Batch| part.load.ns >= Load::BATCH.ns && part.present_load().ns < Load::BATCH.ns / 4;
+        self.parts.iter().any(is_too_long) || self.parts.iter().rev().skip(1).any(is_too_short)
+    }
+
     /// Pieces that each set up all their state, so that each can go in another batch.
     pub(super) fn parts(&self) -> &[Batch] {
         &self.parts
@@ -40,10 +48,15 @@ impl Batch {
     pub(super) fn calls(&mut self, recording: &Arc<Recording>, part: &Self) {
         self.objects.extend(&part.objects);
         self.recordings.push(recording.clone());
-        self.load.walkers += part.load.walkers;
+        self.load = self.load + part.present_load();
         for (gauge, items) in &part.gauges {
             self.runs(gauge, *items);
-            self.load.ns = self.load.ns.saturating_add(gauge.estimate(*items).ns);
         }
+    }
+
+    /// Its load by what is known of its kernels now.
+    fn present_load(&self) -> Load {
+        let known: Option<Load> = self.gauges.iter().map(|(gauge, items)| gauge.known_load(*items)).sum();
+        Load { walkers: self.load.walkers, ns: known.map_or(self.load.ns, |known| known.ns) }
     }
 }

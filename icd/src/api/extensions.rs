@@ -40,9 +40,9 @@ pub const fn pack((major, minor, patch): Version) -> cl_version {
     make_version(major, minor, patch)
 }
 
-/// Answers with the names, each followed by a space, since programs search for `"name "`.
-pub fn reply_names(reply: Reply, list: impl Iterator<Item = Versioned>) -> Result<()> {
-    reply.text(String::from_iter(list.flat_map(|(name, _)| [name, " "])))
+/// The names, each followed by a space, since programs search for `"name "`.
+pub fn names(list: impl Iterator<Item = Versioned>) -> String {
+    list.flat_map(|(name, _)| [name, " "]).collect()
 }
 
 pub fn reply_versions(reply: Reply, list: impl Iterator<Item = Versioned>) -> Result<()> {

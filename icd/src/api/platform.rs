@@ -41,7 +41,7 @@ pub fn get_info(platform: Option<Ref<Platform>>, name: cl_platform_info, reply: 
             reply.text(&*flags::OverridePlatformName.get().map_or(NAME.into(), |name| name.to_string_lossy()))
         }
         CL_PLATFORM_VENDOR => reply.text(VENDOR),
-        CL_PLATFORM_EXTENSIONS => extensions::reply_names(reply, common_extensions(&platform)),
+        CL_PLATFORM_EXTENSIONS => reply.text(extensions::names(common_extensions(&platform))),
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => extensions::reply_versions(reply, common_extensions(&platform)),
         CL_PLATFORM_HOST_TIMER_RESOLUTION => reply.ulong(1),
         CL_PLATFORM_ICD_SUFFIX_KHR => reply.text("NIOBE"),

@@ -47,7 +47,9 @@ fn identity(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
         CL_DRIVER_VERSION => reply.text(DRIVER_VERSION),
         // The form that the specification requires, with a date that says that none has been.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => reply.text("v0000-01-01-00"),
-        CL_DEVICE_EXTENSIONS => extensions::reply_names(reply, extensions::of(device)),
+        CL_DEVICE_EXTENSIONS => {
+            reply.text(device.extension_names.get_or_init(|| extensions::names(extensions::of(device))))
+        }
         CL_DEVICE_EXTENSIONS_WITH_VERSION => extensions::reply_versions(reply, extensions::of(device)),
         CL_DEVICE_AVAILABLE => reply.flag(true),
         CL_DEVICE_REFERENCE_COUNT => reply.uint(1),
