@@ -265,3 +265,22 @@ fn a_misspelt_setting_or_gpu_stops_the_run_with_its_name() {
         assert!(!run.attempt(|| _ = Node::open()).says(message).status.success());
     }
 }
+
+#[test]
+fn an_idle_gpu_uses_no_cpu() {
+    bare().test(|| {
+        let node = Node::open();
+        let batch = node.batch(batch_address(0), &[]);
+        node.submit(0, &[batch.entry(0)], &[]).unwrap();
+        node.wait(&batch, FOREVER).unwrap();
+        let tasks = std::fs::read_dir("/proc/self/task").unwrap().map(|task| task.unwrap().path());
+        let engine = tasks.filter(|task| !task.ends_with(std::process::id().to_string())).last().unwrap();
+        let status = || std::fs::read_to_string(engine.join("status")).unwrap();
+        let wake_ups = |status: &str| status.lines().find(|line| line.starts_with("voluntary")).map(String::from);
+        eventually(|| {
+            let before = status();
+            linger();
+            before.contains("(sleeping)") && wake_ups(&before) == wake_ups(&status())
+        });
+    });
+}

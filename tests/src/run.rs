@@ -82,7 +82,7 @@ impl Run {
     /// Niobe on a software Tiger Lake, in strict mode, with the compile cache that all tests share.
     ///
     /// `E2E_DRIVER` (`intel` or a path) and `E2E_GPU` replace the first two, to try a test elsewhere.
-    /// `E2E_LENIENT=1` turns strict mode off, to see what it costs.
+    /// `E2E_LENIENT=1` turns strict mode off, to see what it costs, and `E2E_LATE=SEED` runs batches late.
     pub fn new() -> Self {
         let driver = match env::var_os("E2E_DRIVER") {
             None => Driver::Niobe,
@@ -90,13 +90,8 @@ impl Run {
             Some(path) => Driver::At(path.into()),
         };
         let gpus = vec![env::var("E2E_GPU").unwrap_or_else(|_| "tgl".into())];
-        Self {
-            driver,
-            gpus,
-            strict: env::var_os("E2E_LENIENT").is_none(),
-            limit: DEFAULT_LIMIT,
-            variables: BTreeMap::new(),
-        }
+        let variables = env::var_os("E2E_LATE").map(|seed| ("NIOBESIM_LATE".into(), seed)).into_iter().collect();
+        Self { driver, gpus, strict: env::var_os("E2E_LENIENT").is_none(), limit: DEFAULT_LIMIT, variables }
     }
 
     /// Chooses the driver.

@@ -1,6 +1,6 @@
 //! The kernel driver: an open render node and the ioctls on it.
 //!
-//! Arguments are checked as in Linux 6.1, and refused with the same error numbers. No ioctl sleeps for a batch while
+//! Arguments are checked as in i915's source, and refused with the same error numbers. No ioctl sleeps for a batch while
 //! it holds its file's lock, except an execbuffer that evicts a busy object, which also blocks others in i915.
 
 mod address_space;
