@@ -5,7 +5,7 @@
 
 use std::arch::x86_64::*;
 
-use bytemuck::{Pod, cast};
+use bytemuck::cast;
 
 use super::host::Words;
 use super::{Compiled, HALF, Host, LANES, Lane, Portable, Work};
@@ -46,18 +46,24 @@ macro_rules! in_halves {
     }};
 }
 
-impl X86<true> {
+impl<const AVX512: bool> X86<AVX512> {
     /// Blends eight lanes.
     #[inline(always)]
-    fn blend_half<T: Pod>(self, mask: u8, chosen: [T; HALF], other: [T; HALF]) -> [T; HALF] {
+    fn blend_half<T: Lane>(self, mask: u8, chosen: [T; HALF], other: [T; HALF]) -> [T; HALF] {
         let widen = |lanes: [T; HALF]| cast([lanes; 2]);
-        // SAFETY: `self` proves that the host has AVX-512 F, BW and VL.
+        // SAFETY: `self` proves that the host has AVX2, and AVX-512 F, BW and VL where they are used.
         unsafe {
-            match size_of::<T>() {
-                1 => cast::<_, [_; 2]>(_mm_mask_blend_epi8(mask.into(), widen(other), widen(chosen)))[0],
-                2 => cast(_mm_mask_blend_epi16(mask, cast(other), cast(chosen))),
-                4 => cast(_mm256_mask_blend_epi32(mask, cast(other), cast(chosen))),
-                _ => cast(_mm512_mask_blend_epi64(mask, cast(other), cast(chosen))),
+            match (AVX512, size_of::<T>()) {
+                (true, 1) => cast::<_, [_; 2]>(_mm_mask_blend_epi8(mask.into(), widen(other), widen(chosen)))[0],
+                (true, 2) => cast(_mm_mask_blend_epi16(mask, cast(other), cast(chosen))),
+                (true, 4) => cast(_mm256_mask_blend_epi32(mask, cast(other), cast(chosen))),
+                (true, _) => cast(_mm512_mask_blend_epi64(mask, cast(other), cast(chosen))),
+                (false, 4) => {
+                    let signs =
+                        _mm256_sllv_epi32(_mm256_set1_epi32(mask.into()), cast([31, 30, 29, 28, 27, 26, 25, 24]));
+                    cast(_mm256_blendv_ps(cast(other), cast(chosen), cast(signs)))
+                }
+                (false, _) => Portable.blend(mask.into(), chosen, other),
             }
         }
     }
@@ -68,12 +74,12 @@ impl<const AVX512: bool> Host for X86<AVX512> {
 
     #[inline(always)]
     fn blend<T: Lane, const N: usize>(self, mask: u16, chosen: [T; N], other: [T; N]) -> [T; N] {
-        let ([low, high], avx512) = (mask.to_le_bytes(), X86::<true>(()));
-        match (AVX512, N) {
-            (true, HALF) => cast(avx512.blend_half::<T>(low, cast(chosen), cast(other))),
-            (true, LANES) => {
+        let [low, high] = mask.to_le_bytes();
+        match N {
+            HALF => cast(self.blend_half::<T>(low, cast(chosen), cast(other))),
+            LANES => {
                 let (chosen, other): ([[T; HALF]; 2], [[T; HALF]; 2]) = (cast(chosen), cast(other));
-                cast([avx512.blend_half(low, chosen[0], other[0]), avx512.blend_half(high, chosen[1], other[1])])
+                cast([self.blend_half(low, chosen[0], other[0]), self.blend_half(high, chosen[1], other[1])])
             }
             _ => Portable.blend(mask, chosen, other),
         }
