@@ -13,6 +13,13 @@ pub const TILE_SIZE: usize = 4096;
 
 /// The width of a column in a Y tile. No texel straddles two.
 const Y_COLUMN: usize = 16;
+const Y_WIDTH: usize = Tiling::Y.tile_width();
+const Y_COLUMN_SIZE: usize = Y_COLUMN * Tiling::Y.tile_height();
+/// The distance from the first byte of a Y tile's row to past its last.
+const Y_ROW_SPAN: usize = TILE_SIZE - Y_COLUMN_SIZE + Y_COLUMN;
+
+/// Copies take this many rows at a time, which fill whole cache lines of a Y tile and are few enough to prefetch.
+const STRIP: usize = 8;
 
 /// The arrangement of a surface in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,8 +131,14 @@ impl Rows {
     /// # Panics
     /// If either slice is too short.
     pub fn read(self, surface: &[u8], area: &Area, linear: &mut [u8], pitch: usize) {
-        self.for_each_run(area, pitch, |tiled, plain, len| {
-            linear[plain..plain + len].copy_from_slice(&surface[tiled..tiled + len]);
+        self.for_each_piece(area, pitch, |tiled, plain, piece| match piece {
+            Piece::Run(len) => linear[plain..plain + len].copy_from_slice(&surface[tiled..tiled + len]),
+            Piece::TileRow => {
+                let (row, cells) = (&mut linear[plain..][..Y_WIDTH], &surface[tiled..][..Y_ROW_SPAN]);
+                for (column, cell) in row.as_chunks_mut::<Y_COLUMN>().0.iter_mut().enumerate() {
+                    cell.copy_from_slice(&cells[column * Y_COLUMN_SIZE..][..Y_COLUMN]);
+                }
+            }
         });
     }
 
@@ -134,35 +147,44 @@ impl Rows {
     /// # Panics
     /// If either slice is too short.
     pub fn write(self, surface: &mut [u8], area: &Area, linear: &[u8], pitch: usize) {
-        self.for_each_run(area, pitch, |tiled, plain, len| {
-            surface[tiled..tiled + len].copy_from_slice(&linear[plain..plain + len]);
+        self.for_each_piece(area, pitch, |tiled, plain, piece| match piece {
+            Piece::Run(len) => surface[tiled..tiled + len].copy_from_slice(&linear[plain..plain + len]),
+            Piece::TileRow => {
+                let (row, cells) = (&linear[plain..][..Y_WIDTH], &mut surface[tiled..][..Y_ROW_SPAN]);
+                for (column, cell) in row.as_chunks::<Y_COLUMN>().0.iter().enumerate() {
+                    cells[column * Y_COLUMN_SIZE..][..Y_COLUMN].copy_from_slice(cell);
+                }
+            }
         });
     }
 
-    /// Calls `copy(offset in the surface, offset in the plain rows, length)` for each contiguous piece of `area`.
+    /// Calls `copy(offset in the surface, offset in the plain rows, piece)` for each piece of `area`.
     #[inline(always)]
-    fn for_each_run(self, area: &Area, pitch: usize, mut copy: impl FnMut(usize, usize, usize)) {
+    fn for_each_piece(self, area: &Area, pitch: usize, mut copy: impl FnMut(usize, usize, Piece)) {
         let plain = |x: usize, y: usize| (y - area.y.start) * pitch + (x - area.x.start);
-        if self.tiling == Tiling::Y {
-            // Column by column, so that the surface is walked in address order, with moves of a constant size.
-            for band in split(area.y.clone(), Tiling::Y.tile_height()) {
-                for column in split(area.x.clone(), Y_COLUMN) {
-                    let top = self.offset(column.start, band.start);
-                    let rows = band.clone().map(|y| (top + (y - band.start) * Y_COLUMN, plain(column.start, y)));
-                    match column.len() {
-                        Y_COLUMN => rows.for_each(|(tiled, plain)| copy(tiled, plain, Y_COLUMN)),
-                        len => rows.for_each(|(tiled, plain)| copy(tiled, plain, len)),
-                    }
+        let width = if self.tiling == Tiling::Linear { area.x.end } else { self.tiling.tile_width() };
+        for rows in split(area.y.clone(), STRIP) {
+            for tile in split(area.x.clone(), width) {
+                if self.tiling == Tiling::Y && tile.len() == Y_WIDTH {
+                    let (tiled, plain) = (self.offset(tile.start, rows.start), plain(tile.start, rows.start));
+                    (0..rows.len()).for_each(|row| copy(tiled + row * Y_COLUMN, plain + row * pitch, Piece::TileRow));
+                    continue;
                 }
-            }
-        } else {
-            for y in area.y.clone() {
-                for run in split(area.x.clone(), self.tiling.run().unwrap_or(area.x.end)) {
-                    copy(self.offset(run.start, y), plain(run.start, y), run.len());
+                for run in split(tile, self.tiling.run().unwrap_or(width)) {
+                    rows.clone()
+                        .for_each(|y| copy(self.offset(run.start, y), plain(run.start, y), Piece::Run(run.len())));
                 }
             }
         }
     }
+}
+
+/// What a copy moves in one step.
+enum Piece {
+    /// This many bytes that lie together on both sides.
+    Run(usize),
+    /// One row of a Y tile, in moves of a constant size.
+    TileRow,
 }
 
 /// Cuts `range` at every multiple of `step`.
