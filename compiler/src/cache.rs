@@ -3,11 +3,13 @@
 //! No process ever waits for another. An entry appears whole, by a rename, and carries checksums, so one that a
 //! crash damaged is a miss. A failure here costs a compilation and nothing more.
 
+use std::collections::VecDeque;
 use std::fs::{self, DirBuilder, File};
 use std::hash::Hash;
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use bytes::Bytes;
 use niobe_debug_flags as flags;
@@ -30,21 +32,44 @@ pub fn user_directory() -> Option<PathBuf> {
     Some(base.join("niobe"))
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Key(u128);
 
 impl Key {
     /// The key of what this driver and `compiler` make of `inputs`.
     pub fn new(compiler: &Installation, inputs: impl Hash) -> Self {
         let mut hasher = Xxh3::new();
-        compiler.identify(&mut hasher);
-        (PRODUCER, inputs).hash(&mut hasher);
+        (PRODUCER, compiler.identity, inputs).hash(&mut hasher);
         Self(hasher.digest128())
     }
 
     /// Protects an entry's log, and ties the entry to its name.
     fn seal(self, log: &str) -> u64 {
         xxh3_64_with_seed(log.as_bytes(), self.0 as u64)
+    }
+}
+
+/// The last few small results, for programs that build one source for several contexts or devices. The lock is never
+/// waited for, since a forked child may inherit it held.
+pub(crate) struct Recent(Mutex<VecDeque<(Key, Built)>>);
+
+pub(crate) static RECENT: Recent = Recent(Mutex::new(VecDeque::new()));
+
+impl Recent {
+    const ENTRIES: usize = 4;
+    const LARGEST_ENTRY: usize = 256 << 10;
+
+    pub fn load(&self, key: Key) -> Option<Built> {
+        self.0.try_lock().ok()?.iter().find(|(known, _)| *known == key).map(|(_, built)| built.clone())
+    }
+
+    pub fn store(&self, key: Key, built: &Built) {
+        if built.binary.bytes().len() <= Self::LARGEST_ENTRY
+            && let Ok(mut entries) = self.0.try_lock()
+        {
+            entries.truncate(Self::ENTRIES - 1);
+            entries.push_front((key, built.clone()));
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use bytes::Bytes;
 use niobe_debug_flags::{self as flags, report};
 
-use crate::cache::{Cache, Key};
+use crate::cache::{Cache, Key, RECENT};
 use crate::helper::Helper;
 use crate::igc::InProcess;
 use crate::job::{Header, Job, Output, Step, Worker};
@@ -118,7 +118,7 @@ impl Compiler {
         let language = Language::new(self.target.product);
         let mut outcome = Options::parse(&options, call).and_then(|options| {
             let installation = Installation::find(self.target.product.family())?;
-            let worker = Helper::new(installation.clone(), language.emulates_doubles());
+            let worker = Helper::new(installation, language.emulates_doubles());
             steps(&mut Build { target: self.target, language, options, installation, worker })
         });
         if let Err(BuildError { kind: BuildErrorKind::Failed, log }) = &mut outcome
@@ -168,7 +168,7 @@ struct Build<W> {
     target: Target,
     language: Language,
     options: Options,
-    installation: Installation,
+    installation: &'static Installation,
     worker: W,
 }
 
@@ -183,14 +183,20 @@ impl<W: Worker> Build<W> {
         inputs: impl Hash,
         make: impl FnOnce(&mut Self) -> Result<Built, BuildError>,
     ) -> Result<Built, BuildError> {
+        let key = Key::new(self.installation, (self.target, self.language.has_doubles(), &self.options, inputs));
+        if let Some(built) = RECENT.load(key) {
+            return Ok(built);
+        }
         let Some(cache) = Cache::open() else { return make(self) };
-        let key = Key::new(&self.installation, (self.target, self.language.has_doubles(), &self.options, inputs));
         if let Some(built) = cache.load(key) {
+            RECENT.store(key, &built);
             debug("the program is in the cache");
             return Ok(built);
         }
         let built = make(self)?;
-        if let Err(error) = cache.store(key, &built) {
+        if self.installation.is_unchanged()
+            && let Err(error) = cache.store(key, &built)
+        {
             debug(format_args!("the program cannot be cached: {error}"));
         }
         Ok(built)

@@ -11,6 +11,7 @@ mod binary;
 mod cache;
 mod compiler;
 mod dump;
+mod elf;
 mod error;
 pub mod helper;
 mod igc;

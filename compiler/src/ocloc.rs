@@ -3,10 +3,11 @@
 use bytes::Bytes;
 use object::read::archive::ArchiveFile;
 
+use crate::elf::Elf;
 use crate::error::{invalid, require};
 use crate::igc::SECTION_SPIRV;
 use crate::options::{Call, Options};
-use crate::zebin::{self, Elf};
+use crate::zebin;
 use crate::{Binary, BinaryKind, InvalidBinary, Spirv, Target};
 
 const FILE_OBJECTS: u16 = 0xff02;
@@ -49,6 +50,7 @@ fn import_elf(bytes: &[u8], target: &Target) -> Result<Binary, InvalidBinary> {
         }
         _ => {
             zebin::check_target(&elf, target)?;
+            require!(spirv.is_some() || elf.section_named(".ze_info").is_some(), "the binary has no kernels");
             let uniform = options.uniform_work_groups() || spirv.as_ref().is_none_or(Spirv::is_opencl_c_1);
             match zebin::translate(bytes, uniform) {
                 Ok(module) => (BinaryKind::Executable, Some(module)),

@@ -78,3 +78,10 @@ fn another_product_refuses_a_binary_and_another_stepping_rebuilds_it() {
     assert!(load(Target { product: Product::AlderLakeP, ..target() }).is_err());
     assert!(load(Target { revision: 1, ..target() }).unwrap().module().is_none());
 }
+
+#[test]
+fn a_binary_names_its_gpu_as_a_zebin_does() {
+    let binary = sample();
+    let elf = Elf::parse(binary.bytes()).unwrap();
+    assert_eq!([NOTE_PRODUCT, NOTE_FAMILY].map(|kind| elf.compatibility_note(kind)), [Some(29), Some(18)]);
+}

@@ -24,13 +24,13 @@ const HEAP_SETTINGS: &str = "glibc.malloc.hugetlb=1:glibc.malloc.arena_max=1:gli
 
 /// Carries out the jobs of one build in a helper process, which starts with the first of them.
 pub(crate) struct Helper {
-    installation: Installation,
+    installation: &'static Installation,
     emulate_doubles: bool,
     process: Option<Process>,
 }
 
 impl Helper {
-    pub fn new(installation: Installation, emulate_doubles: bool) -> Self {
+    pub fn new(installation: &'static Installation, emulate_doubles: bool) -> Self {
         Self { installation, emulate_doubles, process: None }
     }
 }
@@ -44,7 +44,7 @@ impl Worker for Helper {
             })?,
         };
         let process = self.process.insert(process);
-        let reply = send(&process.socket, &(&self.installation, job)).and_then(|()| receive(&process.socket));
+        let reply = send(&process.socket, &(self.installation, job)).and_then(|()| receive(&process.socket));
         reply.unwrap_or_else(|error| Err(process.explain(&error)))
     }
 }

@@ -1,12 +1,14 @@
 //! Finding an IGC that supports a GPU, and telling it from any other, without loading it.
 
 use std::ffi::OsString;
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use niobe_debug_flags as flags;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::{BuildError, BuildErrorKind, Family};
 
@@ -19,17 +21,30 @@ const SYSTEM_DIRECTORIES: &[&str] =
 pub struct Installation {
     directory: OsString,
     major: u32,
+    /// What [`Installation::identify`] gave when it was found.
+    pub(crate) identity: u128,
 }
 
 impl Installation {
-    /// Finds the newest IGC that supports `family`. The error names the packages to install.
-    pub fn find(family: Family) -> Result<Self, BuildError> {
+    /// Finds the newest IGC that supports `family`, once for the life of the process. The error names the packages to install.
+    pub fn find(family: Family) -> Result<&'static Self, BuildError> {
+        static FOUND: [OnceLock<Installation>; 2] = [const { OnceLock::new() }; 2];
+        let found = &FOUND[usize::from(family == Family::Gen12Lp)];
+        if let Some(installation) = found.get() {
+            return Ok(installation);
+        }
+        let installation = Self::search(family)?;
+        let installation = Self { identity: installation.identify(), ..installation };
+        Ok(found.get_or_init(|| installation))
+    }
+
+    fn search(family: Family) -> Result<Self, BuildError> {
         // IGC 2 has dropped Gen9 and Gen11, and may abort when asked for them.
         let majors: &[u32] = if family == Family::Gen12Lp { &[2, 1] } else { &[1] };
         let directories = search_path();
-        let mut candidates = majors
-            .iter()
-            .flat_map(|&major| directories.iter().map(move |directory| Self { directory: directory.into(), major }));
+        let mut candidates = majors.iter().flat_map(|&major| {
+            directories.iter().map(move |directory| Self { directory: directory.into(), major, identity: 0 })
+        });
         candidates.find(|candidate| candidate.back_end().exists() && candidate.front_end().exists()).ok_or_else(|| {
             let packages = Self::packages(family);
             let cause = format!(
@@ -62,9 +77,15 @@ impl Installation {
         PathBuf::from(&self.directory).join(format!("lib{name}.so.{}", self.major))
     }
 
-    /// Feeds `hasher` with what tells this compiler's output from another's: its files, and its own debug variables.
+    /// Whether it is still as it was found: neither upgraded nor given other settings.
+    pub(crate) fn is_unchanged(&self) -> bool {
+        self.identify() == self.identity
+    }
+
+    /// A hash of what tells this compiler's output from another's: its files, and its own debug variables.
     /// Debian's build has no revision string, and reading one would mean loading the library.
-    pub(crate) fn identify(&self, hasher: &mut impl Hasher) {
+    fn identify(&self) -> u128 {
+        let hasher = &mut Xxh3::new();
         for library in [self.back_end(), self.front_end()] {
             let file = library.metadata().ok();
             (library, file.map(|file| (file.size(), file.mtime(), file.mtime_nsec()))).hash(hasher);
@@ -72,6 +93,7 @@ impl Installation {
         for variable in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"IGC_")) {
             variable.hash(hasher);
         }
+        hasher.digest128()
     }
 }
 

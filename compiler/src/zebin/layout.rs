@@ -7,7 +7,7 @@ use object::elf::{FileHeader64, Rela64, SHT_NOBITS, SHT_SYMTAB};
 use object::read::elf::{SectionHeader, Sym, SymbolTable};
 use object::{LittleEndian as Le, SectionIndex, SymbolIndex};
 
-use super::Elf;
+use crate::elf::Elf;
 use crate::error::{invalid, require};
 use crate::kernel::CODE_ALIGNMENT;
 use crate::module::{AddressPart, MAX_SEGMENT_SIZE, Relocation, SegmentImage};

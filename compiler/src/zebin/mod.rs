@@ -4,26 +4,21 @@
 //! as an unknown kind of argument or relocation, is refused and never ignored.
 
 mod argument;
-mod elf;
 mod kernel;
 mod layout;
 mod ze_info;
 
 use std::collections::HashMap;
 
-pub(crate) use self::elf::Elf;
 use self::layout::Layout;
 use self::ze_info::ZeInfo;
+use crate::elf::{Elf, NOTE_FAMILY, NOTE_FLAGS, NOTE_PRODUCT};
 use crate::error::{invalid, require};
 use crate::module::Parts;
 use crate::{InvalidBinary, Target};
 
 /// The kernel that IGC makes up to hold functions and symbols.
 const PSEUDO_KERNEL: &str = "Intel_Symbol_Table_Void_Program";
-
-const NOTE_PRODUCT: u32 = 1;
-const NOTE_FAMILY: u32 = 2;
-const NOTE_FLAGS: u32 = 3;
 
 /// Turns a zebin into a stored [`Module`](crate::Module).
 pub(crate) fn translate(bytes: &[u8], uniform_work_groups: bool) -> Result<Vec<u8>, InvalidBinary> {

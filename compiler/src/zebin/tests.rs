@@ -35,7 +35,7 @@ static ZEBIN: LazyLock<Bytes> = LazyLock::new(|| {
         internal_options: options.internal(&target, Language::new(target.product)),
         step: Step::FrontEnd { source: SOURCE.into(), headers: Vec::new() },
     };
-    let mut igc = InProcess(Installation::find(Family::Gen12Lp).unwrap());
+    let mut igc = InProcess(Installation::find(Family::Gen12Lp).unwrap().clone());
     let spirv = Spirv::new(igc.run(job()).unwrap().bytes).unwrap();
     igc.back_end(&job(), &[spirv], CodeType::DeviceBinary).unwrap().bytes
 });

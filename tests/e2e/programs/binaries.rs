@@ -68,3 +68,14 @@ fn oclocs_patch_tokens_and_archives_are_rebuilt_from_their_spirv() {
         assert_eq!(answer_of_binary(&gpu, &ocloc(&["-device", "skl,tgllp"])), 42);
     });
 }
+
+#[test]
+fn intels_driver_refuses_our_binary_so_that_applications_compile_again() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let run = Run::new().input(file.path().display());
+    run.test(|| fs::write(input::<PathBuf>(), binary_of(&Gpu::open().build(ANSWER, ""))).unwrap());
+    run.driver(Driver::Intel).test(|| {
+        let loaded = from_binary(&Gpu::open(), &fs::read(input::<PathBuf>()).unwrap());
+        assert!(loaded.and_then(|program| program.build("")).is_err());
+    });
+}

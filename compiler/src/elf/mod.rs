@@ -1,15 +1,23 @@
-//! The few questions that are asked of Intel's ELF files.
+//! Intel's ELF files: the few questions that are asked of them, and a way to write one.
+
+mod write;
 
 use object::LittleEndian as Le;
 use object::elf::{FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable};
 
+pub(crate) use self::write::{Section, write};
 use crate::InvalidBinary;
 
+const COMPATIBILITY_NOTES: &str = ".note.intelgt.compat";
+pub(crate) const NOTE_PRODUCT: u32 = 1;
+pub(crate) const NOTE_FAMILY: u32 = 2;
+pub(crate) const NOTE_FLAGS: u32 = 3;
+
 pub(crate) struct Elf<'a> {
-    pub(super) bytes: &'a [u8],
+    pub bytes: &'a [u8],
     header: &'a FileHeader64<Le>,
-    pub(super) sections: SectionTable<'a, FileHeader64<Le>>,
+    pub sections: SectionTable<'a, FileHeader64<Le>>,
 }
 
 impl<'a> Elf<'a> {
@@ -34,8 +42,8 @@ impl<'a> Elf<'a> {
     }
 
     /// One of the numbers that say which GPUs a zebin is for.
-    pub(super) fn compatibility_note(&self, kind: u32) -> Option<u32> {
-        let notes = self.header_named(".note.intelgt.compat")?.notes(Le, self.bytes).ok()??;
+    pub fn compatibility_note(&self, kind: u32) -> Option<u32> {
+        let notes = self.header_named(COMPATIBILITY_NOTES)?.notes(Le, self.bytes).ok()??;
         let note = notes.map_while(Result::ok).find(|note| note.name() == b"IntelGT" && note.n_type(Le).0 == kind)?;
         Some(u32::from_le_bytes(note.desc().try_into().ok()?))
     }
