@@ -128,3 +128,33 @@ fn subgroups_take_turns_at_a_spin_lock() {
         assert_eq!(apply::<_, u32>(SOURCE, "", &inputs)[..2], [0, inputs.iter().step_by(16).sum()]);
     });
 }
+
+#[test]
+fn saturating_and_wide_integer_builtins_are_exact_near_the_ends_of_their_range() {
+    const SOURCE: &str = "
+        kernel void k(const global long2 *in, global long8 *out) {
+            long x = in[get_global_id(0)].x, y = in[get_global_id(0)].y;
+            int a = x >> 32, b = y >> 32;
+            out[get_global_id(0)] = (long8)(add_sat(x, y), sub_sat(x, y), add_sat((ulong)x, (ulong)y), sub_sat((ulong)x, (ulong)y),
+                                            mul_hi(x, y), mad_sat(a, b, a), sub_sat((uint)a, (uint)b), hadd(a, b));
+        }";
+    on_each_gpu(|| {
+        // IGC 1 takes the sum of two least values, which wraps to zero, for an overflow upwards.
+        let edges = [i64::MIN + 1, i64::MAX, -1, 0, 1 << 32];
+        let inputs = random(|rng| [(); 2].map(|()| edges.get(rng.usize(..8)).copied().unwrap_or_else(|| rng.i64(..))));
+        let expected = inputs.iter().map(|&[x, y]| {
+            let ([ux, uy], [a, b]) = ([x, y].map(i64::cast_unsigned), [x >> 32, y >> 32]);
+            [
+                x.saturating_add(y),
+                x.saturating_sub(y),
+                ux.saturating_add(uy).cast_signed(),
+                ux.saturating_sub(uy).cast_signed(),
+                ((i128::from(x) * i128::from(y)) >> 64) as i64,
+                (a * b + a).clamp(i32::MIN.into(), i32::MAX.into()),
+                (a as u32).saturating_sub(b as u32).into(),
+                (a + b) >> 1,
+            ]
+        });
+        assert_same(&apply::<_, [i64; 8]>(SOURCE, "", &inputs), &Vec::from_iter(expected));
+    });
+}
