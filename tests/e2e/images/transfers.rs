@@ -1,12 +1,22 @@
 //! Reads, writes, copies, fills and maps, against a plain array of bytes.
 //!
-//! Each runs on an idle queue, where the driver may copy with the CPU, and behind a user event, where it may not.
+//! Each runs on an idle queue, where the driver may copy with the CPU, and behind a kernel, where it may not.
 
 use super::*;
 
 under_both_drivers! {
     transfers_touch_their_region_and_nothing_else on ["tgl", "skl"];
     a_mapped_region_shows_the_image_and_is_written_back on ["tgl"];
+}
+
+#[test]
+fn the_transfers_reach_every_built_in_kernel_for_images() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    Run::new().gpu("icl").sim("REPORT", file.path().display()).test(transfers_touch_their_region_and_nothing_else);
+    let report = std::fs::read_to_string(file.path()).unwrap();
+    for kernel in ["copy_pixel_bytes", "copy_pixel_words", "copy_pixel_vectors"] {
+        assert!(report.contains(kernel), "{report}");
+    }
 }
 
 /// Intel's driver miscounts the layers of a 1D array here.
@@ -88,11 +98,12 @@ fn fill(gpu: &Gpu, image: &Mem, color: [u32; 4], origin: Box3, region: Box3) {
 
 fn transfers_touch_their_region_and_nothing_else() {
     let gpu = Gpu::open();
+    let digits = gpu.digits();
     for (shape, (format, texel)) in SHAPES.into_iter().flat_map(|shape| FORMATS.map(|format| (shape, format))) {
         for (aligned, held) in [(false, false), (false, true), (true, false), (true, true)] {
             let gate = gpu.user_event();
             if held {
-                gpu.queue.after(&[&gate]).barrier();
+                digits.append(&gpu.queue.after(&[&gate]), 1);
             }
             chain_of_transfers(&gpu, shape, format, texel, aligned, &gate);
         }
