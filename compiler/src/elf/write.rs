@@ -8,7 +8,6 @@ use super::COMPATIBILITY_NOTES;
 use crate::InvalidBinary;
 use crate::error::invalid;
 
-const MACHINE_INTEL_GPU: u16 = 205;
 const SECTION_NAMES: u32 = 3;
 const SECTION_NOTES: u32 = 7;
 /// The magic number, then 64 bits, little endian and version 1.
@@ -45,7 +44,7 @@ pub(crate) fn write(file_type: u16, mut sections: Vec<Section<'_>>) -> Result<Ve
 
     let mut file = IDENTITY.to_vec();
     file.extend(file_type.to_le_bytes());
-    file.extend(MACHINE_INTEL_GPU.to_le_bytes());
+    file.extend([0; 2]); // no machine: IGC's front end reads this as part of the type
     file.extend(1_u32.to_le_bytes()); // version
     file.extend([0; 16]); // entry point and program headers
     file.extend((FILE_HEADER_SIZE as u64).to_le_bytes());
