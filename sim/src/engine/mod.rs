@@ -11,7 +11,7 @@ mod state;
 mod streamer;
 mod walker;
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -60,18 +60,22 @@ pub struct Engine {
     /// The threads that are waiting for progress.
     waiters: AtomicUsize,
     started: Once,
+    scheduler_cpu: LastCpu,
+    submitter_cpu: LastCpu,
 }
 
 impl Engine {
     pub fn new(device: DeviceInfo) -> Self {
-        let (inbox, has_news, news, progress, waiters) = Default::default();
-        Self { device, clock: Clock::new(device), inbox, has_news, news, progress, waiters, started: Once::new() }
+        let (inbox, has_news, news, progress, waiters, scheduler_cpu, submitter_cpu) = Default::default();
+        let (clock, started) = (Clock::new(device), Once::new());
+        Self { device, clock, inbox, has_news, news, progress, waiters, started, scheduler_cpu, submitter_cpu }
     }
 
     /// Queues a batch. Those of one context must come in the order of their fences.
     pub fn submit(&'static self, submission: Submission) {
         self.started.call_once(|| spawn(move || Scheduler::new(self).run()));
         statistics::add(Counter::Batches, 1);
+        self.submitter_cpu.note();
         let batch = Batch::new(self, submission);
         lock(&self.inbox).push(batch);
         self.wake_scheduler();
@@ -97,7 +101,7 @@ impl Engine {
     /// Waits for a condition on fences and sync objects; false if the deadline came first.
     pub fn wait_until(&self, deadline: Option<Instant>, mut is_over: impl FnMut() -> bool) -> bool {
         let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
-        if is_over() || !has_time() || spin_until(&mut is_over) {
+        if is_over() || !has_time() || self.scheduler_cpu.spin_until(&mut is_over) {
             return is_over();
         }
         self.waiters.fetch_add(1, Ordering::SeqCst);
@@ -136,7 +140,7 @@ impl Engine {
     /// For the scheduler: waits for news, or until the deadline.
     fn wait_for_news(&self, deadline: Option<Instant>) {
         let has_news = || self.has_news.load(Ordering::SeqCst);
-        if !spin_until(has_news) {
+        if !self.submitter_cpu.spin_until(has_news) {
             let inbox = lock(&self.inbox);
             if !has_news() {
                 drop(sleep(&self.news, inbox, deadline));
@@ -146,20 +150,37 @@ impl Engine {
 
     /// For the scheduler: the batches that came since it last asked.
     fn take_new_batches(&self) -> Vec<Batch> {
+        self.scheduler_cpu.note();
         self.has_news.store(false, Ordering::SeqCst);
         std::mem::take(&mut lock(&self.inbox))
     }
 }
 
-fn spin_until(mut is_over: impl FnMut() -> bool) -> bool {
-    let start = Instant::now();
-    while start.elapsed() < SPIN_TIME {
-        if is_over() {
-            return true;
-        }
-        std::hint::spin_loop();
+/// The CPU on which a thread was last seen.
+#[derive(Default)]
+struct LastCpu(AtomicI32);
+
+impl LastCpu {
+    fn note(&self) {
+        self.0.store(current_cpu(), Ordering::Relaxed);
     }
-    false
+
+    /// Watches briefly for something that the thread will do, unless that would only keep it off this CPU.
+    fn spin_until(&self, mut is_over: impl FnMut() -> bool) -> bool {
+        let start = Instant::now();
+        while self.0.load(Ordering::Relaxed) != current_cpu() && start.elapsed() < SPIN_TIME {
+            if is_over() {
+                return true;
+            }
+            std::hint::spin_loop();
+        }
+        false
+    }
+}
+
+fn current_cpu() -> i32 {
+    // SAFETY: `sched_getcpu` has no precondition.
+    unsafe { libc::sched_getcpu() }
 }
 
 fn sleep<'a, T>(condition: &Condvar, guard: MutexGuard<'a, T>, deadline: Option<Instant>) -> MutexGuard<'a, T> {
