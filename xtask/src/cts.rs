@@ -111,7 +111,9 @@ fn test_names(suite: &str, program: &Path) -> Result<Vec<String>> {
     // With no driver in sight, a suite that mistakes the option cannot start testing.
     command.arg(if suite == "bruteforce" { "-p" } else { "-h" }).env("OCL_ICD_VENDORS", "/dev/null/");
     let help = Outcome::of(&mut command).stdout;
-    let indented = help.lines().filter(|line| line.starts_with('\t')).map(str::trim);
+    // Options may be indented like names, but come before this heading.
+    let listed = help.rsplit_once("Test names:").map_or(help.as_str(), |(_, names)| names);
+    let indented = listed.lines().filter(|line| line.starts_with('\t')).map(str::trim);
     let is_name = |word: &&str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let names: Vec<_> = indented.filter(is_name).map(String::from).collect();
     ensure!(!names.is_empty(), "{} lists no tests", program.display());
