@@ -70,7 +70,7 @@ fn demo() -> Result<()> {
 }
 
 fn test() -> Result<()> {
-    packages::install(&[packages::DRIVER, packages::INTEL, packages::TESTS, packages::PIGLIT])?;
+    packages::install(&[packages::DRIVER, packages::INTEL, packages::TESTS, packages::PYOPENCL, packages::PIGLIT])?;
     shell::run(cargo().args(["test", "--workspace", "--no-fail-fast"]))?;
     piglit::run_samples()?;
     apps::run_sample()
