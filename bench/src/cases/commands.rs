@@ -77,7 +77,7 @@ pub fn cases() -> Vec<Case> {
             let (recording, (kernel, _values)) = (CommandBuffer::new(&gpu.queue), ready_kernel(gpu));
             (0..100).for_each(|_| _ = recording.launch(&kernel, ITEMS, &[]).unwrap());
             recording.finalize().unwrap();
-            rounds(1, |_| recording.replay(&gpu.queue), || gpu.queue.finish()) / 100.0
+            enqueued(&gpu.queue, |_| recording.replay(&gpu.queue)) / 100.0
         }),
         case("Marker", |gpu| enqueued(&gpu.queue, |_| gpu.queue.after(&[]).marker())),
         case("Barrier", |gpu| enqueued(&gpu.queue, |_| gpu.queue.barrier())),
