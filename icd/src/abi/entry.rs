@@ -135,6 +135,7 @@ impl Observation {
     }
 
     #[cold]
+    #[allow(clippy::boxed_local, reason = "the box is freed here, off the path of every call")]
     fn end(self: Box<Self>, status: cl_int) {
         if flags::LogApiCalls.get() {
             flags::report!("{} returned {status}", self.name);
