@@ -75,7 +75,10 @@ fn intels_driver_refuses_our_binary_so_that_applications_compile_again() {
     let run = Run::new().input(file.path().display());
     run.test(|| fs::write(input::<PathBuf>(), binary_of(&Gpu::open().build(ANSWER, ""))).unwrap());
     run.driver(Driver::Intel).test(|| {
-        let loaded = from_binary(&Gpu::open(), &fs::read(input::<PathBuf>()).unwrap());
-        assert!(loaded.and_then(|program| program.build("")).is_err());
+        // Intel's driver gives the binary's own status as success even so, so only the call's is asked for.
+        let (gpu, bytes) = (Gpu::open(), fs::read(input::<PathBuf>()).unwrap());
+        let (device, size, start) = (gpu.device.raw(), bytes.len(), bytes.as_ptr());
+        let loaded = create!(clCreateProgramWithBinary(gpu.context.raw(), 1, &device, &size, &start, null_mut()));
+        assert_eq!(loaded, Err(CL_INVALID_BINARY));
     });
 }
