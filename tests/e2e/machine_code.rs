@@ -158,3 +158,18 @@ fn saturating_and_wide_integer_builtins_are_exact_near_the_ends_of_their_range()
         assert_same(&apply::<_, [i64; 8]>(SOURCE, "", &inputs), &Vec::from_iter(expected));
     });
 }
+
+/// Gen9 has an instruction of its own for it.
+#[test]
+fn mix_interpolates_on_skylake() {
+    Run::new().gpu("skl").test(|| {
+        let gpu = Gpu::open();
+        let source = "kernel void blend(global float *a, global const float *x, global const float *y) {
+            size_t i = get_global_id(0);
+            a[i] = mix(x[i], y[i], a[i]);
+        }";
+        let [a, x, y] = [[0.0f32, 0.25, 1.0], [2.0, 4.0, 6.0], [10.0, 20.0, 30.0]].map(|values| gpu.buffer(&values));
+        gpu.queue.launch(gpu.kernel(source, "blend").args(&[&a, &x, &y]), 3);
+        assert_eq!(gpu.read::<f32>(&a), [2.0, 8.0, 30.0]);
+    });
+}

@@ -98,6 +98,7 @@ pub enum AluOp {
     Fbh,
     Fbl,
     Frc,
+    Lrp,
     Lzd,
     Mac,
     Mach,
@@ -131,7 +132,7 @@ impl AluOp {
         match self {
             Bfrev | Cbit | Fbh | Fbl | Frc | Lzd | Mov | Movi | Not | Rndd | Rnde | Rndu | Rndz => 1,
             Math(Inv | Log | Exp | Sqt | Rsqt | Sin | Cos | Rsqtm) => 1,
-            Bfe | Bfi2 | Csel | Dp4a | Mad | Madm => 3,
+            Bfe | Bfi2 | Csel | Dp4a | Lrp | Mad | Madm => 3,
             _ => 2,
         }
     }

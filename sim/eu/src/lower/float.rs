@@ -44,6 +44,7 @@ impl Lowering<'_> {
             (AluOp::Mad | AluOp::Mac | AluOp::Madm, _) => {
                 self.map(values, |[a, b, c]: [T; 3]| canonical(b.mul_add(c, a)))
             }
+            (AluOp::Lrp, _) => self.map(values, |[a, b, c]: [T; 3]| canonical(a * b + (T::one() - a) * c)),
             (AluOp::Sel, Some(Condition::Lt | Condition::Le)) => self.map([a, b], |[a, b]: [T; 2]| minimum(a, b)),
             (AluOp::Sel, Some(Condition::Gt | Condition::Ge)) => self.map([a, b], |[a, b]: [T; 2]| maximum(a, b)),
             (AluOp::Math(MathFunction::Fdiv), _) => self.quotient::<T>(a, b),

@@ -93,6 +93,7 @@ pub fn shared_opcode(code: u8) -> Option<Opcode> {
         0x38 => Some(Opcode::Math),
         0x40..=0x4f => ARITHMETIC[usize::from(code & 0xf)].map(Opcode::Alu),
         0x5b => Some(Opcode::Alu(Mad)),
+        0x5c => Some(Opcode::Alu(Lrp)),
         0x5d => Some(Opcode::Alu(Madm)),
         _ => None,
     }
