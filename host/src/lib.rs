@@ -6,9 +6,11 @@ mod fork;
 mod lock;
 pub mod stdio;
 mod thread;
+mod time;
 
 pub use counter::Counter;
 pub use fork::{Epoch, PerProcess};
 pub use lock::{Mutex, MutexGuard, RawLock};
 use thread::is_single_threaded;
 pub use thread::spawn;
+pub use time::monotonic_ns;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use niobe_commands::register::TIMESTAMP_BITS;
-use niobe_host::{Mutex, PerProcess};
+use niobe_host::{Mutex, PerProcess, monotonic_ns};
 
 use crate::i915::File;
 use crate::{Encoder, Memory, Result, Space};
@@ -16,15 +16,6 @@ const NS_PER_SECOND: u64 = 1_000_000_000;
 const TICK_MASK: u64 = (1 << TIMESTAMP_BITS) - 1;
 /// How long one reading serves. The two clocks drift apart by a few microseconds in this time.
 const READING_LIFE_NS: u64 = 50_000_000;
-
-/// The host's monotonic clock.
-#[inline]
-pub(crate) fn monotonic_ns() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the call writes one `timespec`.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &raw mut time) };
-    time.tv_sec as u64 * NS_PER_SECOND + time.tv_nsec as u64
-}
 
 /// One moment on both clocks.
 #[derive(Clone, Copy, Debug)]

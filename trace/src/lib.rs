@@ -11,6 +11,7 @@ use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
 
 use niobe_debug_flags as flags;
+pub use niobe_host::monotonic_ns as now;
 
 use crate::timeline::{Place, Timeline};
 
@@ -18,14 +19,6 @@ use crate::timeline::{Place, Timeline};
 #[inline]
 pub fn is_on() -> bool {
     flags::Trace.is_set()
-}
-
-/// The present time.
-pub fn now() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is there to be written.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
 /// What a slice of the timeline shows.

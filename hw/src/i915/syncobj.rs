@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use niobe_host::monotonic_ns;
 use niobe_i915_sys::*;
 
 use super::File;
 use crate::Result;
-use crate::clock::monotonic_ns;
 
 /// Follows the last batch that was submitted with it. It is signalled for a killed batch too.
 #[derive(Debug)]

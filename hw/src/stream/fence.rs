@@ -8,8 +8,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use niobe_host::monotonic_ns;
+
 use super::Stream;
-use crate::clock::monotonic_ns;
 use crate::i915::Syncobj;
 use crate::{Error, Result};
 

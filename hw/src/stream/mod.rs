@@ -18,12 +18,11 @@ use std::sync::{Arc, OnceLock};
 pub(crate) use fence::Dependency;
 pub use fence::{Fence, FenceRef, Progress};
 use niobe_debug_flags::{self as flags, DispatchMode};
-use niobe_host::{Mutex, MutexGuard};
+use niobe_host::{Mutex, MutexGuard, monotonic_ns};
 use pipe::Pipe;
 use smallvec::SmallVec;
 
 use crate::batch::FenceWords;
-use crate::clock::monotonic_ns;
 use crate::{Encoder, Error, Result, Space};
 
 /// A command that comes this soon after the last submission is part of a burst.

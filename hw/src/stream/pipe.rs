@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use niobe_commands::Listing;
 use niobe_debug_flags::{self as flags, DispatchMode};
+use niobe_host::monotonic_ns;
 
 use super::{Dependency, Priority, Timeline};
 use crate::batch::{Batch, FenceWords, Load};
-use crate::clock::monotonic_ns;
 use crate::i915::{File, HardwareContext, Syncobj};
 use crate::{Encoder, Error, Result, Space};
 

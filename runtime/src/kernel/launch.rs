@@ -90,13 +90,19 @@ struct KeptLaunch {
     context: Ref<Context>,
 }
 
+impl KeptLaunch {
+    fn launch(&self) -> Launch<'_> {
+        Launch { context: &self.context, plan: &self.plan, arguments: &self.arguments, key: self.key }
+    }
+}
+
 impl Command for KeptLaunch {
     fn venue(&self, _: bool) -> Venue {
         self.plan.venue
     }
 
     fn encode(&self, encoder: &mut Encoder) -> Result<()> {
-        let launch = Launch { context: &self.context, plan: &self.plan, arguments: &self.arguments, key: self.key };
+        let launch = self.launch();
         if self.plan.venue == Venue::Device {
             return launch.encode(encoder);
         }
@@ -112,7 +118,7 @@ impl Command for KeptLaunch {
     }
 
     fn is_recordable(&self) -> bool {
-        self.plan.venue == Venue::Device && !self.arguments.reach_all_of_a_kind()
+        self.launch().is_recordable()
     }
 
     fn kernel_name(&self) -> Option<&str> {
