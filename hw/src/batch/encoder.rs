@@ -30,7 +30,7 @@ const SPARE_BATCHES: usize = 16;
 pub(crate) struct FenceWords(Arc<Memory>);
 
 impl FenceWords {
-    pub const COUNT: usize = 8;
+    pub const COUNT: usize = 16;
 
     pub fn new(space: &Arc<Space>) -> Result<Self> {
         let memory = space.allocate(Self::COUNT * size_of::<u64>())?;
