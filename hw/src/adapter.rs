@@ -107,7 +107,7 @@ impl Adapter {
             units: file.units()?,
             address_space_size: file.address_space_size()?,
             features: file.features()?,
-            generation: generation::select(info.generation()),
+            generation: generation::select(info.generation()).ok_or(ProbeError::Unsupported(pci_id))?,
             clock: Clock::new(path, file.parameter(I915_PARAM_CS_TIMESTAMP_FREQUENCY)?, file),
         })
     }

@@ -104,6 +104,7 @@ pub fn target_of(adapter: &Adapter) -> Target {
         Product::AlderLakeS => compiler::Product::AlderLakeS,
         Product::AlderLakeP => compiler::Product::AlderLakeP,
         Product::AlderLakeN => compiler::Product::AlderLakeN,
+        _ => unreachable!("probing refuses this generation"),
     };
     let niobe_hw::Units { slices, subslices, eus } = adapter.units;
     let topology = compiler::Topology { slices, subslices, eus, threads_per_eu: adapter.threads_per_eu() };

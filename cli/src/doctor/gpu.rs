@@ -56,6 +56,7 @@ fn family(generation: Generation) -> Family {
         Generation::Gen9 => Family::Gen9,
         Generation::Gen11 => Family::Gen11,
         Generation::Gen12Lp => Family::Gen12Lp,
+        Generation::XeHpg => unreachable!("probing refuses this generation"),
     }
 }
 

@@ -11,6 +11,8 @@ pub enum Generation {
     Gen11,
     /// Tiger Lake to Raptor Lake.
     Gen12Lp,
+    /// Arc cards (Xe-HPG), and Meteor Lake and Arrow Lake (Xe-LPG), which share their commands.
+    XeHpg,
 }
 
 /// A family of GPUs that take the same code and workarounds.
@@ -40,11 +42,25 @@ pub enum Product {
     AlderLakeP,
     /// Alder Lake-N and Twin Lake.
     AlderLakeN,
+    /// The largest Alchemist chip: Arc A580 to A770, and Flex 170.
+    Dg2G10,
+    /// The smallest Alchemist chip: Arc A310 to A380, and Flex 140.
+    Dg2G11,
+    /// The middle Alchemist chip: Arc A530M, A570M and Pro A60.
+    Dg2G12,
+    /// Meteor Lake with four Xe cores.
+    MeteorLakeU,
+    /// Meteor Lake with eight Xe cores.
+    MeteorLakeH,
+    /// Desktop Arrow Lake and Arrow Lake-U, which have the GPU of [`Self::MeteorLakeU`].
+    ArrowLakeS,
+    /// Arrow Lake-H.
+    ArrowLakeH,
 }
 
 impl Product {
     /// Every product, with its short name and the PCI id of a common part.
-    pub const ALL: [(Self, &str, u16); 12] = [
+    pub const ALL: [(Self, &str, u16); 19] = [
         (Self::Skylake, "skl", 0x1912),
         (Self::KabyLake, "kbl", 0x5912),
         (Self::CoffeeLake, "cfl", 0x3e92),
@@ -57,6 +73,13 @@ impl Product {
         (Self::AlderLakeS, "adl-s", 0x4680),
         (Self::AlderLakeP, "adl-p", 0x46a6),
         (Self::AlderLakeN, "adl-n", 0x46d0),
+        (Self::Dg2G10, "dg2", 0x56a0),
+        (Self::Dg2G11, "dg2-g11", 0x56a5),
+        (Self::Dg2G12, "dg2-g12", 0x56b3),
+        (Self::MeteorLakeU, "mtl-u", 0x7d45),
+        (Self::MeteorLakeH, "mtl", 0x7d55),
+        (Self::ArrowLakeS, "arl-s", 0x7d67),
+        (Self::ArrowLakeH, "arl-h", 0x7d51),
     ];
 
     /// Its generation.
@@ -67,6 +90,8 @@ impl Product {
             Self::TigerLake | Self::RocketLake | Self::AlderLakeS | Self::AlderLakeP | Self::AlderLakeN => {
                 Generation::Gen12Lp
             }
+            Self::Dg2G10 | Self::Dg2G11 | Self::Dg2G12 => Generation::XeHpg,
+            Self::MeteorLakeU | Self::MeteorLakeH | Self::ArrowLakeS | Self::ArrowLakeH => Generation::XeHpg,
         }
     }
 
@@ -75,14 +100,33 @@ impl Product {
         Self::ALL[self as usize].1
     }
 
+    /// Whether it is a card with memory of its own.
+    pub const fn has_device_memory(self) -> bool {
+        matches!(self, Self::Dg2G10 | Self::Dg2G11 | Self::Dg2G12)
+    }
+
+    /// Whether it is Meteor Lake or Arrow Lake: integrated, with page attribute (PAT) indices.
+    pub const fn is_xe_lpg(self) -> bool {
+        matches!(self, Self::MeteorLakeU | Self::MeteorLakeH | Self::ArrowLakeS | Self::ArrowLakeH)
+    }
+
+    /// Whether its execution units have the systolic array that runs matrix instructions.
+    pub const fn has_systolic_array(self) -> bool {
+        self.has_device_memory() || matches!(self, Self::ArrowLakeH)
+    }
+
     /// Whether the GPU shares the CPU's last-level cache, which makes new memory coherent.
     pub const fn has_llc(self) -> bool {
-        !matches!(self, Self::ApolloLake | Self::GeminiLake)
+        !matches!(self, Self::ApolloLake | Self::GeminiLake) && !matches!(self.generation(), Generation::XeHpg)
     }
 
     /// The hardware threads of one execution unit.
     pub const fn threads_per_eu(self) -> u32 {
-        if matches!(self, Self::ApolloLake | Self::GeminiLake) { 6 } else { 7 }
+        match (self, self.generation()) {
+            (Self::ApolloLake | Self::GeminiLake, _) => 6,
+            (_, Generation::XeHpg) => 8,
+            _ => 7,
+        }
     }
 
     /// The width of a GPU virtual address.
@@ -91,7 +135,8 @@ impl Product {
     }
 }
 
-/// How a GPU's execution units are grouped. On Gen12 a subslice here is a dual subslice, as it is for i915.
+/// How a GPU's execution units are grouped. From Gen12 on a subslice here is a dual subslice, as it is for i915.
+/// On Xe-HPG i915 reports all subslices as one slice; the hardware has four in each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Topology {
     /// Slices.
@@ -150,15 +195,5 @@ impl DeviceInfo {
     /// Its generation.
     pub const fn generation(&self) -> Generation {
         self.product.generation()
-    }
-
-    /// Its size class, from GT1 to GT4.
-    pub const fn gt_level(&self) -> u32 {
-        let Topology { slices, subslices_per_slice, eus_per_subslice } = self.topology;
-        let is_full_slice = match self.generation() {
-            Generation::Gen9 => eus_per_subslice == 8,
-            Generation::Gen11 | Generation::Gen12Lp => subslices_per_slice > 4,
-        };
-        if is_full_slice { slices + 1 } else { 1 }
     }
 }

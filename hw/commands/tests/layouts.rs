@@ -101,7 +101,7 @@ fn a_gpu_is_found_by_short_name_or_pci_id() {
     }
     for name in ["TGL", " 0x9A49 ", "9a49"] {
         let device = DeviceInfo::from_name(name).unwrap();
-        assert_eq!((device.name, device.gt_level(), device.topology.eus()), ("Intel(R) Iris(R) Xe Graphics", 2, 96));
+        assert_eq!((device.name, device.topology.eus()), ("Intel(R) Iris(R) Xe Graphics", 96));
     }
     assert_eq!(DeviceInfo::from_name("0x1234"), None);
 }

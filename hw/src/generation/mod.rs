@@ -85,12 +85,13 @@ pub trait Generation: Debug + Sync {
     fn stalls_before_writes(&self, adapter: &Adapter) -> bool;
 }
 
-pub fn select(generation: niobe_commands::Generation) -> &'static dyn Generation {
-    match generation {
+pub fn select(generation: niobe_commands::Generation) -> Option<&'static dyn Generation> {
+    Some(match generation {
         niobe_commands::Generation::Gen9 => &gen9::Gen9,
         niobe_commands::Generation::Gen11 => &gen11::Gen11,
         niobe_commands::Generation::Gen12Lp => &gen12lp::Gen12Lp,
-    }
+        niobe_commands::Generation::XeHpg => return None,
+    })
 }
 
 const fn load_register(register: u32, value: u32) -> LoadRegisterImm {

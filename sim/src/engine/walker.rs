@@ -82,6 +82,7 @@ impl Dispatch {
                 Generation::Gen9 => Isa::Gen9,
                 Generation::Gen11 => Isa::Gen11,
                 Generation::Gen12Lp => Isa::Gen12Lp,
+                Generation::XeHpg => return Err(Problem::new(Rule::NotModelled, "this generation")),
             },
             bases: Bases {
                 general_state: bases.general_base(),

@@ -63,7 +63,7 @@ const READ_CACHES: [ReadCache; 4] = [
         serves: |footprint| &footprint.constants,
         // Wa_14010840176: on Gen12 the constant cache's own bit does nothing, and the HDC flush stands in for it.
         is_invalidated_by: |control, generation| match generation {
-            Generation::Gen12Lp => control.hdc_flush(),
+            Generation::Gen12Lp | Generation::XeHpg => control.hdc_flush(),
             Generation::Gen9 | Generation::Gen11 => control.constant_cache_invalidate(),
         },
     },

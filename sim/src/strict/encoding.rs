@@ -103,6 +103,7 @@ fn register_write(site: Site<'_>, offset: u32) {
             matches!(offset, L3_CONTROL | ROW_CHICKEN4 | HDC_MODE) || GEN11_WHITELIST.contains(&offset)
         }
         Generation::Gen12Lp => offset == L3_ALLOCATION,
+        Generation::XeHpg => false,
     };
     let is_open_everywhere =
         offset == register::CS_CHICKEN1 || (register::gpr(0)..register::gpr(register::GPR_COUNT)).contains(&offset);

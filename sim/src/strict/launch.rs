@@ -103,7 +103,7 @@ fn scratch_slots(device: DeviceInfo) -> u32 {
     let (threads_per_eu, mesa_subslices) = match device.generation() {
         Generation::Gen9 => (device.product.threads_per_eu(), 4 * shape.slices),
         Generation::Gen11 => (8, 8),
-        Generation::Gen12Lp => (8, shape.subslices()),
+        Generation::Gen12Lp | Generation::XeHpg => (8, shape.subslices()),
     };
     (if is_cautious() { mesa_subslices } else { shape.subslices() }) * shape.eus_per_subslice * threads_per_eu
 }

@@ -1,8 +1,8 @@
 //! The PCI ids of the supported GPUs, with the shapes and names that Intel's compute runtime 24.35 gives them.
 
 use super::Product::{
-    self, AlderLakeN, AlderLakeP, AlderLakeS, ApolloLake, CoffeeLake, ElkhartLake, GeminiLake, IceLake, KabyLake,
-    RocketLake, Skylake, TigerLake,
+    self, AlderLakeN, AlderLakeP, AlderLakeS, ApolloLake, ArrowLakeH, ArrowLakeS, CoffeeLake, Dg2G10, Dg2G11, Dg2G12,
+    ElkhartLake, GeminiLake, IceLake, KabyLake, MeteorLakeH, MeteorLakeU, RocketLake, Skylake, TigerLake,
 };
 use super::Topology;
 
@@ -101,6 +101,41 @@ pub(super) const ROWS: &[Row] = &[
     ),
     row(AlderLakeN, [1, 2, 16], "Intel(R) Graphics", &[0x46d3, 0x46d4]),
     row(AlderLakeN, [1, 2, 16], "Intel(R) UHD Graphics", &[0x46d0, 0x46d1, 0x46d2]),
+    // Intel's runtime 26.27 names these, and leaves their shapes to i915.
+    row(Dg2G10, [8, 4, 16], "Intel(R) Arc(TM) A770 Graphics", &[0x56a0]),
+    row(Dg2G10, [7, 4, 16], "Intel(R) Arc(TM) A750 Graphics", &[0x56a1]),
+    row(Dg2G10, [6, 4, 16], "Intel(R) Arc(TM) A580 Graphics", &[0x56a2]),
+    row(Dg2G10, [8, 4, 16], "Intel(R) Arc(TM) A770M Graphics", &[0x5690]),
+    row(Dg2G10, [6, 4, 16], "Intel(R) Arc(TM) A730M Graphics", &[0x5691]),
+    row(Dg2G10, [4, 4, 16], "Intel(R) Arc(TM) A550M Graphics", &[0x5692]),
+    row(Dg2G10, [7, 4, 16], "Intel(R) Arc(TM) A750E Graphics", &[0x56be]),
+    row(Dg2G10, [6, 4, 16], "Intel(R) Arc(TM) A580E Graphics", &[0x56bf]),
+    row(Dg2G10, [7, 4, 16], "Intel(R) Arc(TM) A760A Graphics", &[0x56af]),
+    row(Dg2G10, [8, 4, 16], "Intel(R) Data Center GPU Flex 170", &[0x56c0]),
+    row(Dg2G10, [8, 4, 16], "Intel(R) Data Center GPU Flex 170V", &[0x56c2]),
+    row(Dg2G11, [2, 4, 16], "Intel(R) Arc(TM) A380 Graphics", &[0x56a5]),
+    row(Dg2G11, [2, 3, 16], "Intel(R) Arc(TM) A310 LP Graphics", &[0x56a6]),
+    row(Dg2G11, [2, 4, 16], "Intel(R) Arc(TM) A370M Graphics", &[0x5693]),
+    row(Dg2G11, [2, 3, 16], "Intel(R) Arc(TM) A350M Graphics", &[0x5694]),
+    row(Dg2G11, [2, 4, 16], "Intel(R) Arc(TM) Pro A30M Graphics", &[0x56b0]),
+    row(Dg2G11, [2, 4, 16], "Intel(R) Arc(TM) Pro A40/A50 Graphics", &[0x56b1]),
+    row(Dg2G11, [2, 4, 16], "Intel(R) Arc(TM) A380E Graphics", &[0x56ba]),
+    row(Dg2G11, [2, 3, 16], "Intel(R) Arc(TM) A310E Graphics", &[0x56bb]),
+    row(Dg2G11, [2, 4, 16], "Intel(R) Arc(TM) A370E Graphics", &[0x56bc]),
+    row(Dg2G11, [2, 3, 16], "Intel(R) Arc(TM) A350E Graphics", &[0x56bd]),
+    row(Dg2G11, [2, 4, 16], "Intel(R) Data Center GPU Flex 140", &[0x56c1]),
+    row(Dg2G11, [2, 4, 16], "Intel(R) Graphics", &[0x5695]),
+    row(Dg2G12, [4, 4, 16], "Intel(R) Arc(TM) A570M Graphics", &[0x5696]),
+    row(Dg2G12, [3, 4, 16], "Intel(R) Arc(TM) A530M Graphics", &[0x5697]),
+    row(Dg2G12, [4, 4, 16], "Intel(R) Arc(TM) Pro A60M Graphics", &[0x56b2]),
+    row(Dg2G12, [4, 4, 16], "Intel(R) Arc(TM) Pro A60 Graphics", &[0x56b3]),
+    row(Dg2G12, [4, 4, 16], "Intel(R) Graphics", &[0x56a3, 0x56a4]),
+    row(MeteorLakeU, [1, 4, 16], "Intel(R) Graphics", &[0x7d40, 0x7d45]),
+    row(MeteorLakeH, [2, 4, 16], "Intel(R) Arc(TM) Graphics", &[0x7d55]),
+    row(MeteorLakeH, [2, 4, 16], "Intel(R) Graphics", &[0x7dd5]),
+    row(ArrowLakeS, [1, 4, 16], "Intel(R) Graphics", &[0x7d41, 0x7d67]),
+    row(ArrowLakeH, [2, 4, 16], "Intel(R) Arc(TM) Graphics", &[0x7d51]),
+    row(ArrowLakeH, [2, 4, 16], "Intel(R) Graphics", &[0x7dd1]),
     // Parts that only i915 lists, with their family's usual shape.
     row(KabyLake, [1, 3, 8], "Intel(R) Graphics", &[0x87c0]),
     row(CoffeeLake, [1, 2, 6], "Intel(R) Graphics", &[0x3e9c]),
@@ -109,4 +144,6 @@ pub(super) const ROWS: &[Row] = &[
     row(ElkhartLake, [1, 4, 8], "Intel(R) Graphics", &[0x4557, 0x4570, 0x4e57]),
     row(TigerLake, [1, 6, 16], "Intel(R) Graphics", &[0x9ac0, 0x9ac9, 0x9ad9, 0x9af8]),
     row(AlderLakeP, [1, 6, 16], "Intel(R) Graphics", &[0x46a2, 0x46b2, 0x46c2]),
+    row(MeteorLakeU, [1, 4, 16], "Intel(R) Graphics", &[0x7d60]),
+    row(ArrowLakeS, [1, 4, 16], "Intel(R) Graphics", &[0xb640]),
 ];

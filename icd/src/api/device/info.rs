@@ -84,7 +84,7 @@ fn ip_version(generation: Generation) -> cl_uint {
     let major = match generation {
         Generation::Gen9 => 9,
         Generation::Gen11 => 11,
-        Generation::Gen12Lp => 12,
+        Generation::Gen12Lp | Generation::XeHpg => 12,
     };
     major << 16
 }
