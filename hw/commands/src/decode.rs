@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::layout::{Layout, Schema};
-use crate::{gpgpu, header, mi, pipeline};
+use crate::{blitter, compute, gpgpu, header, mi, pipeline};
 
 macro_rules! commands {
     ($($module:ident::$name:ident,)+) => {
@@ -56,6 +56,7 @@ macro_rules! commands {
 commands! {
     mi::Noop,
     pipeline::PipeControl,
+    compute::ComputeWalker,
     gpgpu::MediaStateFlush,
     gpgpu::MediaInterfaceDescriptorLoad,
     gpgpu::GpgpuWalker,
@@ -74,6 +75,11 @@ commands! {
     pipeline::StateBaseAddress,
     pipeline::StateSip,
     pipeline::CsrBaseAddress,
+    compute::CfeState,
+    compute::BindingTablePool,
+    mi::FlushDw,
+    blitter::BlockCopy,
+    blitter::ColorFill,
 }
 
 impl fmt::Debug for Command {

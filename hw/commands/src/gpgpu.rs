@@ -1,4 +1,4 @@
-//! The compute pipeline's commands, and the descriptor that names a kernel.
+//! The compute pipeline's commands before Xe-HPG, and the descriptor that names a kernel.
 
 use crate::layout::{Address, Offset, choice, layout};
 
@@ -143,13 +143,24 @@ impl InterfaceDescriptor {
 
     /// Each work-group's local memory.
     pub fn slm_bytes(&self) -> u64 {
-        self.slm_size().checked_sub(1).map_or(0, |shift| u64::from(KIB) << shift)
+        slm_bytes(self.slm_size())
     }
 
     /// Gives each work-group `bytes` of local memory, rounded up to a power of two of at least 1 KiB.
     #[inline]
     #[must_use]
     pub const fn with_slm_bytes(self, bytes: u32) -> Self {
-        self.with_slm_size(if bytes == 0 { 0 } else { bytes.div_ceil(KIB).next_power_of_two().ilog2() + 1 })
+        self.with_slm_size(slm_size(bytes))
     }
+}
+
+/// Decodes a descriptor's size of local memory.
+pub(crate) fn slm_bytes(size: u32) -> u64 {
+    size.checked_sub(1).map_or(0, |shift| u64::from(KIB) << shift)
+}
+
+/// Encodes a descriptor's size of local memory.
+#[inline]
+pub(crate) const fn slm_size(bytes: u32) -> u32 {
+    if bytes == 0 { 0 } else { bytes.div_ceil(KIB).next_power_of_two().ilog2() + 1 }
 }

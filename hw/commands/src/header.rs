@@ -2,6 +2,7 @@
 
 const TYPE_SHIFT: u32 = 29;
 const TYPE_MEMORY_INTERFACE: u32 = 0;
+const TYPE_BLITTER: u32 = 2;
 /// Memory-interface commands below this opcode are one dword long and have no length field.
 const FIRST_LONG_MI_OPCODE: u32 = 0x10 << 23;
 /// The type and subtype of the pipeline commands that are one dword long.
@@ -11,7 +12,11 @@ const LENGTH_MASK: u32 = 0xff;
 const LENGTH_BIAS: usize = 2;
 
 const fn opcode_mask(header: u32) -> u32 {
-    if header >> TYPE_SHIFT == TYPE_MEMORY_INTERFACE { 0xff80_0000 } else { 0xffff_0000 }
+    match header >> TYPE_SHIFT {
+        TYPE_MEMORY_INTERFACE => 0xff80_0000,
+        TYPE_BLITTER => 0xffc0_0000,
+        _ => 0xffff_0000,
+    }
 }
 
 const fn has_length(header: u32) -> bool {

@@ -8,7 +8,7 @@ use std::fmt;
 use crate::{ADDRESS_MASK, Generation};
 
 /// The length of the longest command or structure, in dwords.
-pub const MAX_DWORDS: usize = 22;
+pub const MAX_DWORDS: usize = 39;
 
 /// A GPU virtual address, whose low bits must be zero where the field has no room for them.
 pub type Address = u64;
@@ -111,6 +111,8 @@ pub struct Schema {
     pub max_dwords: usize,
     /// Its fields, in order.
     pub fields: &'static [Field],
+    /// The structures that it holds, each with the index of its first dword.
+    pub parts: &'static [(usize, &'static Schema)],
 }
 
 impl Schema {
@@ -119,11 +121,16 @@ impl Schema {
         let mut rest = [0; MAX_DWORDS + 1];
         rest[..dwords.len()].copy_from_slice(dwords);
         rest[0] &= !self.header.map_or(0, crate::header::fixed_bits);
-        for field in self.fields.iter().filter(|field| field.exists_on(generation)) {
-            rest[field.dword] &= !(field.mask() as u32);
-            rest[field.dword + 1] &= !((field.mask() >> 32) as u32);
-        }
+        self.clear_fields(generation, &mut rest);
         rest.into_iter().enumerate().find(|&(_, bits)| bits != 0)
+    }
+
+    fn clear_fields(&self, generation: Generation, dwords: &mut [u32]) {
+        for field in self.fields.iter().filter(|field| field.exists_on(generation)) {
+            dwords[field.dword] &= !(field.mask() as u32);
+            dwords[field.dword + 1] &= !((field.mask() >> 32) as u32);
+        }
+        self.parts.iter().for_each(|&(first, part)| part.clear_fields(generation, &mut dwords[first..]));
     }
 
     /// Prints the name and each field of `dwords` that is not zero.
@@ -141,6 +148,11 @@ impl Schema {
                     None => write!(out, " {name}={value}?")?,
                 },
             }
+        }
+        for &(first, part) in self.parts {
+            out.write_str(" {")?;
+            part.print(&dwords[first..], out)?;
+            out.write_str("}")?;
         }
         Ok(())
     }
@@ -230,7 +242,7 @@ pub(crate) use field_type;
 ///
 /// `Name("NAME", dwords)` opens a structure, `Name("NAME", dwords, header = h)` a command, and `short = n` after that
 /// names the length of a shorter form. A field is `name: type = dword[low..=high]`, then `on [generations]` if not all
-/// have it.
+/// have it. After the fields, `+ holds { name: Type = dword; }` names the structures within.
 macro_rules! layout {
     ($(
         $(#[$doc:meta])*
@@ -238,6 +250,7 @@ macro_rules! layout {
             $(#[$field_doc:meta])*
             $field:ident: $type:ident = $dword:literal[$low:literal $(..= $high:literal)?] $(on [$($generation:ident),+])?;
         )*}
+        $(+ holds {$($part:ident: $part_type:ident = $first:literal;)+})?
     )+) => {$(pastey::paste! {
         $(#[$doc])*
         #[doc = concat!("\n\nIntel's manuals call it `", $manual, "`.")]
@@ -274,6 +287,22 @@ macro_rules! layout {
                 }
             )*
 
+            $($(
+                #[doc = concat!("Reads the [`", stringify!($part_type), "`] within.")]
+                #[inline(always)]
+                pub fn $part(&self) -> $part_type {
+                    $crate::layout::Layout::from_dwords(&self.0[$first..])
+                }
+
+                #[doc = concat!("Sets the [`", stringify!($part_type), "`] within.")]
+                #[inline(always)]
+                #[must_use]
+                pub const fn [<with_ $part>](mut self, part: $part_type) -> Self {
+                    self.0.split_at_mut($first).1.split_at_mut(part.0.len()).0.copy_from_slice(&part.0);
+                    self
+                }
+            )+)?
+
             /// A value with no field set.
             #[inline(always)]
             pub const fn new() -> Self {
@@ -306,6 +335,7 @@ macro_rules! layout {
                 min_dwords: [$($($short,)?)? $dwords][0],
                 max_dwords: $dwords,
                 fields: &[$(Self::[<$field:upper>]),*],
+                parts: &[$($(($first, <$part_type as $crate::layout::Layout>::SCHEMA)),+)?],
             };
 
             #[inline]

@@ -1,4 +1,4 @@
-//! What Intel's Gen9, Gen11 and Gen12LP GPUs read: commands, state structures, surface formats and tiling, as data.
+//! What Intel's GPUs from Gen9 to Xe-HPG read: commands, state structures, surface formats and tiling, as data.
 //!
 //! The driver packs these and the software GPU unpacks them. Nothing here does I/O. A field that no compute driver
 //! sets is left undeclared, and so counts as reserved.
@@ -10,6 +10,8 @@
 //! assert_eq!(fence.dwords(), [0x7a00_0004, 0x0010_4020, 0x1000, 0, 7, 0]);
 //! ```
 
+mod blitter;
+mod compute;
 mod decode;
 mod device;
 pub mod format;
@@ -22,6 +24,11 @@ pub mod register;
 mod surface;
 pub mod tiling;
 
+pub use blitter::{BlitAddress, BlitLayout, BlitShape, BlitTiling, BlockCopy, ColorDepth, ColorFill};
+pub use compute::{
+    BindingTablePool, CfeState, ComputeDescriptor, ComputeWalker, DispatchSize, InlineData, SlmPartition, WalkOrder,
+    WalkerPostSync,
+};
 pub use decode::{Command, Listing};
 pub use device::{DeviceInfo, Generation, Product, Topology};
 pub use gpgpu::{
@@ -30,11 +37,11 @@ pub use gpgpu::{
 };
 pub use layout::{Address, Field, Kind, Layout, MAX_DWORDS, Offset, Schema};
 pub use mi::{
-    AluOperation, ArbCheck, BatchBufferEnd, BatchBufferStart, Comparison, LoadRegisterImm, LoadRegisterReg, Math, Noop,
-    SemaphoreWait, StoreDataImm, StoreRegisterMem,
+    AluOperation, ArbCheck, BatchBufferEnd, BatchBufferStart, Comparison, FlushDw, LoadRegisterImm, LoadRegisterReg,
+    Math, Noop, SemaphoreWait, StoreDataImm, StoreRegisterMem,
 };
 pub use pipeline::{
-    CsrBaseAddress, ForceNonCoherent, PipeControl, Pipeline, PipelineSelect, PostSync, StateBaseAddress,
+    CsrBaseAddress, ForceNonCoherent, L1Policy, PipeControl, Pipeline, PipelineSelect, PostSync, StateBaseAddress,
     StateComputeMode, StateSip,
 };
 pub use surface::{

@@ -1,6 +1,7 @@
 //! Memory-interface commands, which the command streamer executes itself.
 
 use crate::layout::{Address, Offset, choice, layout};
+use crate::pipeline::PostSync;
 
 choice! {
     /// How a semaphore compares the word in memory (left) with its operand (right).
@@ -28,8 +29,8 @@ layout! {
 
     /// Offers a point for preemption; on Gen12 also switches the pre-parser.
     ArbCheck("MI_ARB_CHECK", 1, header = 0x0280_0000) {
-        pre_parser_disable: bool = 0[0] on [Gen12Lp];
-        mask: u32 = 0[8..=15] on [Gen12Lp];
+        pre_parser_disable: bool = 0[0] on [Gen12Lp, XeHpg];
+        mask: u32 = 0[8..=15] on [Gen12Lp, XeHpg];
     }
 
     /// Ends a batch, or returns from a second-level one.
@@ -47,13 +48,15 @@ layout! {
     /// Writes a register.
     LoadRegisterImm("MI_LOAD_REGISTER_IMM", 3, header = 0x1100_0001) {
         /// Redirects a render-engine register to the engine that runs the batch.
-        mmio_remap: bool = 0[17] on [Gen12Lp];
+        mmio_remap: bool = 0[17] on [Gen12Lp, XeHpg];
         register: Offset = 1[2..=22];
         data: u32 = 2[0..=31];
     }
 
     /// Copies one register to another.
     LoadRegisterReg("MI_LOAD_REGISTER_REG", 3, header = 0x1500_0001) {
+        source_mmio_remap: bool = 0[16] on [Gen12Lp, XeHpg];
+        destination_mmio_remap: bool = 0[17] on [Gen12Lp, XeHpg];
         source: Offset = 1[2..=22];
         destination: Offset = 2[2..=22];
     }
@@ -74,7 +77,7 @@ layout! {
     /// Copies a register to memory, without waiting for earlier work.
     StoreRegisterMem("MI_STORE_REGISTER_MEM", 4, header = 0x1200_0002) {
         /// Redirects a render-engine register to the engine that runs the batch.
-        mmio_remap: bool = 0[17] on [Gen12Lp];
+        mmio_remap: bool = 0[17] on [Gen12Lp, XeHpg];
         predicated: bool = 0[21];
         register: Offset = 1[2..=22];
         address: Address = 2[2..=63];
@@ -87,6 +90,18 @@ layout! {
         data: u64 = 3[0..=63];
     }
 
+    /// Waits for the copy engine's earlier commands and flushes their writes, then optionally writes a qword.
+    FlushDw("MI_FLUSH_DW", 5, header = 0x1300_0003) {
+        notify: bool = 0[8];
+        flush_llc: bool = 0[9];
+        post_sync: PostSync = 0[14..=15];
+        /// Flushes the cache of compression state.
+        flush_ccs: bool = 0[16];
+        tlb_invalidate: bool = 0[18];
+        address: Address = 1[3..=47];
+        data: u64 = 3[0..=63];
+    }
+
     /// Holds the command streamer until a word in memory passes a comparison. Before Gen12 it has the short form.
     SemaphoreWait("MI_SEMAPHORE_WAIT", 5, header = 0x0e00_0003, short = 4) {
         comparison: Comparison = 0[12..=14];
@@ -94,6 +109,22 @@ layout! {
         polling: bool = 0[15];
         data: u32 = 1[0..=31];
         address: Address = 2[2..=63];
+    }
+}
+
+impl FlushDw {
+    /// Also writes `value` to `address`, which must be a multiple of 8.
+    #[inline(always)]
+    #[must_use]
+    pub const fn with_write(self, address: Address, value: u64) -> Self {
+        self.with_post_sync(PostSync::WriteImmediate).with_address(address).with_data(value)
+    }
+
+    /// Also writes the GPU's clock to `address`, which must be a multiple of 8.
+    #[inline(always)]
+    #[must_use]
+    pub const fn with_timestamp(self, address: Address) -> Self {
+        self.with_post_sync(PostSync::WriteTimestamp).with_address(address)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Commands that synchronise the render engine's pipelines and set the state that they share.
+//! Commands that synchronise the pipelines of a render or compute engine and set the state that they share.
 
 use crate::layout::{Address, choice, layout};
 
@@ -23,12 +23,25 @@ choice! {
         Cpu = 1,
         Gpu = 2,
     }
+
+    /// What the L1 cache does with stateless writes.
+    L1Policy {
+        WriteBypass = 0,
+        Uncached = 1,
+        WriteBack = 2,
+        WriteThrough = 3,
+        WriteStreaming = 4,
+    }
 }
 
 layout! {
     /// Stalls, flushes and invalidates caches, then optionally writes a qword.
     PipeControl("PIPE_CONTROL", 6, header = 0x7a00_0004) {
-        hdc_flush: bool = 0[9] on [Gen12Lp];
+        hdc_flush: bool = 0[9] on [Gen12Lp, XeHpg];
+        /// Flushes and invalidates the L1 cache of buffer accesses. It needs `hdc_flush`.
+        untyped_cache_flush: bool = 0[11] on [XeHpg];
+        /// Flushes the cache of compression state.
+        compression_flush: bool = 0[13] on [XeHpg];
         depth_cache_flush: bool = 1[0];
         pixel_scoreboard_stall: bool = 1[1];
         state_cache_invalidate: bool = 1[2];
@@ -45,8 +58,8 @@ layout! {
         media_state_clear: bool = 1[16];
         tlb_invalidate: bool = 1[18];
         cs_stall: bool = 1[20];
-        tile_cache_flush: bool = 1[28] on [Gen11, Gen12Lp];
-        command_cache_invalidate: bool = 1[29] on [Gen12Lp];
+        tile_cache_flush: bool = 1[28] on [Gen11, Gen12Lp, XeHpg];
+        command_cache_invalidate: bool = 1[29] on [Gen12Lp, XeHpg];
         address: Address = 2[2..=63];
         data: u64 = 4[0..=63];
     }
@@ -56,16 +69,22 @@ layout! {
         pipeline: Pipeline = 0[0..=1];
         media_sampler_dop_clock_gate: bool = 0[4];
         force_media_awake: bool = 0[5] on [Gen9, Gen11];
-        media_sampler_power_clock_gate_disable: bool = 0[6] on [Gen11, Gen12Lp];
+        media_sampler_power_clock_gate_disable: bool = 0[6] on [Gen11, Gen12Lp, XeHpg];
+        /// Powers the systolic array, for matrix instructions.
+        systolic_mode: bool = 0[7] on [XeHpg];
         /// Which of bits 0 to 7 take effect.
         mask: u32 = 0[8..=15];
     }
 
-    /// Sets modes of the compute pipeline. Gen12 only.
+    /// Sets modes of the compute pipeline. From Gen12 on.
     StateComputeMode("STATE_COMPUTE_MODE", 2, header = 0x6105_0000) {
-        force_non_coherent: ForceNonCoherent = 1[3..=4] on [Gen12Lp];
+        z_pass_async_thread_limit: u32 = 1[0..=2] on [XeHpg];
+        force_non_coherent: ForceNonCoherent = 1[3..=4] on [Gen12Lp, XeHpg];
+        pixel_async_thread_limit: u32 = 1[7..=9] on [XeHpg];
+        /// Each thread has 256 registers, and each execution unit half as many threads.
+        large_grf: bool = 1[15] on [XeHpg];
         /// Which of bits 0 to 15 take effect.
-        mask: u32 = 1[16..=31] on [Gen12Lp];
+        mask: u32 = 1[16..=31] on [Gen12Lp, XeHpg];
     }
 
     /// Sets the addresses that other state counts from. Gen9 has the short form.
@@ -77,6 +96,7 @@ layout! {
         general_mocs: u32 = 1[5..=10];
         general_base: Address = 1[12..=63];
         stateless_mocs: u32 = 3[17..=22];
+        l1_policy: L1Policy = 3[23..=25] on [XeHpg];
         surface_modify: bool = 4[0];
         surface_mocs: u32 = 4[5..=10];
         surface_base: Address = 4[12..=63];
@@ -101,10 +121,10 @@ layout! {
         bindless_surface_mocs: u32 = 16[5..=10];
         bindless_surface_base: Address = 16[12..=63];
         bindless_surface_size: u32 = 18[12..=31];
-        bindless_sampler_modify: bool = 19[0] on [Gen11, Gen12Lp];
-        bindless_sampler_mocs: u32 = 19[5..=10] on [Gen11, Gen12Lp];
-        bindless_sampler_base: Address = 19[12..=63] on [Gen11, Gen12Lp];
-        bindless_sampler_pages: u32 = 21[12..=31] on [Gen11, Gen12Lp];
+        bindless_sampler_modify: bool = 19[0] on [Gen11, Gen12Lp, XeHpg];
+        bindless_sampler_mocs: u32 = 19[5..=10] on [Gen11, Gen12Lp, XeHpg];
+        bindless_sampler_base: Address = 19[12..=63] on [Gen11, Gen12Lp, XeHpg];
+        bindless_sampler_pages: u32 = 21[12..=31] on [Gen11, Gen12Lp, XeHpg];
     }
 
     /// Names the system routine that saves and restores a thread that is preempted part-way.

@@ -1,5 +1,22 @@
 //! The render engine's registers that a compute batch touches, as offsets, and the values written to them.
 
+/// Where the render engine's own registers start. Each engine has a block like it.
+pub const RENDER_BASE: u32 = 0x2000;
+
+/// Where the first compute engine's own registers start.
+pub const COMPUTE_BASE: u32 = 0x1_a000;
+
+/// Where the first copy engine's own registers start.
+pub const COPY_BASE: u32 = 0x2_2000;
+
+/// The size of an engine's own block of registers.
+pub const ENGINE_BLOCK_BYTES: u32 = 0x800;
+
+/// The copy engine's counterpart of one of the render engine's own registers.
+pub const fn on_copy_engine(register: u32) -> u32 {
+    register - RENDER_BASE + COPY_BASE
+}
+
 /// The global clock; the high half follows it. It has [`TIMESTAMP_BITS`] valid bits.
 pub const TIMESTAMP: u32 = 0x2358;
 

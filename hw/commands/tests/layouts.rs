@@ -3,18 +3,22 @@
 use std::collections::HashSet;
 
 use niobe_commands::{
-    BatchBufferEnd, BindingTableEntry, Command, DeviceInfo, Generation, InterfaceDescriptor, Layout, Listing,
-    LoadRegisterImm, MediaVfeState, PipeControl, Pipeline, PipelineSelect, Product, RenderSurfaceState, SamplerState,
-    StateBaseAddress, header, register,
+    BatchBufferEnd, BindingTableEntry, Command, ComputeDescriptor, ComputeWalker, DeviceInfo, Generation,
+    InterfaceDescriptor, Layout, Listing, LoadRegisterImm, MAX_DWORDS, MediaVfeState, PipeControl, Pipeline,
+    PipelineSelect, Product, RenderSurfaceState, SamplerState, StateBaseAddress, header, register,
 };
 
 #[test]
 fn no_two_fields_share_a_bit() {
     let structures =
         [InterfaceDescriptor::SCHEMA, RenderSurfaceState::SCHEMA, SamplerState::SCHEMA, BindingTableEntry::SCHEMA];
-    for schema in Command::SCHEMAS.iter().chain(&structures) {
+    let parts = Command::SCHEMAS.iter().flat_map(|schema| schema.parts).map(|(_, part)| part);
+    for schema in Command::SCHEMAS.iter().chain(&structures).chain(parts) {
         for index in 0..=schema.max_dwords {
             let mut taken = if index == schema.max_dwords { u32::MAX } else { 0 };
+            if schema.parts.iter().any(|&(first, part)| (first..first + part.max_dwords).contains(&index)) {
+                taken = u32::MAX;
+            }
             for field in schema.fields {
                 assert_eq!(taken & field.mask_in(index), 0, "{}.{}", schema.name, field.name);
                 taken |= field.mask_in(index);
@@ -26,7 +30,7 @@ fn no_two_fields_share_a_bit() {
 #[test]
 fn each_header_decodes_to_its_own_command_and_length() {
     for schema in Command::SCHEMAS {
-        let mut dwords = [0; 32];
+        let mut dwords = [0; MAX_DWORDS];
         dwords[0] = schema.header.unwrap();
         assert_eq!(header::length(dwords[0]), schema.max_dwords, "{}", schema.name);
         assert_eq!(Command::decode(&dwords).unwrap().schema().name, schema.name);
@@ -41,6 +45,17 @@ fn commands_match_the_dwords_of_intels_driver() {
     assert_eq!(preemption.with_data(register::PREEMPT_THREAD_GROUP).dwords(), [0x1100_0001, 0x2580, 0x0006_0002]);
     let gen9 = StateBaseAddress::new().shortened();
     assert_eq!((gen9.dwords()[0], gen9.dwords().len()), (0x6101_0011, 19));
+}
+
+#[test]
+fn a_structure_within_a_command_is_packed_checked_and_printed_in_place() {
+    let descriptor = ComputeDescriptor::new().with_threads_per_group(4);
+    let mut walker = ComputeWalker::new().with_descriptor(descriptor);
+    assert_eq!((walker.0[23], walker.descriptor()), (4, descriptor));
+    assert!(format!("{walker:?}").contains("{INTERFACE_DESCRIPTOR_DATA threads_per_group=4}"));
+    assert_eq!(ComputeWalker::SCHEMA.first_reserved_bits(Generation::XeHpg, &walker.0), None);
+    walker.0[25] = 1;
+    assert_eq!(ComputeWalker::SCHEMA.first_reserved_bits(Generation::XeHpg, &walker.0), Some((25, 1)));
 }
 
 #[test]

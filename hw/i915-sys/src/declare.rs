@@ -10,12 +10,13 @@ macro_rules! constants {
 }
 
 macro_rules! structs {
-    ($($name:ident { $($field:ident: $type:ty,)+ })+) => {
+    ($($name:ident { $($field:ident: $type:ty,)+ $(..$rest:ident: $rest_type:ty,)? })+) => {
         $(
             #[repr(C)]
             #[derive(Clone, Copy, Debug, Default)]
             pub struct $name {
                 $(pub $field: $type,)+
+                $(pub $rest: $rest_type,)?
             }
         )+
 

@@ -1,5 +1,5 @@
 //! The arguments of i915's ioctls. Pointers are held as integers. Where a C structure ends in a flexible array, only
-//! the part before it is declared.
+//! the part before it is declared. `..` marks what is left of a union with reserved space.
 
 structs! {
     dma_buf_sync { flags: u64, }
@@ -39,11 +39,15 @@ structs! {
         rsvd0: u32,
         probed_size: u64,
         unallocated_size: u64,
-        rsvd1: [u64; 8],
+        probed_cpu_visible_size: u64,
+        unallocated_cpu_visible_size: u64,
+        ..rsvd1: [u64; 6],
     }
 
     drm_i915_gem_create { size: u64, handle: u32, pad: u32, }
     drm_i915_gem_create_ext { size: u64, handle: u32, flags: u32, extensions: u64, }
+    drm_i915_gem_create_ext_memory_regions { base: i915_user_extension, pad: u32, num_regions: u32, regions: u64, }
+    drm_i915_gem_create_ext_set_pat { base: i915_user_extension, pat_index: u32, rsvd: u32, }
     drm_i915_gem_userptr { user_ptr: u64, user_size: u64, flags: u32, handle: u32, }
     drm_i915_gem_mmap { handle: u32, pad: u32, offset: u64, size: u64, addr_ptr: u64, flags: u64, }
     drm_i915_gem_mmap_offset { handle: u32, pad: u32, offset: u64, flags: u64, extensions: u64, }
@@ -61,6 +65,7 @@ structs! {
     drm_i915_gem_context_create_ext_setparam { base: i915_user_extension, param: drm_i915_gem_context_param, }
     drm_i915_gem_context_destroy { ctx_id: u32, pad: u32, }
     drm_i915_gem_context_param { ctx_id: u32, size: u32, param: u64, value: u64, }
+    i915_context_param_engines { extensions: u64, }
     drm_i915_gem_context_param_sseu {
         engine: i915_engine_class_instance,
         flags: u32,
