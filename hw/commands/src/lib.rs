@@ -45,8 +45,8 @@ pub use pipeline::{
     StateComputeMode, StateSip,
 };
 pub use surface::{
-    AddressMode, BindingTableEntry, ChannelSelect, MapFilter, MipFilter, RenderSurfaceState, SamplerState,
-    SurfaceAlignment, SurfaceType, TileMode,
+    AddressMode, BindingTableEntry, ChannelSelect, MapFilter, MipFilter, RenderSurfaceState, RowAlignment,
+    SamplerState, SurfaceAlignment, SurfaceType, TileMode,
 };
 
 /// The bits of a GPU address that count. The rest are zero, or copies of bit 47.

@@ -1,5 +1,6 @@
 //! The state through which a kernel reaches buffers, images and samplers.
 
+use crate::L1Policy;
 use crate::layout::{Address, Offset, choice, layout};
 
 choice! {
@@ -10,14 +11,18 @@ choice! {
         Image3D = 2,
         Cube = 3,
         Buffer = 4,
+        /// A buffer with an element for each hardware thread, whose pitch is what the thread may use.
+        Scratch = 6,
         Null = 7,
     }
 
     /// How a surface's rows lie in memory.
     TileMode {
         Linear = 0,
+        /// On Xe-HPG this is Tile64.
         WMajor = 1,
         XMajor = 2,
+        /// On Xe-HPG this is Tile4.
         YMajor = 3,
     }
 
@@ -26,6 +31,14 @@ choice! {
         Align4 = 1,
         Align8 = 2,
         Align16 = 3,
+    }
+
+    /// The bytes to which Xe-HPG aligns a surface's rows.
+    RowAlignment {
+        Bytes16 = 0,
+        Bytes32 = 1,
+        Bytes64 = 2,
+        Bytes128 = 3,
     }
 
     /// Where a channel that the sampler returns comes from.
@@ -79,7 +92,8 @@ layout! {
         render_cache_read_write: bool = 0[8];
         sampler_l2_out_of_order_disable: bool = 0[9];
         tile_mode: TileMode = 0[12..=13];
-        horizontal_alignment: SurfaceAlignment = 0[14..=15];
+        horizontal_alignment: SurfaceAlignment = 0[14..=15] on [Gen9, Gen11, Gen12Lp];
+        row_alignment: RowAlignment = 0[14..=15] on [XeHpg];
         vertical_alignment: SurfaceAlignment = 0[16..=17];
         format: u32 = 0[18..=26];
         array: bool = 0[28];
@@ -87,14 +101,15 @@ layout! {
         /// The rows from one slice to the next, divided by 4.
         qpitch: u32 = 1[0..=14];
         /// The sampler keeps taps whose alpha is zero.
-        sample_tap_discard_disable: bool = 1[15] on [Gen11, Gen12Lp];
+        sample_tap_discard_disable: bool = 1[15] on [Gen11, Gen12Lp, XeHpg];
+        double_fetch_disable: bool = 1[17] on [XeHpg];
         base_mip_level: u32 = 1[19..=23];
         /// An index into the kernel's table of cache policies.
         mocs: u32 = 1[25..=30];
-        unorm_path_in_color_pipe: bool = 1[31] on [Gen11, Gen12Lp];
+        unorm_path_in_color_pipe: bool = 1[31] on [Gen11, Gen12Lp, XeHpg];
         width_minus_one: u32 = 2[0..=13];
         height_minus_one: u32 = 2[16..=29];
-        depth_stencil_resource: bool = 2[31] on [Gen12Lp];
+        depth_stencil_resource: bool = 2[31] on [Gen12Lp, XeHpg];
         pitch_minus_one: u32 = 3[0..=17];
         depth_minus_one: u32 = 3[21..=31];
         multisamples: u32 = 4[3..=5];
@@ -106,7 +121,8 @@ layout! {
         mip_tail_start_lod: u32 = 5[8..=11];
         /// Accesses are coherent with the CPU's caches.
         ia_coherent: bool = 5[14];
-        tiled_resource_mode: u32 = 5[18..=19];
+        l1_policy: L1Policy = 5[16..=18] on [XeHpg];
+        tiled_resource_mode: u32 = 5[18..=19] on [Gen9, Gen11, Gen12Lp];
         y_offset: u32 = 5[21..=23];
         x_offset: u32 = 5[25..=31];
         auxiliary_mode: u32 = 6[0..=2];
@@ -120,6 +136,8 @@ layout! {
         memory_compression: bool = 7[30];
         base_address: Address = 8[0..=63];
         auxiliary_address: Address = 10[12..=63];
+        compression_format: u32 = 12[0..=4] on [XeHpg];
+        disallow_low_quality_filter: bool = 13[31] on [XeHpg];
     }
 
     /// Describes a sampler.
@@ -152,7 +170,7 @@ layout! {
         round_u_min: bool = 3[17];
         round_u_mag: bool = 3[18];
         max_anisotropy: u32 = 3[19..=21];
-        low_quality_filter: bool = 3[26] on [Gen12Lp];
+        low_quality_filter: bool = 3[26] on [Gen12Lp, XeHpg];
     }
 }
 

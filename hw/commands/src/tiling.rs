@@ -1,22 +1,24 @@
 //! How a surface's rows lie in memory, and copies between such a surface and plain rows.
 //!
 //! A tiled surface is a row-major grid of 4 KiB tiles. An X tile holds 8 rows of 512 bytes. A Y tile holds 32 rows
-//! of 128 bytes, stored as 8 columns that are 16 bytes wide. Gen9 and later swizzle no address bits on top of this.
-//! Horizontal positions are in bytes throughout, so nothing here depends on the format.
+//! of 128 bytes, stored as 8 columns that are 16 bytes wide. Xe-HPG has Tile4 in its place, which has the same
+//! shape and orders its 16-byte cells differently. Gen9 and later swizzle no address bits on top of this. Horizontal
+//! positions are in bytes throughout, so only [`Tile64`] depends on the format.
 
 use std::ops::Range;
 
-use crate::TileMode;
+use crate::{Generation, TileMode};
+
+mod tile64;
+
+pub use tile64::Tile64;
 
 /// The size of a tile, and the alignment of a tiled surface's address.
 pub const TILE_SIZE: usize = 4096;
 
-/// The width of a column in a Y tile. No texel straddles two.
+/// The width of a column in a Y tile or a Tile4. No texel straddles two.
 const Y_COLUMN: usize = 16;
 const Y_WIDTH: usize = Tiling::Y.tile_width();
-const Y_COLUMN_SIZE: usize = Y_COLUMN * Tiling::Y.tile_height();
-/// The distance from the first byte of a Y tile's row to past its last.
-const Y_ROW_SPAN: usize = TILE_SIZE - Y_COLUMN_SIZE + Y_COLUMN;
 
 /// Copies take this many rows at a time, which fill whole cache lines of a Y tile and are few enough to prefetch.
 const STRIP: usize = 8;
@@ -30,21 +32,28 @@ pub enum Tiling {
     X,
     /// Tall tiles, which the sampler and the video engines favour.
     Y,
+    /// Xe-HPG's tall tiles.
+    Four,
 }
 
 impl Tiling {
+    /// The tall tiles that a generation has.
+    pub const fn tall(generation: Generation) -> Self {
+        if matches!(generation, Generation::XeHpg) { Self::Four } else { Self::Y }
+    }
+
     /// The value of RENDER_SURFACE_STATE's tile mode field.
     pub const fn mode(self) -> TileMode {
         match self {
             Self::Linear => TileMode::Linear,
             Self::X => TileMode::XMajor,
-            Self::Y => TileMode::YMajor,
+            Self::Y | Self::Four => TileMode::YMajor,
         }
     }
 
-    /// The tiling with this mode. W tiling, which only stencil buffers use, gives `None`.
-    pub fn from_mode(mode: TileMode) -> Option<Self> {
-        [Self::Linear, Self::X, Self::Y].into_iter().find(|tiling| tiling.mode() == mode)
+    /// The tiling with this mode. W tiling, which only stencil buffers use, and [`Tile64`] give `None`.
+    pub fn from_mode(mode: TileMode, generation: Generation) -> Option<Self> {
+        [Self::Linear, Self::X, Self::tall(generation)].into_iter().find(|tiling| tiling.mode() == mode)
     }
 
     /// What the pitch must be a multiple of.
@@ -53,7 +62,7 @@ impl Tiling {
         match self {
             Self::Linear => 1,
             Self::X => 512,
-            Self::Y => 128,
+            Self::Y | Self::Four => 128,
         }
     }
 
@@ -63,7 +72,7 @@ impl Tiling {
         match self {
             Self::Linear => 1,
             Self::X => 8,
-            Self::Y => 32,
+            Self::Y | Self::Four => 32,
         }
     }
 
@@ -73,7 +82,7 @@ impl Tiling {
         match self {
             Self::Linear => None,
             Self::X => Some(self.tile_width()),
-            Self::Y => Some(Y_COLUMN),
+            Self::Y | Self::Four => Some(Y_COLUMN),
         }
     }
 
@@ -82,6 +91,8 @@ impl Tiling {
     pub const fn column_offset(self, x: usize) -> usize {
         match self.run() {
             None => x,
+            // From the top, the bits of an offset in a Tile4 come from Y Y X Y X X Y Y X X X X.
+            _ if matches!(self, Self::Four) => x / Y_WIDTH * TILE_SIZE + ((x & 0x40) << 3 | (x & 0x30) << 2 | x & 0xf),
             Some(run) => x / run * run * self.tile_height() + x % run,
         }
     }
@@ -91,6 +102,9 @@ impl Tiling {
     pub const fn row_offset(self, y: usize, pitch: usize) -> usize {
         match self.run() {
             None => y * pitch,
+            _ if matches!(self, Self::Four) => {
+                (y & !0x1f) * pitch + ((y & 0x18) << 7 | (y & 0x4) << 6 | (y & 0x3) << 4)
+            }
             Some(run) => (y - y % self.tile_height()) * pitch + y % self.tile_height() * run,
         }
     }
@@ -131,15 +145,20 @@ impl Rows {
     /// # Panics
     /// If either slice is too short.
     pub fn read(self, surface: &[u8], area: &Area, linear: &mut [u8], pitch: usize) {
-        self.for_each_piece(area, pitch, |tiled, plain, piece| match piece {
-            Piece::Run(len) => linear[plain..plain + len].copy_from_slice(&surface[tiled..tiled + len]),
-            Piece::TileRow => {
-                let (row, cells) = (&mut linear[plain..][..Y_WIDTH], &surface[tiled..][..Y_ROW_SPAN]);
-                for (column, cell) in row.as_chunks_mut::<Y_COLUMN>().0.iter_mut().enumerate() {
-                    cell.copy_from_slice(&cells[column * Y_COLUMN_SIZE..][..Y_COLUMN]);
+        self.for_each_piece(
+            area,
+            pitch,
+            #[inline(always)]
+            |tiled, plain, piece| match piece {
+                Piece::Run(len) => linear[plain..plain + len].copy_from_slice(&surface[tiled..tiled + len]),
+                Piece::TileRow(tiling) => {
+                    let (row, cells) = (&mut linear[plain..][..Y_WIDTH], &surface[tiled..][..row_span(tiling)]);
+                    for (column, cell) in row.as_chunks_mut::<Y_COLUMN>().0.iter_mut().enumerate() {
+                        cell.copy_from_slice(&cells[tiling.column_offset(column * Y_COLUMN)..][..Y_COLUMN]);
+                    }
                 }
-            }
-        });
+            },
+        );
     }
 
     /// Copies rows that start `pitch` bytes apart in `linear` to `area` of `surface`. A pitch of 0 repeats one row.
@@ -147,15 +166,20 @@ impl Rows {
     /// # Panics
     /// If either slice is too short.
     pub fn write(self, surface: &mut [u8], area: &Area, linear: &[u8], pitch: usize) {
-        self.for_each_piece(area, pitch, |tiled, plain, piece| match piece {
-            Piece::Run(len) => surface[tiled..tiled + len].copy_from_slice(&linear[plain..plain + len]),
-            Piece::TileRow => {
-                let (row, cells) = (&linear[plain..][..Y_WIDTH], &mut surface[tiled..][..Y_ROW_SPAN]);
-                for (column, cell) in row.as_chunks::<Y_COLUMN>().0.iter().enumerate() {
-                    cells[column * Y_COLUMN_SIZE..][..Y_COLUMN].copy_from_slice(cell);
+        self.for_each_piece(
+            area,
+            pitch,
+            #[inline(always)]
+            |tiled, plain, piece| match piece {
+                Piece::Run(len) => surface[tiled..tiled + len].copy_from_slice(&linear[plain..plain + len]),
+                Piece::TileRow(tiling) => {
+                    let (row, cells) = (&linear[plain..][..Y_WIDTH], &mut surface[tiled..][..row_span(tiling)]);
+                    for (column, cell) in row.as_chunks::<Y_COLUMN>().0.iter().enumerate() {
+                        cells[tiling.column_offset(column * Y_COLUMN)..][..Y_COLUMN].copy_from_slice(cell);
+                    }
                 }
-            }
-        });
+            },
+        );
     }
 
     /// Calls `copy(offset in the surface, offset in the plain rows, piece)` for each piece of `area`.
@@ -165,14 +189,26 @@ impl Rows {
         let width = if self.tiling == Tiling::Linear { area.x.end } else { self.tiling.tile_width() };
         for rows in split(area.y.clone(), STRIP) {
             for tile in split(area.x.clone(), width) {
-                if self.tiling == Tiling::Y && tile.len() == Y_WIDTH {
-                    let (tiled, plain) = (self.offset(tile.start, rows.start), plain(tile.start, rows.start));
-                    (0..rows.len()).for_each(|row| copy(tiled + row * Y_COLUMN, plain + row * pitch, Piece::TileRow));
-                    continue;
-                }
-                for run in split(tile, self.tiling.run().unwrap_or(width)) {
-                    rows.clone()
-                        .for_each(|y| copy(self.offset(run.start, y), plain(run.start, y), Piece::Run(run.len())));
+                let mut tile_rows = |tiling| {
+                    for y in rows.clone() {
+                        copy(
+                            Self { tiling, ..self }.offset(tile.start, y),
+                            plain(tile.start, y),
+                            Piece::TileRow(tiling),
+                        );
+                    }
+                };
+                // One loop for each tiling, so that the offsets of its cells are constants.
+                match (self.tiling, tile.len()) {
+                    (Tiling::Y, Y_WIDTH) => tile_rows(Tiling::Y),
+                    (Tiling::Four, Y_WIDTH) => tile_rows(Tiling::Four),
+                    _ => {
+                        for run in split(tile, self.tiling.run().unwrap_or(width)) {
+                            rows.clone().for_each(|y| {
+                                copy(self.offset(run.start, y), plain(run.start, y), Piece::Run(run.len()))
+                            });
+                        }
+                    }
                 }
             }
         }
@@ -183,8 +219,14 @@ impl Rows {
 enum Piece {
     /// This many bytes that lie together on both sides.
     Run(usize),
-    /// One row of a Y tile, in moves of a constant size.
-    TileRow,
+    /// One row of a tall tile, in moves of a constant size.
+    TileRow(Tiling),
+}
+
+/// The distance from the first byte of a tall tile's row to past its last.
+#[inline(always)]
+const fn row_span(tiling: Tiling) -> usize {
+    tiling.column_offset(Y_WIDTH - 1) + 1
 }
 
 /// Cuts `range` at every multiple of `step`.
@@ -211,6 +253,14 @@ mod tests {
     }
 
     #[test]
+    fn tile4_holds_cache_lines_of_four_rows() {
+        let rows = Rows { tiling: Tiling::Four, pitch: 256 };
+        let offsets =
+            [(0, 3), (16, 0), (0, 4), (64, 0), (0, 8), (127, 31), (128, 0), (0, 32)].map(|(x, y)| rows.offset(x, y));
+        assert_eq!(offsets, [48, 64, 256, 512, 1024, 4095, 4096, 8192]);
+    }
+
+    #[test]
     fn x_tiles_hold_rows_of_512_bytes() {
         let rows = Rows { tiling: Tiling::X, pitch: 1024 };
         let offsets = [(511, 0), (0, 1), (511, 7), (512, 0), (0, 8)].map(|(x, y)| rows.offset(x, y));
@@ -221,7 +271,7 @@ mod tests {
     fn copies_move_the_bytes_of_the_area_and_no_others() {
         let (area, pitch) = (Area { x: 5..700, y: 3..70 }, 777);
         let linear: Vec<u8> = (0..pitch * area.y.len()).map(|i| (i % 251) as u8 + 1).collect();
-        for tiling in [Tiling::Linear, Tiling::X, Tiling::Y] {
+        for tiling in [Tiling::Linear, Tiling::X, Tiling::Y, Tiling::Four] {
             let rows = Rows { tiling, pitch: 1024 };
             let mut expected = vec![0; rows.size(area.y.end)];
             let mut expected_back = vec![0; linear.len()];

@@ -111,7 +111,7 @@ impl<'a> Job<'a> {
         let groups = launch.walker.groups.iter().try_fold(1u64, |product, ids| product.checked_mul(ids.len() as u64));
         let groups = groups.ok_or_else(|| at_start(Cause::NotModelled("a launch of 2^64 work-groups".into())))?;
         let threads_per_group = u64::from(launch.walker.threads_per_group);
-        let resident_groups = u64::from(payload.thread_ids()) / threads_per_group;
+        let resident_groups = u64::from(payload.thread_ids) / threads_per_group;
         let workers = (cores as u64).min(groups).min(resident_groups).max(1);
         let share = groups.div_ceil(workers).min(resident_groups / workers);
         Ok(Self {
@@ -149,7 +149,7 @@ impl<'a> Job<'a> {
         let local =
             workspace.local.window(self.groups_per_wave as usize * self.launch.descriptor.local_memory_size as usize);
         // The highest ids are used, which shows up scratch or private memory that a driver has made too small.
-        let first_id = self.payload.thread_ids() - (worker + 1) * wave_size as u32;
+        let first_id = self.payload.thread_ids - (worker + 1) * wave_size as u32;
         let mut keep_going = || {
             if self.next_group.load(Ordering::Relaxed) < self.groups {
                 recruit();
@@ -181,8 +181,8 @@ impl<'a> Job<'a> {
             self.payload.prepare_local_memory(port.local_memory(group_in_wave));
             for index in 0..walker.threads_per_group {
                 let thread = &mut threads[started];
-                (thread.group, thread.group_in_wave) = (id, group_in_wave);
-                self.payload.start(thread, index, first_id + started as u32);
+                (thread.group, thread.group_in_wave, thread.id) = (id, group_in_wave, first_id + started as u32);
+                self.payload.start(thread, index);
                 started += 1;
             }
             advance(&mut id, &walker.groups);

@@ -205,6 +205,7 @@ fn random_message(rng: &mut Rng, lanes: u8, gang: &mut [Box<Thread>]) -> Send {
         payload: [Register::General(1), Register::General(8)],
         descriptor: Descriptor::Immediate(address_registers << 25 | 16 << 20 | message | pick(rng, &[0, 254])),
         extended: Descriptor::Immediate(16 << 6),
+        second_length: None,
         end_of_thread: false,
     }
 }
@@ -237,11 +238,19 @@ fn execute(strategy: Strategy, instruction: &Instruction, gang: &[Box<Thread>]) 
     let space = unsafe { AddressSpace::new([mapping]) };
     let launch = Launch {
         isa: Isa::Gen12Lp,
-        bases: crate::Bases { surface_state: MEMORY_ADDRESS, ..Default::default() },
+        bases: crate::Bases { surface_state: MEMORY_ADDRESS, binding_tables: MEMORY_ADDRESS, ..Default::default() },
         descriptor: crate::Descriptor { local_memory_size: LOCAL_SIZE, ..Default::default() },
-        walker: Default::default(),
+        walker: crate::Walker {
+            simd_width: 32,
+            threads_per_group: 1,
+            right_mask: !0,
+            groups: [0..1, 0..1, 0..1],
+            thread_data: crate::ThreadData::Pushed { address: 0, cross_thread_registers: 0, per_thread_registers: 0 },
+        },
         scratch: None,
         thread_ids: 1,
+        large_registers: true,
+        systolic: false,
     };
     let mut local = LocalMemory::default();
     let local = local.window(LOCAL_SIZE as usize);

@@ -23,6 +23,10 @@ pub struct Launch {
     pub scratch: Option<Scratch>,
     /// Threads that are alive together get distinct ids below this. Scratch and private memory are indexed by id.
     pub thread_ids: u32,
+    /// Whether each thread has 256 general registers rather than 128.
+    pub large_registers: bool,
+    /// Whether the GPU has systolic arrays, and they are switched on.
+    pub systolic: bool,
 }
 
 impl Launch {
@@ -30,19 +34,28 @@ impl Launch {
     pub fn kernel(&self) -> u64 {
         self.bases.instruction + u64::from(self.descriptor.kernel_start)
     }
+
+    /// The general registers of each thread.
+    pub fn registers(&self) -> usize {
+        if self.large_registers { 256 } else { 128 }
+    }
 }
 
 /// The base addresses that state offsets are relative to.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Bases {
-    /// The base of scratch space and of 32-bit stateless accesses.
+    /// The base of 32-bit stateless accesses, and before Xe-HPG of scratch space.
     pub general_state: u64,
-    /// The base of binding tables and surface states.
+    /// The base of surface states.
     pub surface_state: u64,
+    /// The base of binding tables: their pool if one is enabled, else the surface state base.
+    pub binding_tables: u64,
     /// The base of sampler states and border colours.
     pub dynamic_state: u64,
     /// The base of bindless surface states.
     pub bindless_surface_state: u64,
+    /// The base of bindless sampler states.
+    pub bindless_sampler_state: u64,
     /// The base of kernel code.
     pub instruction: u64,
 }
@@ -52,14 +65,10 @@ pub struct Bases {
 pub struct Descriptor {
     /// The first instruction, in bytes from the instruction base.
     pub kernel_start: u32,
-    /// The binding table, in bytes from the surface state base.
+    /// The binding table, in bytes from the base of binding tables.
     pub binding_table: u32,
     /// The sampler states, in bytes from the dynamic state base.
     pub sampler_states: u32,
-    /// How many 32-byte registers of indirect data all threads share.
-    pub cross_thread_registers: u32,
-    /// How many 32-byte registers of indirect data each thread has to itself.
-    pub per_thread_registers: u32,
     /// The bytes of shared local memory that each work-group gets.
     pub local_memory_size: u32,
     /// Whether each work-group gets a barrier.
@@ -69,21 +78,59 @@ pub struct Descriptor {
 }
 
 /// The fields of a walker.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Walker {
     /// Lanes per thread: 8, 16 or 32.
     pub simd_width: u32,
-    /// Hardware threads in each work-group, 1 to 64.
+    /// Hardware threads in each work-group, 1 to 64, or to 128 on Xe-HPG.
     pub threads_per_group: u32,
     /// The lanes that are live in the last thread of each work-group.
     pub right_mask: u32,
     /// The work-group ids in x, y and z: from the starting id up to the dimension.
     pub groups: [Range<u32>; 3],
-    /// The address of the indirect data: cross-thread data, then one block for each thread.
-    pub indirect_data: u64,
+    /// What the threads find in their registers after `r0`.
+    pub thread_data: ThreadData,
 }
 
-/// Where threads spill registers.
+/// How threads get their arguments and local ids.
+#[derive(Clone, Copy, Debug)]
+pub enum ThreadData {
+    /// `GPGPU_WALKER` copies the indirect data into the registers.
+    Pushed {
+        /// The address of the indirect data: cross-thread data, then one block for each thread.
+        address: u64,
+        /// How many 32-byte registers of it all threads share.
+        cross_thread_registers: u32,
+        /// How many 32-byte registers of it each thread has to itself.
+        per_thread_registers: u32,
+    },
+    /// `COMPUTE_WALKER` says in `r0` where the indirect data is, and the kernel loads it.
+    Loaded {
+        /// The indirect data, in bytes from the general state base.
+        offset: u32,
+        /// The scratch surface's state of `CFE_STATE`, in bytes from the surface state base.
+        scratch_surface: u32,
+        /// The local ids, which come first.
+        local_ids: LocalIds,
+        /// The register that follows them, if the walker emits one.
+        inline_data: Option<[u32; 8]>,
+    },
+}
+
+/// The local ids of a `COMPUTE_WALKER`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LocalIds {
+    /// A bit for each of x, y and z that gets registers.
+    pub emit: u32,
+    /// Whether the walker fills those registers.
+    pub generate: bool,
+    /// The size of a work-group in x, y and z.
+    pub size: [u32; 3],
+    /// The three axes, from the one that advances fastest.
+    pub walk_order: [usize; 3],
+}
+
+/// Where threads spill registers before Xe-HPG.
 #[derive(Clone, Copy, Debug)]
 pub struct Scratch {
     /// The start, in bytes from the general state base.
@@ -147,8 +194,10 @@ pub struct Access {
 pub enum Path {
     /// A data port read. Scratch space is left out.
     DataRead,
-    /// A data port write or atomic operation. Scratch space is left out.
+    /// A data port write. Scratch space is left out.
     DataWrite,
+    /// An atomic operation, which reads and writes.
+    Atomic,
     /// A read of texels through the sampler.
     Sampler,
     /// A read through the constant cache.
@@ -159,4 +208,12 @@ pub enum Path {
     State,
     /// The surface states among the reads of [`Path::State`], listed again.
     SurfaceState,
+}
+
+impl Path {
+    /// Whether it changes memory.
+    #[inline(always)]
+    pub(crate) fn writes(self) -> bool {
+        matches!(self, Self::DataWrite | Self::Atomic)
+    }
 }

@@ -27,6 +27,8 @@ mod wave;
 
 pub use dispatch::ExecutionUnits;
 pub use fault::{Cause, Fault, Finding, Mistake, Site};
-pub use launch::{Access, Bases, Checks, Counters, Descriptor, Launch, Path, Report, Scratch, Walker};
+pub use launch::{
+    Access, Bases, Checks, Counters, Descriptor, Launch, LocalIds, Path, Report, Scratch, ThreadData, Walker,
+};
 pub use memory::{AddressSpace, Mapping};
 pub use niobe_isa::Isa;

@@ -8,8 +8,10 @@ use std::ops::Range;
 use bytemuck::Pod;
 use niobe_isa::REGISTER_SIZE;
 
-/// The bytes in the 128 general registers.
-pub const GENERAL_SIZE: usize = 128 * REGISTER_SIZE;
+/// The bytes in the most general registers that a thread can have.
+pub const GENERAL_SIZE: usize = 256 * REGISTER_SIZE;
+/// The bytes in the most accumulators that a thread can have.
+pub const ACCUMULATOR_SIZE: usize = 8 * REGISTER_SIZE;
 /// The bytes in the largest value that is read or written at once: sixteen 64-bit lanes.
 const VECTOR_SIZE: usize = 128;
 /// More than any instruction needs. This many also keeps threads from lying a multiple of 4 KiB apart, where the same
@@ -17,7 +19,7 @@ const VECTOR_SIZE: usize = 128;
 const TEMPORARIES: usize = 33;
 
 const ACCUMULATORS: usize = GENERAL_SIZE;
-const SMALL_REGISTERS: usize = ACCUMULATORS + 64;
+const SMALL_REGISTERS: usize = ACCUMULATORS + ACCUMULATOR_SIZE;
 const RARE_REGISTERS: usize = SMALL_REGISTERS + 64;
 const FIRST_TEMPORARY: usize = RARE_REGISTERS + 64;
 const SIZE: usize = FIRST_TEMPORARY + TEMPORARIES * VECTOR_SIZE;
@@ -29,7 +31,7 @@ pub struct Slot(u16);
 impl Slot {
     /// `r0`.
     pub const GENERAL: Self = Self::new(0);
-    /// `acc0` and `acc1`.
+    /// `acc0`.
     pub const ACCUMULATOR: Self = Self::new(ACCUMULATORS);
     /// The execution mask, which `ce` shows.
     pub const ACTIVE: Self = Self::new(SMALL_REGISTERS);

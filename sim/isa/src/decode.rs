@@ -1,12 +1,12 @@
 //! Turns bytes into an [`Instruction`], as a generation's [`Encoding`] directs.
 
 use crate::encoding::{
-    self, Choice, DestinationFields, DestinationStride, Encoding, File, LocationFields, Opcode, RegionFields,
-    SendFields, SourceFields,
+    self, Choice, DestinationFields, DestinationStride, Encoding, File, LocationFields, Opcode, Operands, RegionFields,
+    SendFields, SourceFields, xe_hpg,
 };
 use crate::{
-    Alu, AluOp, Branch, BranchOp, Descriptor, Destination, Flag, Instruction, Isa, Location, Operation, Predicate,
-    Reduction, Region, Register, Send, Source, SourceKind, Target, Type,
+    Alu, AluOp, Branch, BranchOp, Descriptor, Destination, Dpas, Factor, Flag, Instruction, Isa, Location, Operation,
+    Predicate, Reduction, Region, Register, Send, Source, SourceKind, Target, Type,
 };
 
 /// Why bytes are not an instruction.
@@ -48,7 +48,8 @@ pub fn decode(isa: Isa, code: &[u8]) -> Result<Instruction> {
 
 /// The full form of a compacted instruction.
 fn expand(encoding: &Encoding, opcode: Opcode, compacted: u128) -> Result<u128> {
-    let ternary = matches!(opcode, Opcode::Alu(op) if op.arity() == 3);
+    let ternary =
+        matches!(opcode, Opcode::Alu(op) if op.arity() == 3) || matches!(opcode, Opcode::Bfn | Opcode::Dpas { .. });
     let expansions = if ternary { encoding.ternary_compaction } else { encoding.basic_compaction };
     if expansions.is_empty() {
         return Err(DecodeError::Field("compaction"));
@@ -86,6 +87,8 @@ impl Decoder {
                 let function = self.choose(control.function.selects(encoding::MATH_FUNCTIONS), "math function")?;
                 Operation::Alu(self.alu(AluOp::Math(function), &mut lanes)?)
             }
+            Opcode::Bfn => Operation::Alu(self.alu(AluOp::Bfn(xe_hpg::BFN_TABLE.get(self.word) as u8), &mut lanes)?),
+            Opcode::Dpas { shared } => Operation::Dpas(self.dpas(shared)?),
             Opcode::Branch(op) => Operation::Branch(self.branch(op)?),
             Opcode::Send(fields) => Operation::Send(self.send(fields)?),
             Opcode::Sync if control.function.get(self.word) == SYNC_BARRIER => Operation::WaitForBarrier,
@@ -126,7 +129,7 @@ impl Decoder {
             return Err(DecodeError::Field("access mode"));
         }
         let fields = &operands.sources[..op.arity()];
-        let (destination, sources) = if op.is_macro() {
+        let (destination, mut sources) = if op.is_macro() {
             let sources = fields.iter().map(|source| self.macro_source(source));
             (self.macro_destination(&operands.destination)?, sources.collect::<Result<Vec<_>>>()?)
         } else {
@@ -141,6 +144,9 @@ impl Decoder {
         let wide_immediate = sources.iter().filter(is_immediate).any(|source| source.ty.size() == 8);
         let condition = if matches!(op, AluOp::Math(_)) || wide_immediate {
             None
+        } else if matches!(op, AluOp::Bfn(_)) {
+            sources.iter_mut().for_each(|source| (source.absolute, source.negate) = (false, false));
+            self.choose(xe_hpg::BFN_CONDITION, "condition")?
         } else {
             self.choose(control.function.selects(encoding::CONDITIONS), "condition")?
         };
@@ -154,11 +160,35 @@ impl Decoder {
         })
     }
 
+    fn dpas(&self, shared: bool) -> Result<Dpas> {
+        let Operands { destination, sources } = &self.encoding.ternary;
+        let matrix = |location: &LocationFields, ty| Ok((self.location(location, 0)?, self.choose(ty, "matrix type")?));
+        let factor = |source: &SourceFields| {
+            let (location, ty) = matrix(&source.location, source.ty)?;
+            let bits = match ty {
+                Type::Ub | Type::B => self.choose(source.modifier.selects(xe_hpg::DPAS_ELEMENT_BITS), "precision")?,
+                Type::Hf | Type::Bf => 16,
+                _ => return Err(DecodeError::Field("precision")),
+            };
+            Ok(Factor { location, ty, bits })
+        };
+        Ok(Dpas {
+            shared,
+            depth: self.choose(xe_hpg::DPAS_DEPTH, "depth")?,
+            rows: self.choose(xe_hpg::DPAS_ROWS, "repeat count")?,
+            destination: matrix(&destination.location, destination.ty)?,
+            addend: matrix(&sources[0].location, sources[0].ty)?,
+            right: factor(&sources[1])?,
+            left: factor(&sources[2])?,
+        })
+    }
+
     fn register(&self, fields: &LocationFields) -> Result<Register> {
         let number = fields.register.get(self.word) as u8;
         match self.choose(fields.file, "register file")? {
             File::General => Ok(Register::General(number)),
-            File::Architecture => Register::architecture(number).ok_or(DecodeError::Field("architecture register")),
+            File::Architecture => Register::architecture(number, self.encoding.accumulators)
+                .ok_or(DecodeError::Field("architecture register")),
             File::Immediate => Err(DecodeError::Field("register file")),
         }
     }
@@ -298,12 +328,14 @@ impl Decoder {
         } else {
             Descriptor::Immediate(fields.extended.iter().fold(0, |bits, part| bits | part.get(self.word) as u32))
         };
+        let is_offset = fields.extended_in_register.is_set(self.word) && fields.extended_is_offset.is_set(self.word);
         Ok(Send {
             function: fields.function.get(self.word) as u8,
             response: register(&fields.response)?,
             payload: [register(&fields.payload[0])?, register(&fields.payload[1])?],
             descriptor,
             extended,
+            second_length: is_offset.then(|| fields.second_length.get(self.word) as u8),
             end_of_thread: fields.end_of_thread.is_set(self.word),
         })
     }

@@ -1,6 +1,6 @@
 //! A decoded instruction, the same for every generation.
 
-use crate::{Destination, Location, Register, Source};
+use crate::{Destination, Location, Register, Source, Type};
 
 /// One instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,6 +50,8 @@ pub enum Reduction {
 pub enum Operation {
     /// Computes a value in each lane.
     Alu(Alu),
+    /// Adds a product of matrices to a third.
+    Dpas(Dpas),
     /// Sends a message to a shared function.
     Send(Send),
     /// Changes which instruction or which lanes run next.
@@ -82,6 +84,7 @@ pub struct Alu {
 #[expect(missing_docs, reason = "the mnemonics are Intel's, and the execution units give their meanings")]
 pub enum AluOp {
     Add,
+    Add3,
     Addc,
     And,
     Asr,
@@ -89,6 +92,8 @@ pub enum AluOp {
     Bfe,
     Bfi1,
     Bfi2,
+    /// A function of three bits. Its truth table is indexed by them, with the first source's as the lowest.
+    Bfn(u8),
     Bfrev,
     Cbit,
     Cmp,
@@ -132,7 +137,7 @@ impl AluOp {
         match self {
             Bfrev | Cbit | Fbh | Fbl | Frc | Lzd | Mov | Movi | Not | Rndd | Rnde | Rndu | Rndz => 1,
             Math(Inv | Log | Exp | Sqt | Rsqt | Sin | Cos | Rsqtm) => 1,
-            Bfe | Bfi2 | Csel | Dp4a | Lrp | Mad | Madm => 3,
+            Add3 | Bfe | Bfi2 | Bfn(_) | Csel | Dp4a | Lrp | Mad | Madm => 3,
             _ => 2,
         }
     }
@@ -200,6 +205,36 @@ pub enum Condition {
     Un,
 }
 
+/// A `dpas` or `dpasw` instruction. Each lane computes one column of the result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dpas {
+    /// Whether two threads each hold half of the left factor, as for `dpasw`.
+    pub shared: bool,
+    /// The dot products that are summed for each element.
+    pub depth: u8,
+    /// The rows of the result.
+    pub rows: u8,
+    /// Where the result goes, row after row, and its type.
+    pub destination: (Location, Type),
+    /// What the product is added to, and its type. The null register stands for zeros.
+    pub addend: (Location, Type),
+    /// The right factor, with a column packed into each lane's doublewords.
+    pub right: Factor,
+    /// The left factor, row after row.
+    pub left: Factor,
+}
+
+/// A matrix that a [`Dpas`] multiplies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Factor {
+    /// Where it starts.
+    pub location: Location,
+    /// The type of its elements. Narrower integers have the type of a byte.
+    pub ty: Type,
+    /// The bits in each element.
+    pub bits: u8,
+}
+
 /// A `send` instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Send {
@@ -213,6 +248,8 @@ pub struct Send {
     pub descriptor: Descriptor,
     /// The extended descriptor, without the function and end-of-thread bits.
     pub extended: Descriptor,
+    /// The registers in the second part of the payload, if the extended descriptor is all a surface state's offset.
+    pub second_length: Option<u8>,
     /// Whether the thread ends.
     pub end_of_thread: bool,
 }

@@ -11,13 +11,13 @@ mod syntax;
 
 pub use decode::{DecodeError, decode};
 pub use instruction::{
-    Alu, AluOp, Branch, BranchOp, Condition, Descriptor, Flag, Instruction, MathFunction, Operation, Predicate,
-    Reduction, Send, Target,
+    Alu, AluOp, Branch, BranchOp, Condition, Descriptor, Dpas, Factor, Flag, Instruction, MathFunction, Operation,
+    Predicate, Reduction, Send, Target,
 };
 pub use operand::{Destination, Location, REGISTER_SIZE, Region, Register, Source, SourceKind, Type};
 
 /// An instruction set, named after the first GPU generation that has it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Isa {
     /// Skylake to Comet Lake, Apollo Lake and Gemini Lake.
     Gen9,
@@ -25,4 +25,6 @@ pub enum Isa {
     Gen11,
     /// Tiger Lake, Rocket Lake, Alder Lake and Raptor Lake.
     Gen12Lp,
+    /// Arc, Meteor Lake and Arrow Lake.
+    XeHpg,
 }

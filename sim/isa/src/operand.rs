@@ -24,6 +24,8 @@ pub enum Type {
     Q,
     /// A half-precision float.
     Hf,
+    /// The upper half of an `f32`.
+    Bf,
     /// `f32`.
     F,
     /// `f64`.
@@ -41,7 +43,7 @@ impl Type {
     pub const fn size(self) -> usize {
         match self {
             Self::Ub | Self::B => 1,
-            Self::Uw | Self::W | Self::Hf | Self::Uv | Self::V => 2,
+            Self::Uw | Self::W | Self::Hf | Self::Bf | Self::Uv | Self::V => 2,
             Self::Ud | Self::D | Self::F | Self::Vf => 4,
             Self::Uq | Self::Q | Self::Df => 8,
         }
@@ -49,7 +51,7 @@ impl Type {
 
     /// Whether elements are floating-point numbers.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::Hf | Self::F | Self::Df | Self::Vf)
+        matches!(self, Self::Hf | Self::Bf | Self::F | Self::Df | Self::Vf)
     }
 
     /// Whether elements are signed integers.
@@ -66,13 +68,13 @@ impl Type {
 /// A general or architecture register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Register {
-    /// `r0` to `r127`.
+    /// `r0` to `r255`.
     General(u8),
     /// `null`, which drops what is written to it.
     Null,
     /// `a0`.
     Address,
-    /// `acc0` and `acc1`.
+    /// `acc0` to `acc7`.
     Accumulator(u8),
     /// `f0` and `f1`.
     Flag(u8),
@@ -92,11 +94,11 @@ pub enum Register {
 
 impl Register {
     /// The architecture register that an instruction's register number names.
-    pub(crate) fn architecture(number: u8) -> Option<Self> {
+    pub(crate) fn architecture(number: u8, accumulators: u8) -> Option<Self> {
         Some(match number {
             0x00 => Self::Null,
             0x10 => Self::Address,
-            0x20 | 0x21 => Self::Accumulator(number & 1),
+            0x20..0x30 if number & 0xf < accumulators => Self::Accumulator(number & 0xf),
             0x30 | 0x31 => Self::Flag(number & 1),
             0x40 => Self::ChannelEnable,
             0x70 => Self::State,

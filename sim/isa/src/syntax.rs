@@ -3,8 +3,8 @@
 use std::fmt::{self, Display, Formatter};
 
 use crate::{
-    Alu, AluOp, Branch, Descriptor, Flag, Instruction, Location, Operation, Predicate, Reduction, Region, Register,
-    Send, Source, SourceKind, Target, Type,
+    Alu, AluOp, Branch, Descriptor, Dpas, Factor, Flag, Instruction, Location, Operation, Predicate, Reduction, Region,
+    Register, Send, Source, SourceKind, Target, Type,
 };
 
 /// A variant's name in lower case, which is its name in assembly.
@@ -23,6 +23,7 @@ impl Display for Instruction {
         let lanes = format!("({}|M{})", self.lanes, self.first_channel);
         match &self.operation {
             Operation::Alu(alu) => write_alu(f, alu, &lanes, self.flag),
+            Operation::Dpas(dpas) => write_dpas(f, dpas, &lanes),
             Operation::Send(send) => write_send(f, send, &lanes),
             Operation::Branch(branch) => write_branch(f, branch, &lanes),
             Operation::WaitForBarrier => f.write_str("sync.bar"),
@@ -43,6 +44,7 @@ fn predicate_text(predicate: Predicate, flag: Flag) -> String {
 fn write_alu(f: &mut Formatter<'_>, alu: &Alu, lanes: &str, flag: Flag) -> fmt::Result {
     match alu.op {
         AluOp::Math(function) => write!(f, "math.{} {lanes} ", mnemonic(function))?,
+        AluOp::Bfn(table) => write!(f, "bfn.{table:#04X} {lanes} ")?,
         op => write!(f, "{} {lanes} ", mnemonic(op))?,
     }
     if let Some(condition) = alu.condition {
@@ -72,8 +74,21 @@ fn write_source(f: &mut Formatter<'_>, source: &Source, op: AluOp) -> fmt::Resul
     write!(f, ":{}", mnemonic(source.ty))
 }
 
+fn write_dpas(f: &mut Formatter<'_>, dpas: &Dpas, lanes: &str) -> fmt::Result {
+    write!(f, "dpas{}.{}x{} {lanes}", if dpas.shared { "w" } else { "" }, dpas.depth, dpas.rows)?;
+    for (location, ty) in [dpas.destination, dpas.addend] {
+        write!(f, " {}:{}", location_text(location, ty), mnemonic(ty))?;
+    }
+    for Factor { location, ty, bits } in [dpas.right, dpas.left] {
+        let precision =
+            if bits < 8 { format!("{}{bits}", if ty.is_signed() { 's' } else { 'u' }) } else { mnemonic(ty) };
+        write!(f, " {}:{precision}", location_text(location, ty))?;
+    }
+    Ok(())
+}
+
 fn write_send(f: &mut Formatter<'_>, send: &Send, lanes: &str) -> fmt::Result {
-    let Send { function, response, payload: [first, second], descriptor, extended, end_of_thread } = send;
+    let Send { function, response, payload: [first, second], descriptor, extended, end_of_thread, .. } = send;
     let end = if *end_of_thread { " {EOT}" } else { "" };
     write!(f, "send.{function:#x} {lanes} {response} {first} {second} {extended} {descriptor}{end}")
 }

@@ -4,9 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use niobe_isa::{
-    AluOp, Descriptor, Instruction, Isa, Location, Operation, Register, Send, Source, SourceKind, Type, decode,
-};
+use niobe_isa::{Descriptor, Instruction, Isa, Location, Operation, Register, Send, Source, SourceKind, Type, decode};
 use object::{Object, ObjectSection};
 use regex_lite::{Captures, Regex};
 
@@ -18,6 +16,7 @@ fn names(isa: Isa) -> (&'static str, &'static str) {
         Isa::Gen9 => ("skl", "9"),
         Isa::Gen11 => ("icllp", "11"),
         Isa::Gen12Lp => ("tgllp", "12p1"),
+        Isa::XeHpg => ("dg2", "12p71"),
     }
 }
 
@@ -50,9 +49,17 @@ fn compiled_suite(isa: Isa) -> Vec<u8> {
 /// Leaves out what hardware forbids and the two tools print differently: architecture registers, whose elements
 /// the disassembler counts in units of their own, and wide types as immediates or with three sources.
 fn is_comparable(instruction: Instruction) -> bool {
-    let Operation::Alu(alu) = instruction.operation else { return false };
     let is_general =
         |location| !matches!(location, Location::Direct { register, .. } if !matches!(register, Register::General(_)));
+    let alu = match instruction.operation {
+        Operation::Alu(alu) => alu,
+        Operation::Dpas(dpas) => {
+            return [dpas.destination.0, dpas.addend.0, dpas.right.location, dpas.left.location]
+                .into_iter()
+                .all(is_general);
+        }
+        _ => return false,
+    };
     let is_plain = |source: &Source| match source.kind {
         SourceKind::Immediate(_) => source.ty.size() < 8,
         SourceKind::Region(location, _) => is_general(location),
@@ -60,19 +67,18 @@ fn is_comparable(instruction: Instruction) -> bool {
     let mut types = alu.sources.iter().map(|source| source.ty).chain([alu.destination.ty]);
     is_general(alu.destination.location)
         && alu.sources.iter().all(is_plain)
-        && (alu.op != AluOp::Mad || types.all(|ty| !matches!(ty, Type::Q | Type::Uq)))
+        && (alu.op.arity() < 3 || types.all(|ty| !matches!(ty, Type::Q | Type::Uq)))
 }
 
 /// Arithmetic instructions of random bits, which reach every entry of the compaction tables.
 fn random_arithmetic(isa: Isa, compacted: bool) -> Vec<u8> {
-    const ADD: u128 = 0x40;
-    const RNDD: u128 = 0x45;
-    const MAD: u128 = 0x5b;
+    /// `add`, `rndd` and `mad`, then Xe-HPG's `add3`, `bfn`, `dpas` and `dpasw`.
+    const OPCODES: [u128; 7] = [0x40, 0x45, 0x5b, 0x52, 0x6b, 0x59, 0x5a];
     // The scoreboard's bits have reserved values, and the decoder does not read them.
-    let ignored = if isa == Isa::Gen12Lp { 0xffff } else { 0xff };
+    let ignored = if isa >= Isa::Gen12Lp { 0xffff } else { 0xff };
     let mut rng = fastrand::Rng::with_seed(1);
     let words = std::iter::repeat_with(|| {
-        let word = rng.u128(..) & !(ignored | COMPACTED) | rng.choice([ADD, RNDD, MAD]).unwrap();
+        let word = rng.u128(..) & !(ignored | COMPACTED) | rng.choice(OPCODES).unwrap();
         let word = if compacted { word | COMPACTED } else { word };
         word.to_le_bytes()[..if compacted { 8 } else { 16 }].to_vec()
     });
@@ -84,7 +90,8 @@ fn disassemble(isa: Isa, code: &[u8]) -> Vec<String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, code).unwrap();
     let mut iga = Command::new("iga64");
-    iga.args(["-d", "-n", "-Xprint-hex-floats", "--output-on-fail", "-p", names(isa).1]).arg(file.path());
+    iga.args(["-d", "-n", "-Xprint-hex-floats", "-Xno-print-bfnexprs", "--output-on-fail", "-p", names(isa).1])
+        .arg(file.path());
     let output = iga.output().expect("iga64 is installed");
     String::from_utf8_lossy(&output.stdout).lines().map(String::from).collect()
 }
@@ -124,7 +131,7 @@ fn normalised(text: &str, lanes: usize) -> String {
 /// The operands of a `send` as the disassembler spells them, without types.
 fn send_operands(isa: Isa, send: &Send, split: bool) -> String {
     let extended = match send.extended {
-        Descriptor::Immediate(bits) if isa != Isa::Gen12Lp => {
+        Descriptor::Immediate(bits) if isa < Isa::Gen12Lp => {
             Descriptor::Immediate(bits | u32::from(send.end_of_thread) << 5 | u32::from(send.function))
         }
         extended => extended,
@@ -140,15 +147,17 @@ fn agrees(isa: Isa, instruction: &Instruction, line: &str) -> bool {
     let untyped = replace(&theirs, &TYPE, |_| String::new());
     match &instruction.operation {
         Operation::Alu(_) => ours == theirs,
+        Operation::Dpas(_) => ours == theirs,
         Operation::Branch(_) => ours.replace("jmpi (1|M0)", "jmpi") == untyped,
         Operation::Send(send) => {
-            let operands = send_operands(isa, send, isa == Isa::Gen12Lp || line.contains("sends"));
+            let operands = send_operands(isa, send, isa >= Isa::Gen12Lp || line.contains("sends"));
             let tail = format!("({lanes}|M{}) {operands}", instruction.first_channel);
-            let unit = ["", "", ".smpl", ".gtwy", "", "", "", ".ts", "", ".dcro", ".dc0", "", ".dc1"]
-                [usize::from(send.function)];
+            let unit =
+                ["", "", ".smpl", ".gtwy", "", "", "", ".ts", "", ".dcro", ".dc0", "", ".dc1", ".tgm", ".slm", ".ugm"]
+                    [usize::from(send.function)];
             ours.split("send").next() == theirs.split("send").next()
                 && untyped.ends_with(&normalised(&tail, lanes))
-                && (isa != Isa::Gen12Lp || line.contains(unit))
+                && (isa < Isa::Gen12Lp || line.contains(unit))
                 && send.end_of_thread == line.contains("EOT")
         }
         Operation::WaitForBarrier => theirs.contains("sync.bar") || theirs.contains("wait n0.0"),
@@ -204,12 +213,12 @@ macro_rules! generations {
     )*};
 }
 
-generations!(gen9: Isa::Gen9, gen11: Isa::Gen11, gen12: Isa::Gen12Lp);
+generations!(gen9: Isa::Gen9, gen11: Isa::Gen11, gen12: Isa::Gen12Lp, xe_hpg: Isa::XeHpg);
 
 #[test]
 fn any_bytes_decode_or_give_an_error_without_a_panic() {
     let mut rng = fastrand::Rng::with_seed(2);
-    for isa in [Isa::Gen9, Isa::Gen11, Isa::Gen12Lp] {
+    for isa in [Isa::Gen9, Isa::Gen11, Isa::Gen12Lp, Isa::XeHpg] {
         for _ in 0..100_000 {
             let bytes = &rng.u128(..).to_le_bytes()[..rng.usize(..=16)];
             if let Ok(instruction) = decode(isa, bytes) {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use niobe_commands::{
     DeviceInfo, Generation, GpgpuWalker, InterfaceDescriptor, Layout, MediaVfeState, Pipeline, StateBaseAddress,
 };
-use niobe_eu::{Bases, Descriptor, Isa, Launch, Scratch, Walker};
+use niobe_eu::{Bases, Descriptor, Isa, Launch, Scratch, ThreadData, Walker};
 use niobe_probe::Rule;
 
 use super::problem::Problem;
@@ -82,11 +82,13 @@ impl Dispatch {
                 Generation::Gen9 => Isa::Gen9,
                 Generation::Gen11 => Isa::Gen11,
                 Generation::Gen12Lp => Isa::Gen12Lp,
-                Generation::XeHpg => return Err(Problem::new(Rule::NotModelled, "this generation")),
+                Generation::XeHpg => Isa::XeHpg,
             },
             bases: Bases {
                 general_state: bases.general_base(),
                 surface_state: bases.surface_base(),
+                binding_tables: bases.surface_base(),
+                bindless_sampler_state: 0,
                 dynamic_state: bases.dynamic_base(),
                 bindless_surface_state: bases.bindless_surface_base(),
                 instruction: bases.instruction_base(),
@@ -95,8 +97,6 @@ impl Dispatch {
                 kernel_start,
                 binding_table: descriptor.binding_table(),
                 sampler_states: descriptor.sampler_state(),
-                cross_thread_registers: descriptor.cross_thread_registers(),
-                per_thread_registers: descriptor.per_thread_registers(),
                 local_memory_size: descriptor.slm_bytes().min(InterfaceDescriptor::MAX_SLM_BYTES.into()) as u32,
                 barrier: descriptor.barrier(),
                 keep_denormals: descriptor.denorm_set_by_kernel(),
@@ -110,8 +110,14 @@ impl Dispatch {
                     walker.group_start_y()..walker.groups_y(),
                     walker.group_start_z()..walker.groups_z(),
                 ],
-                indirect_data: self.payload().start,
+                thread_data: ThreadData::Pushed {
+                    address: self.payload().start,
+                    cross_thread_registers: descriptor.cross_thread_registers(),
+                    per_thread_registers: descriptor.per_thread_registers(),
+                },
             },
+            large_registers: false,
+            systolic: false,
             scratch: self.scratch(),
             thread_ids: vfe.max_threads_minus_one() + 1,
         })

@@ -32,7 +32,7 @@ impl Footprint {
         for Access { path, range } in accesses {
             let ranges = match path {
                 Path::DataRead => &mut footprint.reads,
-                Path::DataWrite => &mut footprint.writes,
+                Path::DataWrite | Path::Atomic => &mut footprint.writes,
                 Path::Sampler => &mut footprint.texels,
                 Path::Constant => &mut footprint.constants,
                 Path::Instruction => &mut footprint.code,

@@ -18,17 +18,24 @@ impl Surface<'_> {
         each(|lane| (x[lane] < width) & (y[lane] < height) & (z[lane] < depth))
     }
 
-    /// The offsets of the bytes `x` in the rows `y`, both counted from the surface's origin.
+    /// The offsets of the bytes `x` in the rows `y` of the slices `z`, all counted from the surface's origin.
     #[inline(always)]
-    fn offsets(&self, x: &Lanes<u32>, y: &Lanes<u32>) -> Lanes<usize> {
-        let ([left, top], pitch) = (self.geometry.origin, self.geometry.rows.pitch as u32 as usize);
+    fn offsets(&self, x: &Lanes<u32>, y: &Lanes<u32>, z: &Lanes<u32>) -> Lanes<usize> {
+        let geometry = &self.geometry;
+        if geometry.large_tile.is_some() {
+            // No surface is this large, and the lanes outside it must not overflow.
+            let [x, y, z] = [x, y, z].map(|axis| axis.map(|value| value as usize % (1 << 20)));
+            return each(|lane| geometry.offset(x[lane], y[lane], z[lane]));
+        }
+        let ([left, top], pitch) = (geometry.origin, geometry.rows.pitch as u32 as usize);
         let x = each(|lane| x[lane].wrapping_add(left) as usize);
-        let y = each(|lane| y[lane].wrapping_add(top) as usize);
+        let y = each(|lane| z[lane].wrapping_mul(geometry.slice_rows).wrapping_add(y[lane]).wrapping_add(top) as usize);
         // One loop per tiling, so that its divisions are by constants.
-        match self.geometry.rows.tiling {
+        match geometry.rows.tiling {
             Tiling::Linear => each(|lane| Rows { tiling: Tiling::Linear, pitch }.offset(x[lane], y[lane])),
             Tiling::X => each(|lane| Rows { tiling: Tiling::X, pitch }.offset(x[lane], y[lane])),
             Tiling::Y => each(|lane| Rows { tiling: Tiling::Y, pitch }.offset(x[lane], y[lane])),
+            Tiling::Four => each(|lane| Rows { tiling: Tiling::Four, pitch }.offset(x[lane], y[lane])),
         }
     }
 
@@ -36,8 +43,7 @@ impl Surface<'_> {
     #[inline(always)]
     fn texel_offsets(&self, [x, y, z]: &Position) -> Lanes<usize> {
         let shift = self.texel.size().trailing_zeros();
-        let rows = each(|lane| z[lane].wrapping_mul(self.geometry.slice_rows).wrapping_add(y[lane]));
-        self.offsets(&each(|lane| x[lane] << shift), &rows)
+        self.offsets(&each(|lane| x[lane] << shift), y, z)
     }
 
     /// One `N`-byte value per lane, `skip` bytes after its offset.
@@ -64,7 +70,11 @@ impl Surface<'_> {
                     each(|lane| byte(lane, luma + x[lane] as u8 % 2 * 2) | byte(lane, u) << 8 | byte(lane, v) << 16);
             }
             (Components::Planar420, _) => {
-                let at = self.offsets(&each(|lane| x[lane] & !1), &each(|lane| y[lane] / 2 + self.geometry.chroma_row));
+                let at = self.offsets(
+                    &each(|lane| x[lane] & !1),
+                    &each(|lane| y[lane] / 2 + self.geometry.chroma_row),
+                    &[0; LANES],
+                );
                 let (luma, chroma) = (self.gather::<1>(&offsets, 0), self.gather::<2>(&at, 0));
                 dwords[0] = each(|lane| luma[lane] | chroma[lane] << 8);
             }

@@ -17,6 +17,8 @@ mod surface;
 mod texel;
 mod window;
 
+use niobe_commands::Generation;
+
 pub use message::{Message, Unit};
 
 /// Why a message cannot be executed.
@@ -50,6 +52,9 @@ impl Error {
 pub unsafe trait Environment {
     /// The caller's error type.
     type Error: From<Error>;
+
+    /// The GPU's generation, which decides what some fields of a state mean.
+    fn generation(&self) -> Generation;
 
     /// The RENDER_SURFACE_STATE that entry `index` of the binding table points at.
     fn surface_state(&self, index: u8) -> Result<[u32; 16], Self::Error>;

@@ -37,8 +37,7 @@ impl Block {
 
 /// The offset of byte `x` of row `y`.
 fn offset(surface: &Surface, x: i64, y: i64) -> usize {
-    let [left, top] = surface.geometry.origin;
-    surface.geometry.rows.offset(left as usize + x as usize, top as usize + y as usize)
+    surface.geometry.offset(x as usize, y as usize, 0)
 }
 
 /// Reads a block. Outside the surface, the texel at its edge repeats.

@@ -4,8 +4,8 @@
 //! is addressed like a 2D surface and a 2D array like a 3D one.
 
 use niobe_commands::format::{Components, SurfaceFormat, Texel};
-use niobe_commands::tiling::{Rows, TILE_SIZE, Tiling};
-use niobe_commands::{ChannelSelect, RenderSurfaceState, SurfaceType};
+use niobe_commands::tiling::{Rows, TILE_SIZE, Tile64, Tiling};
+use niobe_commands::{ChannelSelect, Generation, RenderSurfaceState, SurfaceType, TileMode};
 
 use crate::window::Window;
 use crate::{Environment, Error};
@@ -49,6 +49,8 @@ pub struct Geometry {
     /// Whether this is a buffer, which can only be read by index.
     pub is_buffer: bool,
     pub rows: Rows,
+    /// The surface's tiles, if they are of 64 KiB. The tiling of `rows` then counts for nothing.
+    pub large_tile: Option<Tile64>,
     /// The bytes of a row that belong to the surface.
     pub row_size: usize,
     /// The rows from one position on the third axis to the next.
@@ -78,7 +80,7 @@ impl<'e> Surface<'e> {
         let state = RenderSurfaceState(environment.surface_state(index)?);
         let format = format(&state, usage)?;
         let texel = format.texel();
-        let geometry = Geometry::decode(&state, texel, usage)?;
+        let geometry = Geometry::decode(&state, environment.generation(), texel, usage)?;
         let sources = sources(&state, texel)?;
         let channel_of = std::array::from_fn(|component| texel.components.channel_of(component).unwrap_or(0));
         let components = texel.components.sources().iter().flatten().max().map_or(0, |last| last + 1);
@@ -99,7 +101,6 @@ fn format(state: &RenderSurfaceState, usage: Usage) -> Result<SurfaceFormat, Err
     Error::refuse(has_auxiliary || state.memory_compression(), "a compressed surface")?;
     Error::refuse(state.mip_count() + state.min_lod() + state.base_mip_level() != 0, "a surface with mip levels")?;
     Error::refuse(state.multisamples() != 0, "a multisampled surface")?;
-    Error::refuse(state.tiled_resource_mode() != 0, "Yf or Ys tiling")?;
     Error::refuse(state.minimum_array_element() != 0, "a view of part of an array")?;
     Ok(format)
 }
@@ -126,9 +127,28 @@ fn sources(state: &RenderSurfaceState, texel: Texel) -> Result<[Source; 4], Erro
     ])
 }
 
+fn tiling(state: &RenderSurfaceState, generation: Generation, texel: Texel) -> Result<(Tiling, Option<Tile64>), Error> {
+    let is_xe = generation == Generation::XeHpg;
+    Error::refuse(!is_xe && state.tiled_resource_mode() != 0, "Yf or Ys tiling")?;
+    if is_xe && state.tile_mode() == Some(TileMode::WMajor) {
+        return Ok((Tiling::Four, Some(Tile64::new(texel.size(), state.surface_type() == Some(SurfaceType::Image3D)))));
+    }
+    let tiling = state.tile_mode().and_then(|mode| Tiling::from_mode(mode, generation));
+    Ok((tiling.ok_or(Error::NotModelled("W tiling".into()))?, None))
+}
+
 impl Geometry {
-    fn decode(state: &RenderSurfaceState, texel: Texel, usage: Usage) -> Result<Self, Error> {
-        let tiling = state.tile_mode().and_then(Tiling::from_mode).ok_or(Error::NotModelled("W tiling".into()))?;
+    /// Where byte `x` of row `y` of slice `z` lies, counted from the surface's origin.
+    pub fn offset(&self, x: usize, y: usize, z: usize) -> usize {
+        let ([left, top], slice_rows) = (self.origin.map(|start| start as usize), self.slice_rows as usize);
+        match self.large_tile {
+            Some(tile) => tile.offset([left + x, top + y, z], self.rows.pitch, slice_rows),
+            None => self.rows.offset(left + x, top + y + z * slice_rows),
+        }
+    }
+
+    fn decode(state: &RenderSurfaceState, generation: Generation, texel: Texel, usage: Usage) -> Result<Self, Error> {
+        let (tiling, large_tile) = tiling(state, generation, texel)?;
         let [width, height, depth, pitch] =
             [state.width_minus_one(), state.height_minus_one(), state.depth_minus_one(), state.pitch_minus_one()]
                 .map(|field| field + 1);
@@ -154,6 +174,7 @@ impl Geometry {
             is_array: state.array() && axes < 3,
             is_buffer: kind == Some(SurfaceType::Buffer),
             rows: Rows { tiling, pitch: pitch as usize },
+            large_tile,
             row_size: row_size as usize,
             slice_rows: slice_pitch,
             origin: [state.x_offset() * STEP * texel_size, state.y_offset() * STEP],
@@ -170,11 +191,10 @@ impl Geometry {
             Error::require(self.origin == [0, 0], "a linear surface has an X or Y offset")?;
         } else {
             Error::refuse(self.axes == 1, "a tiled 1D surface")?;
-            Error::require(address.is_multiple_of(TILE_SIZE as u64), "a tiled surface does not start on a tile")?;
-            Error::require(
-                pitch.is_multiple_of(tiling.tile_width()),
-                "a surface's pitch is not a whole number of tiles",
-            )?;
+            let (size, width) =
+                self.large_tile.map_or((TILE_SIZE, tiling.tile_width()), |tile| (Tile64::SIZE, tile.shape()[0]));
+            Error::require(address.is_multiple_of(size as u64), "a tiled surface does not start on a tile")?;
+            Error::require(pitch.is_multiple_of(width), "a surface's pitch is not a whole number of tiles")?;
         }
         Error::require(height == 1 && self.axes == 1 || self.row_size <= pitch, "a surface's rows overlap")?;
         Error::require(depth == 1 || height <= self.slice_rows, "a surface's slices overlap")?;
@@ -188,12 +208,14 @@ impl Geometry {
     /// The bytes from the base address to the end of the last row, or of the last row of tiles.
     fn extent(&self) -> usize {
         let [_, height, depth] = self.size;
-        let luma_rows = (depth - 1) * self.slice_rows + height;
+        let [_, tile_height, tile_depth] =
+            self.large_tile.map_or([0, self.rows.tiling.tile_height(), 1], Tile64::shape);
+        let luma_rows = (depth - 1) / tile_depth as u32 * self.slice_rows + height;
         let chroma_rows = if self.chroma_row == 0 { 0 } else { self.chroma_row + height.div_ceil(2) };
         let rows = (self.origin[1] + luma_rows.max(chroma_rows)) as usize;
         match self.rows.tiling {
             Tiling::Linear => (rows - 1) * self.rows.pitch + self.row_size,
-            _ => self.rows.size(rows),
+            _ => rows.next_multiple_of(tile_height) * self.rows.pitch * tile_depth,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::cell::UnsafeCell;
 
 use niobe_commands::format::SurfaceFormat;
-use niobe_commands::{ChannelSelect, RenderSurfaceState, SamplerState, SurfaceType, TileMode};
+use niobe_commands::{ChannelSelect, Generation, RenderSurfaceState, SamplerState, SurfaceType, TileMode};
 use niobe_surfaces::{Environment, Error, Message, Unit};
 
 const SIMD8: u32 = 1 << 17;
@@ -28,6 +28,10 @@ struct Rig {
 // SAFETY: `map` hands out only `memory`, which lives as long as the rig and is never borrowed.
 unsafe impl Environment for Rig {
     type Error = Error;
+
+    fn generation(&self) -> Generation {
+        Generation::Gen12Lp
+    }
 
     fn surface_state(&self, _: u8) -> Result<[u32; 16], Error> {
         Ok(self.state.0)

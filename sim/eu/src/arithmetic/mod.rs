@@ -40,6 +40,7 @@ impl FloatMode {
     /// Whether denormal sources and results of a floating-point type become zero.
     pub fn flushes(self, ty: Type) -> bool {
         let keep = match ty {
+            Type::Bf => return false,
             Type::Hf => Self::KEEP_HALF_DENORMALS,
             Type::Df => Self::KEEP_DOUBLE_DENORMALS,
             _ => Self::KEEP_SINGLE_DENORMALS,

@@ -126,6 +126,19 @@ pub fn half_to_single(bits: u32) -> f32 {
     f32::from_bits(single | (bits & HALF_SIGN) << 16)
 }
 
+/// The value of the bfloat16 in the low bits of `bits`.
+#[inline(always)]
+pub fn bfloat_to_single(bits: u32) -> f32 {
+    f32::from_bits(bits << 16)
+}
+
+/// The bits of the nearest bfloat16. A tie goes to the even one.
+#[inline(always)]
+pub fn single_to_bfloat(value: f32) -> u32 {
+    let bits = super::canonical(value).to_bits();
+    (bits + 0x7fff + (bits >> 16 & 1)) >> 16
+}
+
 /// The value of one 8-bit float of a packed immediate: a sign, three exponent bits and four fraction bits.
 pub fn quarter_to_single(bits: u8) -> f32 {
     let magnitude = u32::from(bits & 0x7f);

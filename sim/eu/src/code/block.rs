@@ -75,6 +75,7 @@ impl Block {
                     matches!(alu.destination.location, Location::Direct { register: Register::Control, .. });
                 if sets_mode { Exit::ModeChange } else { Exit::FallThrough }
             }
+            Operation::Dpas(_) => Exit::Fail(Cause::NotModelled("dpas".into())),
             Operation::Send(send) => {
                 lowering.send(send)?;
                 self.messages += 1;

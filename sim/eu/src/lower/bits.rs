@@ -19,6 +19,20 @@ impl Lowering<'_> {
         }))
     }
 
+    pub(super) fn bfn(&mut self, sources: &[Source], table: u8) -> Result<Value> {
+        let rows: [u32; 8] = std::array::from_fn(|row| u32::from(table >> row & 1).wrapping_neg());
+        let values = self.load_all(sources, Domain::U32)?;
+        Ok(self.map(
+            values,
+            #[inline(always)]
+            move |[a, b, c]: [u32; 3]| {
+                let choose = |bit: u32, clear: u32, set: u32| clear ^ bit & (clear ^ set);
+                let by_a = |row: usize| choose(a, rows[row], rows[row + 1]);
+                choose(c, choose(b, by_a(0), by_a(2)), choose(b, by_a(4), by_a(6)))
+            },
+        ))
+    }
+
     pub(super) fn bit_operation(&mut self, alu: &Alu) -> Result<Value> {
         let (ty, signed) = (alu.sources[0].ty, alu.destination.ty.is_signed());
         let mut sources = alu.sources.clone();

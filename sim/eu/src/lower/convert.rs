@@ -6,7 +6,9 @@ use niobe_isa::{Source, Type};
 use num_traits::{AsPrimitive, Float};
 
 use super::{Lowering, Result, Value, not_modelled};
-use crate::arithmetic::rounding::{HALF_EXPONENT, HALF_MIN_POSITIVE, HALF_SIGN, half_to_single};
+use crate::arithmetic::rounding::{
+    HALF_EXPONENT, HALF_MIN_POSITIVE, HALF_SIGN, bfloat_to_single, half_to_single, single_to_bfloat,
+};
 use crate::arithmetic::{Rounding, canonical, clamp};
 use crate::step::{Domain, Lane, Place};
 
@@ -31,14 +33,18 @@ impl Lowering<'_> {
     }
 
     fn float_source(&mut self, bits: Value, ty: Type) -> Value {
-        let value = if ty == Type::Hf { self.map([bits], |[bits]| half_to_single(bits)) } else { bits };
+        let value = match ty {
+            Type::Hf => self.map([bits], |[bits]| half_to_single(bits)),
+            Type::Bf => self.map([bits], |[bits]| bfloat_to_single(bits)),
+            _ => bits,
+        };
         self.flush(value, ty)
     }
 
     /// The number that a result of [`Self::convert_to_type`] stands for.
     pub(super) fn read_back(&mut self, bits: Value, ty: Type) -> Value {
         match ty {
-            Type::Hf => self.float_source(bits, ty),
+            Type::Hf | Type::Bf => self.float_source(bits, ty),
             _ if ty.size() < 4 => self.extract::<u32>(bits, ty),
             _ => bits.viewed_as(Domain::of(ty)),
         }
@@ -149,7 +155,11 @@ impl Lowering<'_> {
                 _ => self.map_slowly([value], |[x]: [f64; 1]| clamp(x, 0.0, 1.0)),
             };
         }
-        Ok(if ty == Type::Hf { self.round_to_half(value) } else { self.flush(value, ty) })
+        Ok(match ty {
+            Type::Hf => self.round_to_half(value),
+            Type::Bf => self.map([value], |[x]| single_to_bfloat(x)),
+            _ => self.flush(value, ty),
+        })
     }
 
     /// Rounds any number to a floating-point domain.

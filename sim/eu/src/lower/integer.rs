@@ -93,7 +93,7 @@ impl Lowering<'_> {
                 self.select_by_comparison(alu, values)
             }
             Add if alu.saturate && sources.iter().any(|source| source.ty.size() == 8) => self.wide_saturating_add(alu),
-            Add | Mul | Mad | Mac | Shl | Not | And | Or | Xor => {
+            Add | Add3 | Mul | Mad | Mac | Shl | Not | And | Or | Xor => {
                 let domain = self.wrapping_domain(alu, sources);
                 let value = if domain.size() == 4 {
                     self.wrapping::<u32>(alu, domain)
@@ -110,6 +110,7 @@ impl Lowering<'_> {
                 Ok(self.map(values, |[a, b]: [i64; 2]| (a + b + 1) >> 1))
             }
             Math(function @ (MathFunction::Iqot | MathFunction::Irem)) => self.divide(sources, function),
+            Bfn(table) => self.bfn(sources, table),
             Dp4a => self.dp4a(sources),
             _ => self.bit_operation(alu),
         }
@@ -141,6 +142,10 @@ impl Lowering<'_> {
     /// The operations whose low bits follow from the low bits of their sources.
     fn wrapping<T: Lane + PrimInt + WrappingAdd + WrappingMul>(&mut self, alu: &Alu, domain: Domain) -> Result<Value> {
         let sources = alu.sources.as_slice();
+        if alu.op == AluOp::Add3 {
+            let values = self.load_all(sources, domain)?;
+            return Ok(self.map(values, |[a, b, c]: [T; 3]| a.wrapping_add(&b).wrapping_add(&c)));
+        }
         if matches!(alu.op, AluOp::Mad | AluOp::Mac) {
             let addend = if alu.op == AluOp::Mac { vec![implied_accumulator(alu)] } else { vec![] };
             let values = self.load_all(&[&addend, sources].concat(), domain)?;

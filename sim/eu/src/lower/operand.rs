@@ -11,7 +11,7 @@ use num_traits::{AsPrimitive, PrimInt};
 use super::{Lowering, Result, Value, not_modelled};
 use crate::Cause;
 use crate::arithmetic::rounding::quarter_to_single;
-use crate::registers::{GENERAL_SIZE, Slot};
+use crate::registers::{ACCUMULATOR_SIZE, GENERAL_SIZE, Slot};
 use crate::step::{Compiled, Domain, Elements, Fill, Gather, Input, LANES, Lane, Output, Place, Portable, Scatter};
 
 /// Calls a generic method with the unsigned integer type of a size.
@@ -40,7 +40,7 @@ pub fn unsigned(ty: Type) -> Type {
 pub fn register_slot(register: Register, offset: usize, size: usize) -> Result<Slot> {
     let (first, start, file_size) = match register {
         Register::General(number) => (Slot::GENERAL, usize::from(number) * REGISTER_SIZE, GENERAL_SIZE),
-        Register::Accumulator(number) => (Slot::ACCUMULATOR, usize::from(number) * REGISTER_SIZE, 2 * REGISTER_SIZE),
+        Register::Accumulator(number) => (Slot::ACCUMULATOR, usize::from(number) * REGISTER_SIZE, ACCUMULATOR_SIZE),
         Register::Flag(number) => (Slot::FLAGS, usize::from(number) * 4, 8),
         Register::Address => (Slot::ADDRESS, 0, REGISTER_SIZE),
         Register::ChannelEnable => (Slot::ACTIVE, 0, 4),

@@ -113,7 +113,7 @@ impl<'a> Port<'a> {
 
     pub fn surface_state(&self, index: u8) -> Result<[u32; 16], Cause> {
         let heap = self.launch.bases.surface_state;
-        let table = heap + u64::from(self.launch.descriptor.binding_table);
+        let table = self.launch.bases.binding_tables + u64::from(self.launch.descriptor.binding_table);
         let entry: u32 = self.state(table + BINDING_TABLE_ENTRY_SIZE * u64::from(index))?;
         let address = heap + u64::from(entry & !(SURFACE_STATE_ALIGNMENT - 1));
         self.record(Path::SurfaceState, address, SURFACE_STATE_ALIGNMENT.into());
@@ -164,7 +164,7 @@ impl<'a> Port<'a> {
             Space::Global => 1,
             Space::Local => 0,
         };
-        let way = (2 * number + usize::from(path == Path::DataWrite)) % RECENT_VIEWS;
+        let way = (2 * number + usize::from(path.writes())) % RECENT_VIEWS;
         if self.recent_views[way].0 != (space, path) {
             self.recent_views[way] = ((space, path), View::EMPTY);
         }
@@ -223,7 +223,7 @@ impl<'a> Cursor<'_, 'a> {
         match self.space {
             Space::Buffer(_) if address >= limit => Ok(View::EMPTY),
             Space::General if address >= limit => Err(Cause::Invalid("a 32-bit address wraps around".into())),
-            _ => self.port.view(base, limit, address, self.path == Path::DataWrite),
+            _ => self.port.view(base, limit, address, self.path.writes()),
         }
     }
 

@@ -61,7 +61,7 @@ impl Recorder {
     #[inline(always)]
     fn word(&mut self, path: Path, address: u64) -> &mut u64 {
         let key = (path, address / PAGE_SIZE);
-        let way = (key.1 as usize * 2 + usize::from(path == Path::DataWrite)) % RECENT_PAGES;
+        let way = (key.1 as usize * 2 + usize::from(path.writes())) % RECENT_PAGES;
         if self.recent[way].0 != key {
             self.recent[way] = (key, self.find_or_add_page(key));
         }

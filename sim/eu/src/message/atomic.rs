@@ -108,7 +108,7 @@ pub struct Atomic {
 
 impl Atomic {
     pub fn run(&self, enable: Enable, gang: &mut Gang, port: &mut Port) -> Outcome {
-        let mut cursor = port.cursor(self.space, Path::DataWrite);
+        let mut cursor = port.cursor(self.space, Path::Atomic);
         for thread in gang {
             let mask = enable.of(&thread.registers) & self.lanes;
             match self.element_size {

@@ -1,6 +1,7 @@
 //! Hands the messages that address a surface by coordinates to `niobe-surfaces`.
 
-use niobe_isa::REGISTER_SIZE;
+use niobe_commands::Generation;
+use niobe_isa::{Isa, REGISTER_SIZE};
 use niobe_surfaces::{Environment, Message, Unit};
 
 use crate::memory::Port;
@@ -73,6 +74,15 @@ struct Surfaces<'p, 'a> {
 // SAFETY: `map` gives the start of a window of at least that length and with that permission, which outlives `self`.
 unsafe impl Environment for Surfaces<'_, '_> {
     type Error = Cause;
+
+    fn generation(&self) -> Generation {
+        match self.port.launch.isa {
+            Isa::Gen9 => Generation::Gen9,
+            Isa::Gen11 => Generation::Gen11,
+            Isa::Gen12Lp => Generation::Gen12Lp,
+            Isa::XeHpg => Generation::XeHpg,
+        }
+    }
 
     fn surface_state(&self, index: u8) -> Result<[u32; 16], Cause> {
         self.port.surface_state(index)

@@ -4,7 +4,9 @@ use std::process::Command;
 use std::sync::atomic::AtomicBool;
 
 use niobe_commands::{RenderSurfaceState, SurfaceType};
-use niobe_eu::{AddressSpace, Bases, Checks, Descriptor, ExecutionUnits, Fault, Isa, Launch, Mapping, Report, Walker};
+use niobe_eu::{
+    AddressSpace, Bases, Checks, Descriptor, ExecutionUnits, Fault, Isa, Launch, Mapping, Report, ThreadData, Walker,
+};
 
 pub const CODE: u64 = 0x10_0000;
 const STATE: u64 = 0x20_0000;
@@ -48,7 +50,7 @@ impl Machine {
     pub fn new(program: &str) -> Self {
         let launch = Launch {
             isa: Isa::Gen12Lp,
-            bases: Bases { instruction: CODE, surface_state: STATE, ..Bases::default() },
+            bases: Bases { instruction: CODE, surface_state: STATE, binding_tables: STATE, ..Bases::default() },
             descriptor: Descriptor {
                 local_memory_size: 1024,
                 barrier: true,
@@ -60,10 +62,12 @@ impl Machine {
                 threads_per_group: 1,
                 right_mask: !0,
                 groups: [0..1, 0..1, 0..1],
-                indirect_data: 0,
+                thread_data: ThreadData::Pushed { address: 0, cross_thread_registers: 0, per_thread_registers: 0 },
             },
             scratch: None,
             thread_ids: 1,
+            large_registers: false,
+            systolic: false,
         };
         let (data, buffer_size) = (vec![0; DATA_WORDS], 4 * DATA_WORDS as u64);
         let (checks, units) = Default::default();

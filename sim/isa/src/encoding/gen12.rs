@@ -18,36 +18,47 @@ pub const ENCODING: Encoding = Encoding {
         accumulator_or_branch: bits![33],
         align16: Field::ABSENT,
     },
-    basic: BASIC,
-    ternary: TERNARY,
+    accumulators: 2,
+    basic: Operands { destination: destination(TYPES), sources: &sources(TYPES) },
+    ternary: Operands {
+        destination: ternary_destination(TYPES, bits![54..=55].shifted(3)),
+        sources: &ternary_sources(TYPES),
+    },
     immediate_64: bits![96..=127, 64..=95],
     target_source: 0,
     jumps_from_next: false,
     goto_on_false: false,
-    basic_compaction: &[
-        Expansion::look_up(bits![24..=28], CONTROLS, bits![16..=28, 31..=34, 92..=95]),
-        Expansion::look_up(bits![30..=34], DATA_TYPES, bits![35..=43, 46..=50, 66, 88..=91, 98]),
-        Expansion::look_up(bits![35..=39], OFFSETS, bits![51..=55, 67..=71, 99..=103]),
-        Expansion::look_up(bits![48..=51], SOURCE_0_REGIONS, bits![44..=45, 64..=65, 80..=87]),
-        Expansion::look_up(bits![52..=55], SOURCE_1_REGIONS, bits![96..=97, 112..=121]),
-        Expansion::copy(bits![16..=23, 40..=47, 56..=63], bits![56..=63, 72..=79, 104..=111]),
-    ],
-    ternary_compaction: &[
+    basic_compaction: &basic_compaction(SOURCE_0_REGIONS, SOURCE_1_REGIONS),
+    ternary_compaction: &ternary_compaction(
         Expansion::look_up(
             bits![24..=28],
             TERNARY_CONTROLS,
             bits![16..=28, 31..=34, 36..=42, 48, 50, 80..=82, 88..=90, 92..=95],
         ),
-        Expansion::look_up(
-            bits![30..=34],
-            TERNARY_SOURCES,
-            bits![35, 43..=47, 64..=66, 83..=87, 91, 96..=98, 112..=114],
-        ),
-        Expansion::look_up(bits![35..=39], TERNARY_OFFSETS, bits![51..=55, 67..=71, 99..=103, 115..=119]),
-        Expansion::copy(bits![16..=23, 40..=47, 56..=63, 48..=55], bits![56..=63, 72..=79, 104..=111, 120..=127]),
-    ],
+        TERNARY_SOURCES,
+    ),
     compacted_immediate,
 };
+
+pub const fn basic_compaction(source_0_regions: &'static [u64], source_1_regions: &'static [u64]) -> [Expansion; 6] {
+    [
+        Expansion::look_up(bits![24..=28], CONTROLS, bits![16..=28, 31..=34, 92..=95]),
+        Expansion::look_up(bits![30..=34], DATA_TYPES, bits![35..=43, 46..=50, 66, 88..=91, 98]),
+        Expansion::look_up(bits![35..=39], OFFSETS, bits![51..=55, 67..=71, 99..=103]),
+        Expansion::look_up(bits![48..=51], source_0_regions, bits![44..=45, 64..=65, 80..=87]),
+        Expansion::look_up(bits![52..=55], source_1_regions, bits![96..=97, 112..=121]),
+        Expansion::copy(bits![16..=23, 40..=47, 56..=63], bits![56..=63, 72..=79, 104..=111]),
+    ]
+}
+
+pub const fn ternary_compaction(controls: Expansion, sources: &'static [u64]) -> [Expansion; 4] {
+    [
+        controls,
+        Expansion::look_up(bits![30..=34], sources, bits![35, 43..=47, 64..=66, 83..=87, 91, 96..=98, 112..=114]),
+        Expansion::look_up(bits![35..=39], TERNARY_OFFSETS, bits![51..=55, 67..=71, 99..=103, 115..=119]),
+        Expansion::copy(bits![16..=23, 40..=47, 56..=63, 48..=55], bits![56..=63, 72..=79, 104..=111, 120..=127]),
+    ]
+}
 
 fn opcode(code: u8) -> Option<Opcode> {
     match code {
@@ -84,18 +95,21 @@ const SOURCE_0: LocationFields =
 const SOURCE_1: LocationFields =
     LocationFields::direct(bits![98].selects(REGISTER_FILES), bits![104..=111], bits![99..=103]);
 
-const BASIC: Operands = Operands {
-    destination: DestinationFields {
+pub const fn destination(types: &'static [Option<Type>]) -> DestinationFields {
+    DestinationFields {
         location: LocationFields {
             indirect: bits![35],
             address: bits![60..=63],
             address_offset: bits![50..=59],
             ..DESTINATION
         },
-        ty: bits![36..=39].selects(TYPES),
+        ty: bits![36..=39].selects(types),
         stride: DestinationStride::Elements(bits![48..=49].selects(HORIZONTAL_STRIDES)),
-    },
-    sources: &[
+    }
+}
+
+pub const fn sources(types: &'static [Option<Type>]) -> [SourceFields; 2] {
+    [
         SourceFields {
             location: LocationFields {
                 indirect: bits![80],
@@ -103,7 +117,7 @@ const BASIC: Operands = Operands {
                 address_offset: bits![66..=75],
                 ..SOURCE_0
             },
-            ty: bits![40..=43].selects(TYPES),
+            ty: bits![40..=43].selects(types),
             region: RegionFields::full(bits![84..=87], bits![81..=83], bits![64..=65]),
             modifier: bits![44..=45],
             immediate: IMMEDIATE_32,
@@ -117,48 +131,51 @@ const BASIC: Operands = Operands {
                 address_offset: bits![98..=107],
                 ..SOURCE_1
             },
-            ty: bits![88..=91].selects(TYPES),
+            ty: bits![88..=91].selects(types),
             region: RegionFields::full(bits![116..=119], bits![113..=115], bits![96..=97]),
             modifier: bits![120..=121],
             immediate: IMMEDIATE_32,
             immediate_type: bits![88..=91].selects(IMMEDIATE_TYPES),
         },
-    ],
-};
+    ]
+}
 
 /// Bit 39 says whether all operands are floats, so it is the top bit of each type.
-const TERNARY: Operands = Operands {
-    destination: DestinationFields {
-        location: LocationFields { offset: bits![54..=55].shifted(3), ..DESTINATION },
-        ty: bits![36..=39].selects(TYPES),
+pub const fn ternary_destination(types: &'static [Option<Type>], offset: Field) -> DestinationFields {
+    DestinationFields {
+        location: LocationFields { offset, ..DESTINATION },
+        ty: bits![36..=39].selects(types),
         stride: DestinationStride::Elements(bits![48].selects(TERNARY_DESTINATION_STRIDES)),
-    },
-    sources: &[
+    }
+}
+
+pub const fn ternary_sources(types: &'static [Option<Type>]) -> [SourceFields; 3] {
+    [
         SourceFields::ternary(
             SOURCE_0,
-            bits![40..=42, 39].selects(TYPES),
+            bits![40..=42, 39].selects(types),
             RegionFields::strides(bits![35, 43].selects(TERNARY_VERTICAL_STRIDES), bits![64..=65]),
             bits![44..=45],
             bits![64..=79],
         ),
         SourceFields::ternary(
             SOURCE_1,
-            bits![88..=90, 39].selects(TYPES),
+            bits![88..=90, 39].selects(types),
             RegionFields::strides(bits![83, 91].selects(TERNARY_VERTICAL_STRIDES), bits![96..=97]),
             bits![86..=87],
             Field::ABSENT,
         ),
         SourceFields::ternary(
             LocationFields::direct(bits![114, 47].selects(SOURCE_FILES), bits![120..=127], bits![115..=119]),
-            bits![80..=82, 39].selects(TYPES),
+            bits![80..=82, 39].selects(types),
             RegionFields::Linear(bits![112..=113].selects(HORIZONTAL_STRIDES)),
             bits![84..=85],
             bits![112..=127],
         ),
-    ],
-};
+    ]
+}
 
-const SEND: SendFields = SendFields {
+pub const SEND: SendFields = SendFields {
     function: bits![92..=95],
     end_of_thread: bits![34],
     response: LocationFields { offset: Field::ABSENT, ..DESTINATION },
@@ -171,6 +188,8 @@ const SEND: SendFields = SendFields {
     extended_in_register: bits![49],
     extended_address: bits![40..=42],
     extended: &[bits![99..=103, 35..=47, 64..=65, 96..=97, 124..=127].shifted(6)],
+    extended_is_offset: Field::ABSENT,
+    second_length: Field::ABSENT,
 };
 
 const CONTROLS: &[u64] = &[

@@ -18,6 +18,7 @@ pub const ENCODING: Encoding = Encoding {
         accumulator_or_branch: bits![28],
         align16: bits![8],
     },
+    accumulators: 2,
     basic: Operands { destination: destination(TYPES), sources: &sources(TYPES, IMMEDIATE_TYPES) },
     ternary: TERNARY,
     immediate_64: bits![64..=127],
@@ -152,6 +153,8 @@ const SEND: SendFields = SendFields {
     extended_in_register: Field::ABSENT,
     extended_address: Field::ABSENT,
     extended: &[bits![64..=67, 80..=83, 85..=88, 91..=94].shifted(16)],
+    extended_is_offset: Field::ABSENT,
+    second_length: Field::ABSENT,
 };
 
 const SPLIT_SEND: SendFields = SendFields {

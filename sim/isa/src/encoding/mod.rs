@@ -6,6 +6,7 @@ mod field;
 mod gen11;
 mod gen12;
 mod gen9;
+pub mod xe_hpg;
 
 pub use field::{Choice, Field};
 use field::{bits, table};
@@ -41,6 +42,8 @@ pub struct Encoding {
     /// The meaning of the opcodes that [`shared_opcode`] does not know.
     pub opcode: fn(u8) -> Option<Opcode>,
     pub control: ControlFields,
+    /// How many accumulators an operand can name.
+    pub accumulators: u8,
     /// Instructions with one or two sources.
     pub basic: Operands,
     /// Instructions with three sources.
@@ -64,6 +67,7 @@ impl Encoding {
             Isa::Gen9 => &gen9::ENCODING,
             Isa::Gen11 => &gen11::ENCODING,
             Isa::Gen12Lp => &gen12::ENCODING,
+            Isa::XeHpg => &xe_hpg::ENCODING,
         }
     }
 }
@@ -73,6 +77,8 @@ impl Encoding {
 pub enum Opcode {
     Alu(AluOp),
     Math,
+    Bfn,
+    Dpas { shared: bool },
     Branch(BranchOp),
     Send(&'static SendFields),
     Sync,
@@ -243,6 +249,10 @@ pub struct SendFields {
     pub extended_address: Field,
     /// The parts of the extended descriptor, each shifted to its place.
     pub extended: &'static [Field],
+    /// Whether an extended descriptor in a register is all a surface state's offset.
+    pub extended_is_offset: Field,
+    /// The length that such a descriptor has no room for.
+    pub second_length: Field,
 }
 
 /// How one field of a compacted instruction becomes fields of the full one.
