@@ -40,6 +40,8 @@ pub struct Settings {
     pub skip_kernels: bool,
     pub trace: bool,
     pub report: Option<PathBuf>,
+    /// The machine's memory as programs are told it, in MiB.
+    pub memory_mib: Option<std::num::NonZeroU32>,
 
     /// Runs batches late and out of order, with delays made from this seed.
     pub late_seed: Option<u64>,
@@ -71,6 +73,7 @@ impl Settings {
             "SKIP_KERNELS" => self.skip_kernels = switch(value)?,
             "TRACE" => self.trace = switch(value)?,
             "REPORT" => self.report = Some(raw.into()),
+            "MEMORY_MIB" => self.memory_mib = Some(number(value)?),
             "LATE" => self.late_seed = Some(number(value)?),
             "WALKER_US" => self.walker_time = Duration::from_micros(number(value)?),
             "CLOCK_SCALE" => self.clock_scale = Some(number(value)?),

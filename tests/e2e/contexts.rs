@@ -146,3 +146,13 @@ fn diagnostics_name_a_host_pointer_that_forced_a_copy() {
         assert_eq!(hints(CL_CONTEXT_DIAGNOSTICS_LEVEL_GOOD_INTEL as _), "");
     });
 }
+
+#[test]
+fn both_drivers_size_the_gpus_memory_by_what_the_software_gpu_reports() {
+    for driver in [Driver::Niobe, Driver::Intel] {
+        Run::new().driver(driver).sim("MEMORY_MIB", 500).test(|| {
+            let mib = Gpu::open().device.info::<u64>(CL_DEVICE_GLOBAL_MEM_SIZE) >> 20;
+            assert!((300..=500).contains(&mib), "{mib}");
+        });
+    }
+}

@@ -17,6 +17,8 @@ const INTEL_DRIVER: &str = "/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so"
 const DEFAULT_LIMIT: Duration = Duration::from_secs(300);
 /// What `timeout` exits with when the limit passes.
 const TIMED_OUT: i32 = 124;
+/// What `niobe run` exits with when SIGXCPU ends its program.
+const OUT_OF_CPU_TIME: i32 = 128 + libc::SIGXCPU;
 
 /// The path of a file that `cargo build` makes, such as `niobe`. The first call brings them all up to date.
 pub fn built(name: &str) -> PathBuf {
@@ -69,6 +71,7 @@ pub struct Run {
     gpus: Vec<String>,
     strict: bool,
     limit: Duration,
+    cpu_limit: Option<Duration>,
     variables: BTreeMap<String, OsString>,
 }
 
@@ -91,7 +94,8 @@ impl Run {
         };
         let gpus = vec![env::var("E2E_GPU").unwrap_or_else(|_| "tgl".into())];
         let variables = env::var_os("E2E_LATE").map(|seed| ("NIOBESIM_LATE".into(), seed)).into_iter().collect();
-        Self { driver, gpus, strict: env::var_os("E2E_LENIENT").is_none(), limit: DEFAULT_LIMIT, variables }
+        let strict = env::var_os("E2E_LENIENT").is_none();
+        Self { driver, gpus, strict, limit: DEFAULT_LIMIT, cpu_limit: None, variables }
     }
 
     /// Chooses the driver.
@@ -122,6 +126,11 @@ impl Run {
     /// Sets the time after which the child is killed.
     pub fn limit(self, limit: Duration) -> Self {
         Self { limit, ..self }
+    }
+
+    /// Sets the processor time after which a process of the child is killed, which does not depend on the load.
+    pub fn cpu_limit(self, limit: Duration) -> Self {
+        Self { cpu_limit: Some(limit), ..self }
     }
 
     /// Sets an environment variable.
@@ -172,7 +181,11 @@ impl Run {
     /// The command that runs `program` with these settings.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new("timeout");
-        command.arg("--kill-after=5").arg(self.limit.as_secs_f64().to_string()).arg(built("niobe")).arg("run");
+        command.arg("--kill-after=5").arg(self.limit.as_secs_f64().to_string());
+        if let Some(limit) = self.cpu_limit {
+            command.args(["prlimit", "--core=0", &format!("--cpu={}:", limit.as_secs())]);
+        }
+        command.arg(built("niobe")).arg("run");
         command.args(self.gpus.iter().flat_map(|gpu| ["--gpu", gpu]));
         command.args(self.strict.then_some("--strict"));
         match &self.driver {
@@ -224,9 +237,9 @@ impl Outcome {
         Self { status: output.status, stdout: text(&output.stdout), stderr: text(&output.stderr) }
     }
 
-    /// Whether the time limit ended the child.
+    /// Whether a time limit ended the child.
     pub fn timed_out(&self) -> bool {
-        self.status.code() == Some(TIMED_OUT)
+        matches!(self.status.code(), Some(TIMED_OUT | OUT_OF_CPU_TIME))
     }
 
     /// Expects success.

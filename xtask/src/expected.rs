@@ -11,8 +11,15 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 
+use crate::shell;
+
 const HEADING: &str = "# Niobe Intel   test";
 const NOT_RUN: &str = "-";
+
+/// Where the files lie, in a folder for each GPU.
+pub fn folder() -> PathBuf {
+    shell::root().join("tests/expected")
+}
 
 /// What came of one test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,7 +32,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub const ALL: [Self; 4] = [Self::Pass, Self::Skip, Self::Fail, Self::Timeout];
+    const ALL: [Self; 4] = [Self::Pass, Self::Skip, Self::Fail, Self::Timeout];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -34,6 +41,10 @@ impl Verdict {
             Self::Fail => "fail",
             Self::Timeout => "timeout",
         }
+    }
+
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Fail | Self::Timeout)
     }
 
     fn parse(word: &str) -> Result<Option<Self>> {
@@ -77,6 +88,16 @@ impl Expected {
 
     pub fn get(&self, test: &str, column: Column) -> Option<Verdict> {
         self.entries.get(test)?.verdicts[column as usize]
+    }
+
+    /// Every test's verdict under one driver.
+    pub fn column(&self, column: Column) -> impl Iterator<Item = Option<Verdict>> {
+        self.entries.values().map(move |entry| entry.verdicts[column as usize])
+    }
+
+    /// Gives each of these tests a line, so that one which has not been run shows, and drops all other lines.
+    pub fn list_only<'t>(&mut self, tests: impl Iterator<Item = &'t str>) {
+        self.entries = tests.map(|test| (test.into(), self.entries.remove(test).unwrap_or_default())).collect();
     }
 
     /// Changes one verdict. A reason stays as long as there is a failure to explain.
@@ -124,6 +145,15 @@ mod tests {
         let lines =
             [HEADING, "pass    pass    a name with spaces", "fail    -       b  # known", "-       timeout c", ""];
         assert_eq!(fs::read_to_string(path).unwrap(), lines.join("\n"));
+    }
+
+    #[test]
+    fn listing_adds_new_tests_as_not_run_and_drops_those_that_are_gone() {
+        let mut expected = Expected { path: PathBuf::new(), entries: BTreeMap::new() };
+        expected.set("gone", Column::Niobe, Verdict::Fail);
+        expected.set("kept", Column::Niobe, Verdict::Pass);
+        expected.list_only(["kept", "new"].into_iter());
+        assert_eq!(Vec::from_iter(expected.column(Column::Niobe)), [Some(Verdict::Pass), None]);
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod packages;
 mod piglit;
 mod shell;
 mod suite;
+mod totals;
 
 use anyhow::Result;
 use clap::Parser;
@@ -43,6 +44,8 @@ enum Task {
     Apps(suite::Options),
     /// Run a built OpenCL-CTS and compare with the recorded results
     Cts(cts::Cts),
+    /// Write the sums of the recorded results into docs/test-results.md
+    Totals,
     /// Time kernels on the software GPU, beside Oclgrind and PoCL
     BenchKernels(kernel_bench::Options),
 }
@@ -58,6 +61,7 @@ fn main() -> Result<()> {
         Task::Piglit(options) => piglit::run(&options),
         Task::Apps(options) => apps::run(&options),
         Task::Cts(cts) => cts.run(),
+        Task::Totals => totals::write(),
         Task::BenchKernels(options) => kernel_bench::run(&options),
     }
 }

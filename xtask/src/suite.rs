@@ -1,6 +1,5 @@
 //! Runs the tests of an outside suite, each in its own process under `niobe run`, against their recorded results.
 
-use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
@@ -10,8 +9,11 @@ use std::{fs, thread};
 use anyhow::{Result, ensure};
 use niobe_tests::{Driver, Outcome, Run};
 
-use crate::expected::{Column, Expected, Verdict};
-use crate::shell;
+use crate::expected::{self, Column, Expected, Verdict};
+use crate::totals;
+
+/// A test that waits for ever takes no processor time, so it is ended after this many times its limit.
+const PATIENCE: u32 = 6;
 
 /// Which tests to run, and how.
 #[derive(clap::Parser)]
@@ -27,6 +29,12 @@ pub struct Options {
     /// Run only the tests that have no recorded pass or skip
     #[arg(long)]
     unsettled: bool,
+    /// Run only the tests that have no recorded result
+    #[arg(long)]
+    unrun: bool,
+    /// Run only the tests that Niobe is recorded to fail
+    #[arg(long)]
+    failing: bool,
     /// The drivers to run under
     #[arg(long = "driver", value_name = "NAME", default_values = ["niobe", "intel"])]
     drivers: Vec<Column>,
@@ -36,7 +44,7 @@ pub struct Options {
     /// Turn strict mode off
     #[arg(long)]
     lenient: bool,
-    /// The time limit of each test
+    /// The processor time that each process of a test may take
     #[arg(long, value_name = "SECONDS", default_value = "600")]
     limit: u64,
     /// How many tests run at once [default: one per core]
@@ -70,23 +78,24 @@ impl<'a> Session<'a> {
 
     /// Runs the chosen ones of `tests`, whose results lie in `tests/expected/GPU/LIST.txt`.
     pub fn run(&mut self, list: &str, tests: &[impl Test]) -> Result<()> {
-        let chosen = self.options.choose(tests);
-        self.options.drivers.iter().try_for_each(|&column| self.run_under(column, list, chosen.clone()))
+        let (options, chosen) = (self.options, self.options.choose(tests));
+        if options.record && !chosen.is_empty() {
+            options.update(list, |expected| expected.list_only(tests.iter().map(Test::name)))?;
+        }
+        options.drivers.iter().try_for_each(|&column| self.run_under(column, list, chosen.clone()))
     }
 
     fn run_under<T: Test>(&mut self, column: Column, list: &str, mut tests: Vec<&T>) -> Result<()> {
         let options = self.options;
-        let mut expected = Expected::load(shell::root().join(format!("tests/expected/{}/{list}.txt", options.gpu)))?;
-        if options.unsettled {
-            tests.retain(|test| expected.get(test.name(), column).is_none_or(|verdict| verdict >= Verdict::Fail));
-        }
+        let expected = options.expected(list)?;
+        tests.retain(|test| options.is_due(&expected, test.name(), column));
         if tests.is_empty() {
             return Ok(());
         }
         let logs = niobe_tests::built("logs").join(format!("{}-{column:?}", options.gpu).to_lowercase());
         fs::create_dir_all(&logs)?;
 
-        let (started, mut counts) = (Instant::now(), BTreeMap::<Verdict, usize>::new());
+        let (started, mut verdicts) = (Instant::now(), Vec::new());
         let run = options.settings(column);
         in_parallel(
             tests,
@@ -94,9 +103,9 @@ impl<'a> Session<'a> {
             |test| (test.name(), judge(test, &run, &logs)),
             |(name, judged)| {
                 let (verdict, log) = judged?;
-                *counts.entry(verdict).or_default() += 1;
+                verdicts.push(Some(verdict));
                 let recorded = expected.get(name, column);
-                if recorded != Some(verdict) && !(options.record && verdict < Verdict::Fail) {
+                if recorded != Some(verdict) && (!options.record || verdict.is_failure()) {
                     let recorded = recorded.map_or("nothing", Verdict::name);
                     println!("{column:?}: {name}: {}, recorded {recorded}; see {}", verdict.name(), log.display());
                 }
@@ -106,16 +115,14 @@ impl<'a> Session<'a> {
                     &mut self.surprises
                 } += 1;
                 if options.record {
-                    // Saved test by test, so that a long run can be interrupted.
-                    expected.set(name, column, verdict);
-                    expected.save()?;
+                    options.update(list, |expected| expected.set(name, column, verdict))?;
                 }
                 Ok(())
             },
         )?;
 
-        let counts: Vec<_> = counts.iter().map(|(verdict, count)| format!("{count} {}", verdict.name())).collect();
-        println!("{list} under {column:?} on {}: {} ({:.0?})", options.gpu, counts.join(", "), started.elapsed());
+        let summary = totals::summary(verdicts.into_iter());
+        println!("{list} under {column:?} on {}: {summary} ({:.0?})", options.gpu, started.elapsed());
         Ok(())
     }
 
@@ -135,21 +142,45 @@ impl Options {
         chosen.filter(|test| !matches(&self.skip, test)).step_by(self.every.get()).collect()
     }
 
+    /// Whether the options that go by recorded results leave this test.
+    fn is_due(&self, expected: &Expected, test: &str, column: Column) -> bool {
+        let recorded = expected.get(test, column);
+        (!self.unrun || recorded.is_none())
+            && (!self.unsettled || recorded.is_none_or(Verdict::is_failure))
+            && (!self.failing || expected.get(test, Column::Niobe).is_some_and(Verdict::is_failure))
+    }
+
+    fn expected(&self, list: &str) -> Result<Expected> {
+        Expected::load(expected::folder().join(format!("{}/{list}.txt", self.gpu)))
+    }
+
+    /// Saves one change at once, so that a long run can be interrupted, and its list edited meanwhile.
+    fn update(&self, list: &str, change: impl FnOnce(&mut Expected)) -> Result<()> {
+        let mut expected = self.expected(list)?;
+        change(&mut expected);
+        expected.save()
+    }
+
     fn settings(&self, column: Column) -> Run {
         let driver = match column {
             Column::Niobe => Driver::Niobe,
             Column::Intel => Driver::Intel,
         };
-        let run = Run::new().driver(driver).gpu(&self.gpu).limit(Duration::from_secs(self.limit));
+        let limit = Duration::from_secs(self.limit);
+        let run = Run::new().driver(driver).gpu(&self.gpu).cpu_limit(limit).limit(limit * PATIENCE);
         if self.lenient { run.lenient() } else { run }
     }
 }
 
 /// Runs a test and keeps its output. A crash or a finding fails it, whatever it says itself.
 fn judge(test: &impl Test, run: &Run, logs: &std::path::Path) -> Result<(Verdict, PathBuf)> {
+    let started = Instant::now();
     let (verdict, outcome) = test.run(run)?;
     let log = logs.join(test.name().replace([' ', '/', ':'], "_") + ".log");
-    fs::write(&log, format!("{}{}{}\n", outcome.stdout, outcome.stderr, outcome.status))?;
+    fs::write(
+        &log,
+        format!("{}{}{} after {:.1?}\n", outcome.stdout, outcome.stderr, outcome.status, started.elapsed()),
+    )?;
     let verdict = match outcome.status.success() {
         true => verdict,
         false if outcome.timed_out() => Verdict::Timeout,

@@ -7,7 +7,7 @@
 mod node;
 mod paths;
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_long, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use libc::{mode_t, off_t, size_t};
@@ -17,6 +17,7 @@ use self::node::Descriptor;
 use self::paths::Target;
 use crate::memory::{DmaBuf, host};
 use crate::process::Process;
+use crate::settings::SETTINGS;
 use crate::{probe, report};
 
 /// Calls the definition of a function that this library hides.
@@ -195,6 +196,19 @@ unsafe extern "C" fn munmap(at: *mut c_void, size: size_t) -> c_int {
     }
     // SAFETY: the caller answers for what it unmaps.
     unsafe { host::unmap(at, size) }.map_or_else(|errno| fail(errno, -1), |()| 0)
+}
+
+/// Drivers size an integrated GPU's memory by the machine's, which they ask for here.
+#[unsafe(no_mangle)]
+extern "C" fn sysconf(name: c_int) -> c_long {
+    unsafe extern "C" {
+        /// glibc's other name for the function, which takes no look-up: allocators ask for the page size.
+        safe fn __sysconf(name: c_int) -> c_long;
+    }
+    match (name == libc::_SC_PHYS_PAGES).then(|| SETTINGS.memory_mib).flatten() {
+        Some(mib) => (c_long::from(mib.get()) << 20) / host::PAGE as c_long,
+        None => __sysconf(name),
+    }
 }
 
 fn forget_mappings(at: *mut c_void, size: size_t) {

@@ -1,6 +1,8 @@
-//! Khronos' OpenCL-CTS (v2024-08-08-00), built outside the project. A test is named `SUITE/TEST`.
+//! Khronos' OpenCL-CTS (v2024-08-08-00), built outside the project. A test is named `SUITE/TEST[:MODE]`.
 //!
 //! The command-buffer suite is that of v2026-07-09-00, since the extension has been revised.
+
+mod suites;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,49 +11,16 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use niobe_tests::{Outcome, Run};
 
+use self::suites::{SUITES, Suite};
 use crate::expected::Verdict;
 use crate::packages;
 use crate::suite::{Options, Session, Test};
 
-/// Each suite, as its program is named after `test_`, with the options that make it small enough for a software GPU.
-const SUITES: &[(&str, &[&str])] = &[
-    ("api", &[]),
-    ("atomics", &[]),
-    ("basic", &[]),
-    ("bruteforce", &["-w", "-1", "-[1024]"]),
-    ("buffers", &[]),
-    ("c11_atomics", &["-internalIterations", "100", "-maxDeviceThreads", "128"]),
-    ("cl_copy_images", &["small_images"]),
-    ("cl_fill_images", &["small_images"]),
-    ("cl_get_info", &["small_images"]),
-    ("cl_khr_command_buffer", &[]),
-    ("cl_read_write_images", &["small_images"]),
-    ("commonfns", &[]),
-    ("compiler", &[]),
-    ("computeinfo", &[]),
-    ("conversions", &["-w", "-[4096]"]),
-    ("device_timer", &[]),
-    ("events", &[]),
-    ("generic_address_space", &[]),
-    ("geometrics", &[]),
-    ("half", &["-w", "-[4096]"]),
-    ("image_streams", &["small_images"]),
-    ("integer_ops", &[]),
-    ("kernel_image_methods", &["small_images"]),
-    ("mem_host_flags", &[]),
-    ("multiples", &[]),
-    ("non_uniform_work_group", &[]),
-    ("printf", &[]),
-    ("profiling", &[]),
-    ("relationals", &[]),
-    ("samplerless_reads", &["small_images"]),
-    ("select", &["-w", "-[4096]"]),
-    ("spirv_new", &["--spirv-binaries-path", "spirv_bin"]),
-    ("subgroups", &[]),
-    ("svm", &[]),
-    ("vectors", &[]),
-    ("workgroups", &[]),
-];
+/// The machine's memory as the drivers are told it, since several tests fill the largest object that they may have.
+const MEMORY_MIB: u32 = 384;
+
+/// What a test prints before it reports a pass, when wimpy mode leaves it out.
+const LEFT_OUT: &str = "Skipping long test";
 
 /// These tests first race two kernels on purpose, which strict mode would report.
 const RACING: &str = "events/out_of_order_event_";
@@ -76,16 +45,8 @@ impl Cts {
         packages::install(&[packages::DRIVER, packages::INTEL])?;
         let build = self.path.canonicalize().with_context(|| format!("cannot open {}", self.path.display()))?;
         let mut session = Session::new(&self.options);
-        for &(suite, options) in SUITES.iter().filter(|(suite, _)| self.may_choose_from(suite)) {
-            let program = find_program(&build, suite)?;
-            // Some suites read files that lie beside their programs.
-            let folder = if suite == "spirv_new" { &build } else { program.parent().unwrap_or(&build) };
-            let tests = test_names(suite, &program)?.into_iter().map(|test| CtsTest {
-                name: format!("{suite}/{test}"),
-                command: (program.clone(), [test].into_iter().chain(options.iter().map(ToString::to_string)).collect()),
-                folder: folder.into(),
-            });
-            session.run(&format!("cts/{suite}"), &tests.collect::<Vec<_>>())?;
+        for suite in SUITES.iter().filter(|suite| self.may_choose_from(suite.name)) {
+            session.run(&format!("cts/{}", suite.name), &tests_of(suite, &build)?)?;
         }
         session.finish()
     }
@@ -95,6 +56,24 @@ impl Cts {
         let filters = &self.options.filters;
         filters.is_empty() || filters.iter().any(|filter| filter.split_once('/').is_none_or(|(name, _)| name == suite))
     }
+}
+
+fn tests_of(suite: &Suite, build: &Path) -> Result<Vec<CtsTest>> {
+    let program = find_program(build, suite.name)?;
+    // Some suites read files that lie beside their programs.
+    let folder = if suite.name == "spirv_new" { build } else { program.parent().unwrap_or(build) };
+    let mut tests = Vec::new();
+    for test in test_names(suite.name, &program)? {
+        tests.extend(suite.modes.iter().map(|&(ending, options)| {
+            let arguments = [&test, suite.options, options].into_iter().flat_map(str::split_whitespace);
+            CtsTest {
+                name: format!("{}/{test}{ending}", suite.name),
+                command: (program.clone(), arguments.map(String::from).collect()),
+                folder: folder.into(),
+            }
+        }));
+    }
+    Ok(tests)
 }
 
 fn find_program(build: &Path, suite: &str) -> Result<PathBuf> {
@@ -140,14 +119,26 @@ impl Test for CtsTest {
 
     fn run(&self, run: &Run) -> Result<(Verdict, Outcome)> {
         let report = tempfile::NamedTempFile::new()?;
-        let run = if self.name.starts_with(RACING) { &run.clone().lenient() } else { run };
+        let run = run.clone().sim("MEMORY_MIB", MEMORY_MIB);
+        let run = if self.name.starts_with(RACING) { run.lenient() } else { run };
         let mut command = run.command(&self.command.0);
         command.args(&self.command.1).current_dir(&self.folder);
         command.env("CL_CONFORMANCE_RESULTS_FILENAME", report.path()).env("CL_WIMPY_MODE", "1");
         let outcome = Outcome::of(&mut command);
         let report = fs::read_to_string(report.path())?;
         let says = |verdict: &Verdict| report.contains(&format!(r#": "{}""#, verdict.name()));
-        let verdict = [Verdict::Fail, Verdict::Pass, Verdict::Skip].into_iter().find(says);
-        Ok((verdict.unwrap_or(Verdict::Fail), outcome))
+        let verdict = match [Verdict::Fail, Verdict::Pass, Verdict::Skip].into_iter().find(says) {
+            Some(Verdict::Pass) if self.tested_nothing(&outcome.stdout) => Verdict::Skip,
+            verdict => verdict.unwrap_or(Verdict::Fail),
+        };
+        Ok((verdict, outcome))
+    }
+}
+
+impl CtsTest {
+    fn tested_nothing(&self, output: &str) -> bool {
+        // These two suites say so for each precision or conversion that they did test.
+        let reports_each = ["bruteforce/", "conversions/"].iter().any(|suite| self.name.starts_with(suite));
+        if reports_each { !output.contains("Wimp pass") } else { output.contains(LEFT_OUT) }
     }
 }

@@ -1,0 +1,57 @@
+//! The suites of the CTS that apply, and the options that make each small enough for a software GPU.
+
+/// A program of the CTS.
+pub struct Suite {
+    /// The program's name after `test_`.
+    pub name: &'static str,
+    /// The options of every run, between spaces.
+    pub options: &'static str,
+    /// The ways in which each test is run: an ending for its name, and more options.
+    pub modes: &'static [(&'static str, &'static str)],
+}
+
+const fn suite(name: &'static str, options: &'static str) -> Suite {
+    Suite { name, options, modes: &[("", "")] }
+}
+
+/// Each option switches one of the other precisions off.
+const PRECISIONS: &[(&str, &str)] = &[(":float", "-d -g"), (":half", "-d -f -r"), (":double", "-f -g -r")];
+
+pub const SUITES: &[Suite] = &[
+    suite("api", ""),
+    suite("atomics", ""),
+    suite("basic", ""),
+    Suite { modes: PRECISIONS, ..suite("bruteforce", "-w -m -[1024]") },
+    suite("buffers", ""),
+    suite("c11_atomics", "-internalIterations 100 -maxDeviceThreads 128"),
+    suite("cl_copy_images", "small_images"),
+    suite("cl_fill_images", "small_images"),
+    suite("cl_get_info", "small_images"),
+    suite("cl_khr_command_buffer", ""),
+    suite("cl_read_write_images", "small_images"),
+    suite("commonfns", ""),
+    suite("compiler", ""),
+    suite("computeinfo", ""),
+    suite("conversions", "-w -4 -m -[32768]"),
+    suite("device_timer", ""),
+    suite("events", ""),
+    suite("generic_address_space", ""),
+    suite("geometrics", ""),
+    suite("half", "-w -[8192]"),
+    suite("image_streams", "small_images"),
+    suite("integer_ops", ""),
+    suite("kernel_image_methods", "small_images"),
+    suite("mem_host_flags", ""),
+    suite("multiples", ""),
+    suite("non_uniform_work_group", ""),
+    suite("printf", ""),
+    suite("profiling", ""),
+    suite("relationals", ""),
+    suite("samplerless_reads", "small_images"),
+    suite("select", "-w -[4096]"),
+    suite("spirv_new", "--spirv-binaries-path spirv_bin"),
+    suite("subgroups", ""),
+    suite("svm", ""),
+    suite("vectors", ""),
+    suite("workgroups", ""),
+];
