@@ -115,8 +115,9 @@ impl Compiler {
         // A link takes fewer options than a compilation, and inherits what it needs from its objects.
         let injected = flags::InjectApiBuildOptions.get().filter(|_| call == Call::BuildOrCompile);
         let options = injected.map_or_else(|| options.into(), |more| format!("{options} {}", more.to_string_lossy()));
-        let language = Language::new(self.target.product);
-        let mut outcome = Options::parse(&options, call).and_then(|options| {
+        let language = Language::new(self.target);
+        let mut outcome = Options::parse(&options, call).and_then(|mut options| {
+            options.fit(self.target.product.family());
             let installation = Installation::find(self.target.product.family())?;
             let worker = Helper::new(installation, language.emulates_doubles());
             steps(&mut Build { target: self.target, language, options, installation, worker })
@@ -158,7 +159,7 @@ pub fn build_embedded(
     }
     let installation = Installation::find(family)?;
     let worker = InProcess(installation.clone());
-    let mut build = Build { target, language: Language::new(target.product), options, installation, worker };
+    let mut build = Build { target, language: Language::new(target), options, installation, worker };
     let spirv = build.front_end(&Bytes::copy_from_slice(source.as_bytes()), &[])?;
     Ok(build.back_end(&[Spirv::trusted(spirv.bytes)])?.bytes.into())
 }

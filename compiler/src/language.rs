@@ -4,7 +4,7 @@
 
 use niobe_debug_flags as flags;
 
-use crate::{Family, Product};
+use crate::{Family, Product, Target};
 
 /// Major, minor and patch.
 pub type Version = (u32, u32, u32);
@@ -31,6 +31,9 @@ enum Need {
     BigCore,
     IndependentSubGroups,
     LocalBlockMessages,
+    MatrixUnits,
+    /// Two fused execution units that share a matrix between them.
+    SplitMatrices,
 }
 
 const fn extension(name: &'static str, needs: Need) -> Extension {
@@ -70,6 +73,8 @@ static EXTENSIONS: &[Extension] = &[
     extension("cl_intel_required_subgroup_size", Need::Nothing),
     extension("cl_intel_spirv_subgroups", Need::Nothing),
     extension("cl_intel_subgroup_local_block_io", Need::LocalBlockMessages),
+    extension("cl_intel_subgroup_matrix_multiply_accumulate", Need::MatrixUnits),
+    extension("cl_intel_subgroup_split_matrix_multiply_accumulate", Need::SplitMatrices),
     extension("cl_intel_subgroups", Need::Nothing),
     extension("cl_intel_subgroups_char", Need::Nothing),
     extension("cl_intel_subgroups_long", Need::Nothing),
@@ -92,17 +97,17 @@ static FEATURES: &[Extension] = &[
     feature("__opencl_c_work_group_collective_functions", Need::BigCore),
 ];
 
-/// The OpenCL C of one product.
+/// The OpenCL C of one GPU.
 #[derive(Clone, Copy, Debug)]
 pub struct Language {
-    product: Product,
+    target: Target,
     emulates_doubles: bool,
 }
 
 impl Language {
-    /// The language of `product`, under the current flags.
-    pub fn new(product: Product) -> Self {
-        Self { product, emulates_doubles: product.family() != Family::Gen9 && flags::EnableFP64Emulation.get() }
+    /// The language of `target`, under the current flags.
+    pub fn new(target: Target) -> Self {
+        Self { target, emulates_doubles: !has_native_doubles(target.product) && flags::EnableFP64Emulation.get() }
     }
 
     /// The versions of OpenCL C, oldest first.
@@ -127,7 +132,7 @@ impl Language {
 
     /// Whether kernels can use `double`, in hardware or emulated.
     pub fn has_doubles(self) -> bool {
-        self.product.family() == Family::Gen9 || self.emulates_doubles
+        has_native_doubles(self.target.product) || self.emulates_doubles
     }
 
     pub(crate) fn emulates_doubles(self) -> bool {
@@ -135,14 +140,21 @@ impl Language {
     }
 
     fn meets(self, need: Need) -> bool {
-        let family = self.product.family();
-        let big_core = !matches!(self.product, Product::Broxton | Product::GeminiLake | Product::ElkhartLake);
+        let product = self.target.product;
+        let family = product.family();
+        let big_core = !matches!(product, Product::Broxton | Product::GeminiLake | Product::ElkhartLake);
         match need {
             Need::Nothing => true,
             Need::Doubles => self.has_doubles(),
             Need::BigCore => big_core,
-            Need::IndependentSubGroups => big_core && family != Family::Gen12Lp,
+            Need::IndependentSubGroups => big_core && family < Family::Gen12Lp,
             Need::LocalBlockMessages => family != Family::Gen9,
+            Need::MatrixUnits => self.target.has_matrix_units(),
+            Need::SplitMatrices => family == Family::XeHpg,
         }
     }
+}
+
+fn has_native_doubles(product: Product) -> bool {
+    matches!(product.family(), Family::Gen9 | Family::XeLpg)
 }

@@ -44,7 +44,7 @@ fn import_elf(bytes: &[u8], target: &Target) -> Result<Binary, InvalidBinary> {
         // The patch-token format describes kernels in its own way, so only its SPIR-V is of use.
         FILE_EXECUTABLE => {
             let family = elf.section_of_type(SECTION_PATCH_TOKENS).and_then(|code| code.get(PATCH_TOKEN_FAMILY));
-            let ours = (target.product.family() as u32).to_le_bytes();
+            let ours = target.product.family().core().to_le_bytes();
             require!(family.is_none_or(|family| family == ours), "the binary is for another generation of GPUs");
             (BinaryKind::Executable, None)
         }

@@ -1,6 +1,6 @@
 //! Build options: the application's, checked and sorted by stage, and the internal ones that the driver adds.
 
-use crate::{BuildError, BuildErrorKind, Language, Product, Target};
+use crate::{BuildError, BuildErrorKind, Family, Language, Product, Target};
 
 const STATELESS: &str = "-cl-intel-greater-than-4GB-buffer-required";
 const UNIFORM: &str = "-cl-uniform-work-group-size";
@@ -17,15 +17,18 @@ const LINKER_OPTIONS: &[&str] = &[
     "-cl-unsafe-math-optimizations",
 ];
 
-/// Options of Intel's driver for hardware or tools that are not there, which change no result.
-const IGNORED: &[&str] = &[
-    "-Wno-recompiled-from-ir",
+/// Options of Intel's driver for tools that are not there, which change no result.
+const IGNORED: &[&str] =
+    &["-Wno-recompiled-from-ir", "-cl-intel-gtpin-rera", "-cl-kernel-debug-enable", "-enable-link-options"];
+
+/// Options that choose between 128 registers for a thread and 256 for half as many threads.
+const REGISTER_FILE_OPTIONS: &[&str] = &[
     "-cl-intel-128-GRF-per-thread",
     "-cl-intel-256-GRF-per-thread",
     "-cl-intel-enable-auto-large-GRF-mode",
-    "-cl-intel-gtpin-rera",
-    "-cl-kernel-debug-enable",
-    "-enable-link-options",
+    "-ze-opt-128-GRF-per-thread",
+    "-ze-opt-256-GRF-per-thread",
+    "-ze-opt-enable-auto-large-GRF-mode",
     "-ze-opt-large-register-file",
 ];
 
@@ -57,6 +60,8 @@ pub(crate) struct Options {
     preprocessor: Vec<String>,
     /// What both stages need.
     code: Vec<String>,
+    /// One of [`REGISTER_FILE_OPTIONS`], which not every front end knows.
+    register_file: Option<String>,
     pub create_library: bool,
 }
 
@@ -69,6 +74,7 @@ impl Options {
             let mut value = || words.next().ok_or_else(|| refuse(format!("the option {word} needs a value")));
             match word {
                 _ if IGNORED.contains(&word) => {}
+                _ if REGISTER_FILE_OPTIONS.contains(&word) => options.register_file = Some(word.into()),
                 "-create-library" if call == Call::Link => options.create_library = true,
                 "-D" | "-I" | "-s" => options.preprocessor.push(format!("{word} {}", disarmed(value()?))),
                 "-w" | "-Werror" => options.preprocessor.push(word.into()),
@@ -97,7 +103,7 @@ impl Options {
 
     /// The options for the back end.
     pub fn back_end(&self) -> String {
-        self.code.join(" ")
+        [&self.code[..], self.register_file.as_slice()].concat().join(" ")
     }
 
     /// Takes over those options of a separately compiled object that only the back end can honour.
@@ -107,6 +113,12 @@ impl Options {
                 self.code.push(option.into());
             }
         }
+        self.register_file = self.register_file.take().or_else(|| compiled_with.register_file.clone());
+    }
+
+    /// Drops what asks for hardware that `family` lacks, and changes no result.
+    pub fn fit(&mut self, family: Family) {
+        self.register_file.take_if(|_| family < Family::XeHpg);
     }
 
     pub fn uniform_work_groups(&self) -> bool {
@@ -130,6 +142,13 @@ impl Options {
         if matches!((target.product, target.revision), (Product::TigerLake, 0) | (Product::RocketLake, 0..4)) {
             text += "-cl-intel-force-emu-sp-int32divrem ";
         }
+        // Loads are cached in L1 and L3. Stores are written back from L1 on DG2, and bypass it on the others.
+        text += match target.product.family() {
+            Family::XeHpg => "-cl-store-cache-default=7 -cl-load-cache-default=4 ",
+            Family::XeLpg => "-cl-store-cache-default=2 -cl-load-cache-default=4 ",
+            Family::Gen9 | Family::Gen11 | Family::Gen12Lp => "",
+        };
+        text.extend(self.register_file.iter().flat_map(|option| [option, " "]));
         text += "-cl-ext=-all";
         let features = language.features().filter(|_| self.is_c3());
         text.extend(language.extensions().chain(features).flat_map(|extension| [",+", extension.name]));

@@ -1,16 +1,49 @@
 //! The GPU that code is compiled for.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
-/// A generation of GPUs with one instruction set. The values are IGC's `GFXCORE_FAMILY`.
+/// A generation of GPUs with one instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Family {
     /// Skylake to Comet Lake.
-    Gen9 = 12,
+    Gen9,
     /// Ice Lake, Elkhart Lake and Jasper Lake.
-    Gen11 = 15,
+    Gen11,
     /// Tiger Lake to Raptor Lake.
-    Gen12Lp = 18,
+    Gen12Lp,
+    /// The Arc A-series cards (DG2).
+    XeHpg,
+    /// Meteor Lake and Arrow Lake: Xe-HPG's integrated variant, with doubles and other workarounds.
+    XeLpg,
+}
+
+impl Family {
+    /// All of them, oldest first.
+    pub const ALL: [Self; 5] = [Self::Gen9, Self::Gen11, Self::Gen12Lp, Self::XeHpg, Self::XeLpg];
+
+    /// IGC's `GFXCORE_FAMILY`.
+    pub(crate) fn core(self) -> u32 {
+        match self {
+            Self::Gen9 => 12,
+            Self::Gen11 => 15,
+            Self::Gen12Lp => 18,
+            Self::XeHpg | Self::XeLpg => 0xc07,
+        }
+    }
+}
+
+impl fmt::Display for Family {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Gen9 => "Gen9",
+            Self::Gen11 => "Gen11",
+            Self::Gen12Lp => "Gen12LP",
+            Self::XeHpg => "Xe-HPG",
+            Self::XeLpg => "Xe-LPG",
+        })
+    }
 }
 
 /// A product, as far as the compiler tells them apart. The values are IGC's `PRODUCT_FAMILY`.
@@ -33,6 +66,9 @@ pub enum Product {
     /// Also Raptor Lake P and U.
     AlderLakeP = 32,
     AlderLakeN = 33,
+    Dg2 = 1270,
+    MeteorLake = 1272,
+    ArrowLake = 1273,
 }
 
 impl Product {
@@ -44,6 +80,8 @@ impl Product {
             Self::TigerLake | Self::RocketLake | Self::AlderLakeS | Self::AlderLakeP | Self::AlderLakeN => {
                 Family::Gen12Lp
             }
+            Self::Dg2 => Family::XeHpg,
+            Self::MeteorLake | Self::ArrowLake => Family::XeLpg,
         }
     }
 }
@@ -53,7 +91,7 @@ impl Product {
 pub struct Topology {
     /// Enabled slices.
     pub slices: u32,
-    /// Enabled subslices in all, as i915 counts them (dual subslices on Gen12LP).
+    /// Enabled subslices in all, as i915 counts them (dual subslices from Gen12LP on).
     pub subslices: u32,
     /// Enabled execution units in all.
     pub eus: u32,
@@ -75,14 +113,22 @@ pub struct Target {
 }
 
 impl Target {
-    /// A target whose code runs on all of `family`: the first stepping, which needs every workaround, of the product
-    /// with the fewest instructions.
+    /// A target whose code runs on all of `family`. Up to Gen12LP that is the first stepping, which needs every
+    /// workaround, of the product with the fewest instructions. Later it is the one whose binaries Intel's driver
+    /// accepts on all the others that were sold.
     pub(crate) fn least_of(family: Family) -> Self {
-        let (product, device_id, subslices, eus) = match family {
-            Family::Gen9 => (Product::Broxton, 0x5a84, 3, 18),
-            Family::Gen11 => (Product::ElkhartLake, 0x4571, 4, 32),
-            Family::Gen12Lp => (Product::TigerLake, 0x9a49, 6, 96),
+        let (product, device_id, revision, subslices, eus, threads_per_eu) = match family {
+            Family::Gen9 => (Product::Broxton, 0x5a84, 0, 3, 18, 7),
+            Family::Gen11 => (Product::ElkhartLake, 0x4571, 0, 4, 32, 7),
+            Family::Gen12Lp => (Product::TigerLake, 0x9a49, 0, 6, 96, 7),
+            Family::XeHpg => (Product::Dg2, 0x56a0, 8, 32, 512, 8),
+            Family::XeLpg => (Product::MeteorLake, 0x7d45, 8, 4, 64, 8),
         };
-        Self { product, device_id, revision: 0, topology: Topology { slices: 1, subslices, eus, threads_per_eu: 7 } }
+        Self { product, device_id, revision, topology: Topology { slices: 1, subslices, eus, threads_per_eu } }
+    }
+
+    /// Whether the GPU has the systolic arrays that multiply matrices. Arrow Lake has them only in its H models.
+    pub fn has_matrix_units(&self) -> bool {
+        matches!((self.product, self.device_id), (Product::Dg2, _) | (Product::ArrowLake, 0x7d51 | 0x7dd1))
     }
 }

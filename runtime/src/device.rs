@@ -75,7 +75,7 @@ impl Device {
 
     /// What its kernels may use.
     pub fn language(&self) -> Language {
-        Language::new(self.target.product)
+        Language::new(self.target)
     }
 
     /// The size of the largest memory object.
@@ -104,7 +104,9 @@ pub fn target_of(adapter: &Adapter) -> Target {
         Product::AlderLakeS => compiler::Product::AlderLakeS,
         Product::AlderLakeP => compiler::Product::AlderLakeP,
         Product::AlderLakeN => compiler::Product::AlderLakeN,
-        _ => unreachable!("probing refuses this generation"),
+        Product::Dg2G10 | Product::Dg2G11 | Product::Dg2G12 => compiler::Product::Dg2,
+        Product::MeteorLakeU | Product::MeteorLakeH => compiler::Product::MeteorLake,
+        Product::ArrowLakeS | Product::ArrowLakeH => compiler::Product::ArrowLake,
     };
     let niobe_hw::Units { slices, subslices, eus } = adapter.units;
     let topology = compiler::Topology { slices, subslices, eus, threads_per_eu: adapter.threads_per_eu() };

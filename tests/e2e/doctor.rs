@@ -137,7 +137,7 @@ fn a_broken_loader_or_compiler_names_its_package() {
     let broken = system.path("lib").display().to_string();
     system.shows_under("LD_LIBRARY_PATH", &broken, &["ERROR", "loader", "ocl-icd-libopencl1"]);
     system.shows_under("NIOBE_IgcDirectory", &broken, &["ERROR", "IGC does not load", "libigc1"]);
-    system.shows_under("NIOBE_IgcDirectory", "/nonexistent", &["ERROR", "no IGC", "libigc1"]);
+    system.shows_under("NIOBE_IgcDirectory", "/nonexistent", &["ERROR", "(IGC) is not installed", "libigc1"]);
 }
 
 #[test]

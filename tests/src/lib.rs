@@ -9,6 +9,7 @@ pub mod i915;
 mod observe;
 mod run;
 pub mod suite;
+pub mod unstable;
 
 pub use child::input;
 pub use client::*;

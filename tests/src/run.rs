@@ -10,9 +10,12 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs};
 
-use crate::child;
+use niobe_commands::DeviceInfo;
 
-const INTEL_DRIVER: &str = "/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so";
+use crate::{child, unstable};
+
+const SYSTEM_LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
+const INTEL_DRIVER: &str = "intel-opencl/libigdrcl.so";
 /// Only there to end a hang, so it is far above what a loaded machine needs.
 const DEFAULT_LIMIT: Duration = Duration::from_secs(300);
 /// What `timeout` exits with when the limit passes.
@@ -20,19 +23,27 @@ const TIMED_OUT: i32 = 124;
 /// What `niobe run` exits with when SIGXCPU ends its program.
 const OUT_OF_CPU_TIME: i32 = 128 + libc::SIGXCPU;
 
-/// The path of a file that `cargo build` makes, such as `niobe`. The first call brings them all up to date.
-pub fn built(name: &str) -> PathBuf {
+/// The folder in which cargo puts the programs of this one's profile.
+pub(crate) fn profile_folder() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         let executable = env::current_exe().expect("the executable has a path");
         let mut parents = executable.ancestors().skip(1);
         let folder = parents.find(|folder| !folder.ends_with("deps") && !folder.ends_with("examples"));
-        let folder = folder.expect("the executable lies in cargo's target folder");
+        folder.expect("the executable lies in cargo's target folder").to_owned()
+    });
+    &FOLDER
+}
+
+/// The path of a file that `cargo build` makes, such as `niobe`. The first call brings them all up to date.
+pub fn built(name: &str) -> PathBuf {
+    static FOLDER: LazyLock<&Path> = LazyLock::new(|| {
+        let folder = profile_folder();
         let mut cargo = Command::new(env!("CARGO"));
         cargo.current_dir(env!("CARGO_MANIFEST_DIR")).args(["build", "--quiet"]);
         cargo.args(["--package=niobe", "--package=niobe-icd", "--package=niobe-sim"]);
         cargo.args(folder.ends_with("release").then_some("--release"));
         assert!(cargo.status().expect("cargo starts").success(), "the driver does not build");
-        folder.to_owned()
+        folder
     });
     FOLDER.join(name)
 }
@@ -69,6 +80,7 @@ pub enum Driver {
 pub struct Run {
     driver: Driver,
     gpus: Vec<String>,
+    newest: bool,
     strict: bool,
     limit: Duration,
     cpu_limit: Option<Duration>,
@@ -85,6 +97,7 @@ impl Run {
     /// Niobe on a software Tiger Lake, in strict mode, with the compile cache that all tests share.
     ///
     /// `E2E_DRIVER` (`intel` or a path) and `E2E_GPU` replace the first two, to try a test elsewhere.
+    /// `E2E_NEWEST=1` stands for [`Run::newest`].
     /// `E2E_LENIENT=1` turns strict mode off, to see what it costs, and `E2E_LATE=SEED` runs batches late.
     pub fn new() -> Self {
         let driver = match env::var_os("E2E_DRIVER") {
@@ -94,8 +107,8 @@ impl Run {
         };
         let gpus = vec![env::var("E2E_GPU").unwrap_or_else(|_| "tgl".into())];
         let variables = env::var_os("E2E_LATE").map(|seed| ("NIOBESIM_LATE".into(), seed)).into_iter().collect();
-        let strict = env::var_os("E2E_LENIENT").is_none();
-        Self { driver, gpus, strict, limit: DEFAULT_LIMIT, cpu_limit: None, variables }
+        let [newest, lenient] = ["E2E_NEWEST", "E2E_LENIENT"].map(|name| env::var_os(name).is_some());
+        Self { driver, gpus, newest, strict: !lenient, limit: DEFAULT_LIMIT, cpu_limit: None, variables }
     }
 
     /// Chooses the driver.
@@ -116,6 +129,15 @@ impl Run {
     /// Chooses several software GPUs.
     pub fn gpus(self, names: &[&str]) -> Self {
         Self { gpus: names.iter().map(ToString::to_string).collect(), ..self }
+    }
+
+    /// Takes IGC, and Intel's driver if that is chosen, from [`unstable`]. Meteor and Arrow Lake always do.
+    pub fn newest(self) -> Self {
+        Self { newest: true, ..self }
+    }
+
+    fn is_newest(&self) -> bool {
+        self.newest || self.gpus.iter().filter_map(|gpu| DeviceInfo::from_name(gpu)).any(|gpu| gpu.product.is_xe_lpg())
     }
 
     /// Turns strict mode off.
@@ -164,13 +186,7 @@ impl Run {
     pub fn attempt(&self, body: fn()) -> Outcome {
         // This path stays good when the executable is rebuilt meanwhile.
         let executable = format!("/proc/{}/exe", std::process::id());
-        let mut command = self.command("env");
-        if let Some(root) = other_root() {
-            let libraries = format!("{root}/usr/lib/x86_64-linux-gnu");
-            command.args([format!("LD_LIBRARY_PATH={libraries}"), format!("{libraries}/ld-linux-x86-64.so.2")]);
-        }
-        command.arg(executable);
-        Outcome::of(command.env(child::BODY_VARIABLE, child::offset_of(body).to_string()))
+        Outcome::of(self.command(executable).env(child::BODY_VARIABLE, child::offset_of(body).to_string()))
     }
 
     /// Runs another program, whatever comes of it.
@@ -188,27 +204,30 @@ impl Run {
         command.arg(built("niobe")).arg("run");
         command.args(self.gpus.iter().flat_map(|gpu| ["--gpu", gpu]));
         command.args(self.strict.then_some("--strict"));
+        let libraries = if self.is_newest() { unstable::libraries() } else { SYSTEM_LIBRARIES.as_ref() };
         match &self.driver {
             Driver::Niobe => &mut command,
-            Driver::Intel => command.arg("--driver").arg(other_root().unwrap_or_default() + INTEL_DRIVER),
+            Driver::Intel => command.arg("--driver").arg(libraries.join(INTEL_DRIVER)),
             Driver::At(path) => command.arg("--driver").arg(path),
         };
-        command.arg("--").arg(program);
+        command.arg("--");
+        // Niobe leaves the other system's libraries to its compiler's process. Intel's driver brings them into the program.
+        if self.is_newest() && self.driver == Driver::Intel {
+            command.args(unstable::launcher()).arg(which::which(&program).expect("the program is installed"));
+        } else {
+            command.arg(program);
+        }
 
         for (name, _) in env::vars_os() {
             if ["NIOBE", "NEO"].iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
                 command.env_remove(name);
             }
         }
+        command.envs(self.is_newest().then_some(("NIOBE_IgcDirectory", libraries)));
         share_caches(&mut command, &built("e2e-cache"));
         command.envs(&self.variables);
         command
     }
-}
-
-/// `E2E_ROOT` names another Debian system, whose libraries the bodies then use: its IGC, and its Intel driver.
-fn other_root() -> Option<String> {
-    env::var("E2E_ROOT").ok()
 }
 
 fn share_caches(command: &mut Command, folder: &Path) {

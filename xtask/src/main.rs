@@ -35,7 +35,7 @@ enum Task {
     /// Check the formatting and run the linters
     Lint,
     /// Compile the kernels that the driver embeds
-    Builtins,
+    Builtins(builtins::Builtins),
     /// Make a Debian package in target/debian
     Deb(deb::Deb),
     /// Run piglit's OpenCL tests and compare with the recorded results
@@ -56,7 +56,7 @@ fn main() -> Result<()> {
         Task::Test => test(),
         Task::Bench { filters } => bench(&filters),
         Task::Lint => lint(),
-        Task::Builtins => builtins::build(),
+        Task::Builtins(builtins) => builtins.run(),
         Task::Deb(deb) => deb.run(),
         Task::Piglit(options) => piglit::run(&options),
         Task::Apps(options) => apps::run(&options),

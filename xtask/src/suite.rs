@@ -41,6 +41,9 @@ pub struct Options {
     /// The software GPU
     #[arg(long, value_name = "NAME", default_value = "tgl")]
     gpu: String,
+    /// Use Debian unstable's IGC 2 and Intel driver, as mtl always does; the results lie in tests/expected/GPU-newest
+    #[arg(long)]
+    newest: bool,
     /// Turn strict mode off
     #[arg(long)]
     lenient: bool,
@@ -92,7 +95,7 @@ impl<'a> Session<'a> {
         if tests.is_empty() {
             return Ok(());
         }
-        let logs = niobe_tests::built("logs").join(format!("{}-{column:?}", options.gpu).to_lowercase());
+        let logs = niobe_tests::built("logs").join(format!("{}-{column:?}", options.place()).to_lowercase());
         fs::create_dir_all(&logs)?;
 
         let (started, mut verdicts) = (Instant::now(), Vec::new());
@@ -151,7 +154,7 @@ impl Options {
     }
 
     fn expected(&self, list: &str) -> Result<Expected> {
-        Expected::load(expected::folder().join(format!("{}/{list}.txt", self.gpu)))
+        Expected::load(expected::folder().join(format!("{}/{list}.txt", self.place())))
     }
 
     /// Saves one change at once, so that a long run can be interrupted, and its list edited meanwhile.
@@ -161,6 +164,11 @@ impl Options {
         expected.save()
     }
 
+    /// What the results and logs are filed under.
+    fn place(&self) -> String {
+        format!("{}{}", self.gpu, if self.newest { "-newest" } else { "" })
+    }
+
     fn settings(&self, column: Column) -> Run {
         let driver = match column {
             Column::Niobe => Driver::Niobe,
@@ -168,6 +176,7 @@ impl Options {
         };
         let limit = Duration::from_secs(self.limit);
         let run = Run::new().driver(driver).gpu(&self.gpu).cpu_limit(limit).limit(limit * PATIENCE);
+        let run = if self.newest { run.newest() } else { run };
         if self.lenient { run.lenient() } else { run }
     }
 }

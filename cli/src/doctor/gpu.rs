@@ -7,7 +7,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use niobe_commands::{DeviceInfo, Generation};
+use niobe_commands::{DeviceInfo, Generation, Product};
 use niobe_compiler::Family;
 use niobe_hw::{Adapter, Error, ProbeError};
 
@@ -27,7 +27,7 @@ pub fn check(root: &Path) -> (Vec<Finding>, BTreeSet<Family>) {
     for node in &nodes {
         match Adapter::probe(node) {
             Ok(adapter) => {
-                families.insert(family(adapter.info.generation()));
+                families.insert(family(adapter.info.product));
                 findings.push(describe(&adapter));
             }
             Err(error) => findings.extend(explain_node(root, node, error)),
@@ -51,12 +51,13 @@ fn render_nodes(root: &Path) -> Vec<PathBuf> {
     files::list(&files::under(root, "/dev/dri")).into_iter().filter(is_render_node).collect()
 }
 
-fn family(generation: Generation) -> Family {
-    match generation {
+fn family(product: Product) -> Family {
+    match product.generation() {
         Generation::Gen9 => Family::Gen9,
         Generation::Gen11 => Family::Gen11,
         Generation::Gen12Lp => Family::Gen12Lp,
-        Generation::XeHpg => unreachable!("probing refuses this generation"),
+        Generation::XeHpg if product.is_xe_lpg() => Family::XeLpg,
+        Generation::XeHpg => Family::XeHpg,
     }
 }
 

@@ -79,11 +79,11 @@ pub fn compilers(families: &BTreeSet<Family>) -> Vec<Finding> {
 fn compiler(family: Family) -> Finding {
     let fix = format!("sudo apt install {}", Installation::packages(family));
     let Ok(installation) = Installation::find(family) else {
-        return Finding::error("compiler", format!("no IGC for {family:?} is installed"), fix);
+        return Finding::error("compiler", Installation::absence(family), fix);
     };
     let libraries = [installation.front_end(), installation.back_end()];
     match libraries.iter().try_for_each(|library| try_library(library, "CIFCreateMain")) {
-        Ok(()) => Finding::ok("compiler", format!("{} serves {family:?}", installation.back_end().display())),
+        Ok(()) => Finding::ok("compiler", format!("{} serves {family}", installation.back_end().display())),
         Err(cause) => Finding::error("compiler", format!("IGC does not load: {cause}"), fix),
     }
 }

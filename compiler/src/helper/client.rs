@@ -39,7 +39,7 @@ impl Worker for Helper {
     fn run(&mut self, job: Job) -> Result<Output, BuildError> {
         let process = match self.process.take() {
             Some(process) => process,
-            None => Process::start(self.emulate_doubles).map_err(|error| {
+            None => Process::start(self.installation, self.emulate_doubles).map_err(|error| {
                 BuildError::new(BuildErrorKind::Unavailable, format!("cannot start the compiler's process: {error}"))
             })?,
         };
@@ -56,12 +56,18 @@ struct Process {
 }
 
 impl Process {
-    fn start(emulate_doubles: bool) -> io::Result<Self> {
+    fn start(installation: &Installation, emulate_doubles: bool) -> io::Result<Self> {
         let (socket, helpers_end) = UnixStream::pair()?;
         let limit = Some(Duration::from_secs(flags::CompilerTimeout.get().into())).filter(|limit| !limit.is_zero());
         socket.set_read_timeout(limit)?;
         let printed = system::memory_file()?;
-        let child = Command::new(system::dynamic_loader()?)
+        let own_loader = installation.own_loader();
+        let mut command =
+            Command::new(own_loader.clone().map_or_else(system::dynamic_loader, |(loader, _)| Ok(loader))?);
+        if let Some((_, libraries)) = own_loader {
+            command.arg("--library-path").arg(libraries);
+        }
+        let child = command
             .arg(system::own_library()?)
             // A preloaded library was meant for the application, and may bring another LLVM.
             .env_remove("LD_PRELOAD")

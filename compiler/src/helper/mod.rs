@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::client::Helper;
+pub(crate) use self::system::LOADER;
 use crate::Installation;
 use crate::binary::PRODUCER;
 use crate::igc::InProcess;

@@ -9,7 +9,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-const LOADER: &CStr = c"ld-linux-x86-64.so.2";
+/// The file name of the dynamic loader.
+pub(crate) const LOADER: &CStr = c"ld-linux-x86-64.so.2";
 
 /// The start of glibc's `struct link_map`.
 #[repr(C)]

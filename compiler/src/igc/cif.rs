@@ -195,7 +195,7 @@ unsafe fn create_context(device: Object, slot: usize, version: u64, work: &Trans
 /// # Safety
 /// `device` is an IgcOclDeviceCtx.
 unsafe fn describe_target(device: Object, target: &Target) -> Result<(), Error> {
-    let (family, topology) = (target.product.family() as u64, target.topology);
+    let (family, topology) = (u64::from(target.product.family().core()), target.topology);
     // SAFETY: the device gives a Platform and a GTSystemInfo, whose setters take these types.
     unsafe {
         let platform = call!(device, slot::BACK_END_PLATFORM, (FIRST => u64) -> Option<Object>);

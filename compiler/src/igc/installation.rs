@@ -1,15 +1,17 @@
 //! Finding an IGC that supports a GPU, and telling it from any other, without loading it.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::hash::Hash;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use niobe_debug_flags as flags;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::helper::LOADER;
 use crate::{BuildError, BuildErrorKind, Family};
 
 /// Where Intel's own packages and the distributions put IGC, in the dynamic loader's usual order.
@@ -28,8 +30,8 @@ pub struct Installation {
 impl Installation {
     /// Finds the newest IGC that supports `family`, once for the life of the process. The error names the packages to install.
     pub fn find(family: Family) -> Result<&'static Self, BuildError> {
-        static FOUND: [OnceLock<Installation>; 2] = [const { OnceLock::new() }; 2];
-        let found = &FOUND[usize::from(family == Family::Gen12Lp)];
+        static FOUND: [OnceLock<Installation>; Family::ALL.len()] = [const { OnceLock::new() }; _];
+        let found = &FOUND[family as usize];
         if let Some(installation) = found.get() {
             return Ok(installation);
         }
@@ -39,28 +41,43 @@ impl Installation {
     }
 
     fn search(family: Family) -> Result<Self, BuildError> {
-        // IGC 2 has dropped Gen9 and Gen11, and may abort when asked for them.
-        let majors: &[u32] = if family == Family::Gen12Lp { &[2, 1] } else { &[1] };
         let directories = search_path();
-        let mut candidates = majors.iter().flat_map(|&major| {
+        let mut candidates = majors(family).iter().flat_map(|&major| {
             directories.iter().map(move |directory| Self { directory: directory.into(), major, identity: 0 })
         });
         candidates.find(|candidate| candidate.back_end().exists() && candidate.front_end().exists()).ok_or_else(|| {
-            let packages = Self::packages(family);
             let cause = format!(
-                "Intel's graphics compiler (IGC) is not installed. Install {packages} (Debian, Ubuntu), \
-                 intel-igc (Fedora) or intel-graphics-compiler (Arch), or name its folder in NIOBE_IgcDirectory."
+                "{}. Install {} (Debian, Ubuntu), intel-igc (Fedora) or intel-graphics-compiler (Arch), \
+                 or name its folder in NIOBE_IgcDirectory.",
+                Self::absence(family),
+                Self::packages(family),
             );
             BuildError::new(BuildErrorKind::Unavailable, cause)
         })
     }
 
-    /// The Debian packages that serve `family`.
-    pub fn packages(family: Family) -> &'static str {
-        match family {
-            Family::Gen9 | Family::Gen11 => "libigc1 libigdfcl1",
-            Family::Gen12Lp => "libigc1 libigdfcl1, or libigc2 libigdfcl2",
+    /// Says what is missing when nothing is found for `family`.
+    pub fn absence(family: Family) -> String {
+        match majors(family) {
+            [major] => {
+                format!("Intel's graphics compiler (IGC) is not installed in version {major}, which {family} needs")
+            }
+            _ => "Intel's graphics compiler (IGC) is not installed".into(),
         }
+    }
+
+    /// The Debian packages that serve `family`.
+    pub fn packages(family: Family) -> String {
+        let pairs = majors(family).iter().rev().map(|major| format!("libigc{major} libigdfcl{major}"));
+        pairs.collect::<Vec<_>>().join(", or ")
+    }
+
+    /// The dynamic loader beside IGC and its folder, if IGC was unpacked from another system with its C library.
+    pub fn own_loader(&self) -> Option<(PathBuf, &Path)> {
+        let directory = Path::new(&self.directory);
+        let loader = directory.join(OsStr::from_bytes(LOADER.to_bytes()));
+        let is_foreign = !SYSTEM_DIRECTORIES.iter().any(|system| directory == *system);
+        (is_foreign && loader.exists()).then_some((loader, directory))
     }
 
     /// The library that generates machine code.
@@ -94,6 +111,16 @@ impl Installation {
             variable.hash(hasher);
         }
         hasher.digest128()
+    }
+}
+
+/// The major versions of IGC that support `family`, the best first. IGC 2 may abort when asked for Gen9 or Gen11, and
+/// the IGC 1 of most distributions predates Meteor Lake, for which it makes code all the same.
+fn majors(family: Family) -> &'static [u32] {
+    match family {
+        Family::Gen9 | Family::Gen11 => &[1],
+        Family::Gen12Lp | Family::XeHpg => &[2, 1],
+        Family::XeLpg => &[2],
     }
 }
 

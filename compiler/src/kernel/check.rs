@@ -1,6 +1,6 @@
 //! The checks that let a launch use a kernel's description without checking it again.
 
-use super::{ArgumentKind, CODE_ALIGNMENT, Field, Kernel, REGISTER_SIZE};
+use super::{ARGUMENT_BLOCK_SIZE, ArgumentKind, CODE_ALIGNMENT, Field, Kernel, REGISTER_SIZE};
 use crate::InvalidBinary;
 use crate::error::require;
 
@@ -15,23 +15,32 @@ const MAX_BINDINGS: u32 = 252;
 
 impl Kernel {
     pub(crate) fn check(&self, code_segment_size: u64) -> Result<(), InvalidBinary> {
-        let Self { slm_size, scratch_size, code, .. } = self;
+        let Self { slm_size, code, .. } = self;
+        let scratch_size = self.scratch_size.max(self.private_scratch_size);
         require!(!self.name.is_empty() && !self.name.contains([';', '\0']), "its name cannot be listed");
         require!(*slm_size <= MAX_SLM_SIZE, "it needs {slm_size} bytes of local memory; there are {MAX_SLM_SIZE}");
-        require!(*scratch_size <= MAX_SCRATCH_SIZE, "it needs {scratch_size} bytes of scratch space for each thread");
+        require!(scratch_size <= MAX_SCRATCH_SIZE, "it needs {scratch_size} bytes of scratch space for each thread");
         require!(
             !code.is_empty() && code.start.is_multiple_of(CODE_ALIGNMENT) && u64::from(code.end) <= code_segment_size,
             "its code is misplaced"
         );
         require!(
+            self.local_id_load_size.is_multiple_of(CODE_ALIGNMENT) && self.local_id_load_size < code.end - code.start,
+            "its second entry point is misplaced"
+        );
+        require!(
             matches!(self.simd_size, 8 | 16 | 32)
+                && matches!(self.register_count, 128 | 256)
+                && matches!(self.inline_data_size, 0 | REGISTER_SIZE)
+                && matches!(self.argument_block_size, 0 | ARGUMENT_BLOCK_SIZE)
                 && self.local_id_channels <= 3
                 && (0..3).all(|dimension| self.walk_order.contains(&dimension)),
             "its threads are misdescribed"
         );
         require!(
             self.cross_thread_size.is_multiple_of(REGISTER_SIZE)
-                && self.cross_thread_size <= MAX_PAYLOAD_SIZE - self.per_thread_size(),
+                && (self.inline_data_size..=MAX_PAYLOAD_SIZE - self.per_thread_size())
+                    .contains(&self.cross_thread_size),
             "its arguments do not fit a thread's registers"
         );
         require!(

@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 pub const REGISTER_SIZE: u32 = 32;
 /// The alignment of a kernel's first instruction.
 pub const CODE_ALIGNMENT: u32 = 64;
+/// The room that Intel's driver gives the block of implicit arguments in the indirect data.
+pub(crate) const ARGUMENT_BLOCK_SIZE: u32 = 128;
 
 /// A compiled kernel.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,12 +23,22 @@ pub struct Kernel {
     pub name: String,
     /// The instructions' place in the module's code segment. The start is a multiple of [`CODE_ALIGNMENT`].
     pub code: Range<u32>,
+    /// Where to start if the GPU generates the local ids: the bytes of code that would load them. Zero before Xe-HPG.
+    pub local_id_load_size: u32,
     /// Work-items in a hardware thread: 8, 16 or 32.
     pub simd_size: u32,
+    /// General registers in a hardware thread: 128, or 256 with the large register file.
+    pub register_count: u32,
+    /// Whether the kernel has matrix instructions, which need the systolic mode.
+    pub uses_dpas: bool,
+    /// Whether the kernel must run with the fusion of execution units switched off.
+    pub needs_unfused_eus: bool,
     /// Bytes of local memory that the kernel declares itself. Local arguments go after them.
     pub slm_size: u32,
     /// Bytes of scratch space for each hardware thread, not rounded.
     pub scratch_size: u32,
+    /// The same for the second scratch space, in which Xe-HPG keeps private variables.
+    pub private_scratch_size: u32,
     /// Bytes for each hardware thread of the GPU behind [`Implicit::PrivateBase`].
     pub private_size: u32,
     /// Whether the kernel has a work-group barrier.
@@ -37,6 +49,12 @@ pub struct Kernel {
     pub attributes: Attributes,
     /// Bytes of payload that all threads share: a multiple of [`REGISTER_SIZE`].
     pub cross_thread_size: u32,
+    /// Bytes at the start of that payload which the walker carries itself: zero or one register. The kernel loads
+    /// the rest from the indirect data, and the threads' own payloads from behind that.
+    pub inline_data_size: u32,
+    /// Bytes at the start of the indirect data for the block of [`Implicit::ArgumentBlock`], or zero. From Xe-HPG on,
+    /// called functions find the block there, and read their local ids from the table that it points to.
+    pub argument_block_size: u32,
     /// How many of the local ids x, y and z each thread is given, as 16-bit lanes padded to whole registers.
     pub local_id_channels: u32,
     /// The dimensions in the order in which local ids advance, fastest first.

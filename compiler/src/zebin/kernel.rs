@@ -1,10 +1,13 @@
 //! Turns a kernel's entry in `.ze_info` into a [`Kernel`].
 
 use super::argument::Arguments;
-use super::ze_info::{self, ArgInfo, Function, PayloadArgument};
+use super::ze_info::{self, ArgInfo, ExecutionEnv, Function, PayloadArgument};
 use crate::error::{invalid, require};
 use crate::kernel::{Addressing, Attributes, Field, Implicit, InlineSampler, Kernel, REGISTER_SIZE};
 use crate::{InvalidBinary, Segment};
+
+/// What a thread is given even if its kernel uses fewer.
+const DEFAULT_REGISTER_COUNT: u32 = 128;
 
 /// Everything but the place of the code, and what depends on the build's options.
 pub(super) fn translate(
@@ -17,16 +20,24 @@ pub(super) fn translate(
     }
     let environment = &described.execution_env;
     require!(matches!(environment.simd_size, 8 | 16 | 32), "SIMD{} is not supported", environment.simd_size);
-    let callee_has_barrier = functions.iter().any(|function| function.execution_env.barrier_count != 0);
+    require!(environment.slm_alloc_mode == 0, "local arguments that the driver must move are not supported");
+    let callees = functions.iter().filter(|_| environment.has_stack_calls).map(|function| &function.execution_env);
+    let anywhere = |has: fn(&ExecutionEnv) -> bool| has(environment) || callees.clone().any(has);
+    let inline_data_size = u32::from(environment.inline_data_payload_size);
     let payload_end = described.payload_arguments.iter().filter_map(field).map(|field| field.range().end).max();
 
     let mut kernel = Kernel {
         name: described.name.clone(),
         simd_size: environment.simd_size,
+        register_count: environment.grf_count.max(DEFAULT_REGISTER_COUNT),
+        local_id_load_size: environment.offset_to_skip_per_thread_data_load,
+        uses_dpas: anywhere(|environment| environment.has_dpas),
+        needs_unfused_eus: anywhere(|environment| environment.require_disable_eufusion),
         slm_size: environment.slm_size,
-        uses_barrier: environment.barrier_count != 0 || (environment.has_stack_calls && callee_has_barrier),
+        uses_barrier: anywhere(|environment| environment.barrier_count != 0),
         attributes: attributes(described),
-        cross_thread_size: (payload_end.unwrap_or(0) as u32).next_multiple_of(REGISTER_SIZE),
+        cross_thread_size: (payload_end.unwrap_or(0) as u32).max(inline_data_size).next_multiple_of(REGISTER_SIZE),
+        inline_data_size,
         local_id_channels: local_id_channels(described)?,
         walk_order: walk_order(&environment.work_group_walk_order_dimensions),
         inline_samplers: described.inline_samplers.iter().map(inline_sampler).collect::<Result<_, _>>()?,
@@ -89,6 +100,7 @@ fn add_memory(kernel: &mut Kernel, described: &ze_info::Kernel) -> Result<(), In
         match (buffer.r#type.as_str(), buffer.slot) {
             ("global", 0) => kernel.private_size = size,
             ("scratch", 0) => kernel.scratch_size = size,
+            ("scratch", 1) => kernel.private_scratch_size = size,
             (kind, slot) => return Err(invalid!("per-thread memory of type {kind} in slot {slot} is not supported")),
         }
     }

@@ -1,6 +1,6 @@
 //! Packs a zebin's sections into a module's three segments, and resolves its symbols to places in them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use object::elf::{FileHeader64, Rela64, SHT_NOBITS, SHT_SYMTAB};
@@ -9,7 +9,7 @@ use object::{LittleEndian as Le, SectionIndex, SymbolIndex};
 
 use crate::elf::Elf;
 use crate::error::{invalid, require};
-use crate::kernel::CODE_ALIGNMENT;
+use crate::kernel::{ARGUMENT_BLOCK_SIZE, CODE_ALIGNMENT, Kernel};
 use crate::module::{AddressPart, MAX_SEGMENT_SIZE, Relocation, SegmentImage};
 use crate::{InvalidBinary, Segment};
 
@@ -22,11 +22,41 @@ struct Place {
     range: Range<u32>,
 }
 
+impl Place {
+    /// Where in the segment `entry` writes its `size` bytes.
+    fn locate(&self, entry: &Rela64<Le>, size: usize) -> Result<u32, InvalidBinary> {
+        let offset = entry.r_offset.get(Le).saturating_add(self.range.start.into());
+        require!(offset.saturating_add(size as u64) <= self.range.end.into(), "a relocation lies outside its section");
+        Ok(offset as u32)
+    }
+}
+
+/// A `u32` in a kernel's prologue, which loads the payload, that says how the driver lays out the indirect data.
+#[derive(Clone, Copy)]
+enum PayloadOffset {
+    /// Where the shared payload starts.
+    CrossThread,
+    /// How far behind that the threads' own payloads start.
+    PerThread,
+}
+
+impl PayloadOffset {
+    fn of(relocation_type: u32, symbol: &[u8]) -> Option<Self> {
+        match (relocation_type, symbol) {
+            (4, _) | (_, b"__INTEL_PER_THREAD_OFF") => Some(Self::PerThread),
+            (_, b"__INTEL_PATCH_CROSS_THREAD_OFFSET_OFF_R0") => Some(Self::CrossThread),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Layout<'a> {
     segments: [SegmentImage; 3],
     places: HashMap<SectionIndex, Place>,
     kernels: HashMap<&'a [u8], Range<u32>>,
+    /// By their places in the code.
+    payload_offsets: BTreeMap<u32, PayloadOffset>,
 }
 
 fn segment_of(section_name: &[u8]) -> Option<Segment> {
@@ -92,7 +122,7 @@ impl<'a> Layout<'a> {
     }
 
     /// The relocations of all sections that were placed. Those of debug information are left out.
-    pub fn relocations(&self, elf: &Elf<'_>) -> Result<Vec<Relocation>, InvalidBinary> {
+    pub fn relocations(&mut self, elf: &Elf<'_>) -> Result<Vec<Relocation>, InvalidBinary> {
         let symbols = elf.sections.symbols(Le, elf.bytes, SHT_SYMTAB)?;
         let mut relocations = Vec::new();
         for section in elf.sections.iter() {
@@ -100,10 +130,32 @@ impl<'a> Layout<'a> {
             let without_addends = section.rel(Le, elf.bytes)?.map_or(&[][..], |(entries, _)| entries);
             let with_addends = section.rela(Le, elf.bytes)?.map_or(&[][..], |(entries, _)| entries);
             for entry in without_addends.iter().map(|&entry| Rela64::from(entry)).chain(with_addends.iter().copied()) {
-                relocations.push(self.relocation(place, &entry, &symbols)?);
+                let symbol = symbols.symbol(SymbolIndex(entry.r_sym(Le, false) as usize));
+                let name = symbol.and_then(|symbol| symbols.symbol_name(Le, symbol)).unwrap_or_default();
+                match PayloadOffset::of(entry.r_type(Le, false).0, name).filter(|_| place.segment == Segment::Code) {
+                    Some(value) => drop(self.payload_offsets.insert(place.locate(&entry, size_of::<u32>())?, value)),
+                    None => relocations.push(self.relocation(place, &entry, &symbols)?),
+                }
             }
         }
         Ok(relocations)
+    }
+
+    /// Writes the offsets that [`Layout::relocations`] found into the prologue of a checked `kernel`.
+    pub fn describe_payload(&mut self, kernel: &mut Kernel, has_stack_calls: bool) {
+        let code = &mut self.segments[Segment::Code as usize].bytes;
+        for (&place, offset) in self.payload_offsets.range(kernel.code.clone()) {
+            let value = match offset {
+                PayloadOffset::PerThread => kernel.cross_thread_size - kernel.inline_data_size,
+                PayloadOffset::CrossThread => {
+                    kernel.argument_block_size = if has_stack_calls { ARGUMENT_BLOCK_SIZE } else { 0 };
+                    kernel.argument_block_size
+                }
+            };
+            if let Some(bytes) = code.get_mut(place as usize..).and_then(<[u8]>::first_chunk_mut) {
+                *bytes = value.to_le_bytes();
+            }
+        }
     }
 
     fn relocation(
@@ -118,9 +170,7 @@ impl<'a> Layout<'a> {
             3 => AddressPart::High,
             other => return Err(invalid!("relocation type {other} is not supported")),
         };
-        let offset = entry.r_offset.get(Le).saturating_add(place.range.start.into());
-        let inside = offset.saturating_add(part.bytes().len() as u64) <= place.range.end.into();
-        require!(inside, "a relocation lies outside its section");
+        let offset = place.locate(entry, part.bytes().len())?;
 
         let index = SymbolIndex(entry.r_sym(Le, false) as usize);
         let symbol = symbols.symbol(index)?;
@@ -131,7 +181,7 @@ impl<'a> Layout<'a> {
         let target_offset = (symbol.st_value(Le).wrapping_add(home.range.start.into()))
             .wrapping_add_signed(entry.r_addend.get(Le))
             .wrapping_add(self.stored_addend(place.segment, offset as usize, part));
-        Ok(Relocation { segment: place.segment, offset: offset as u32, part, target: home.segment, target_offset })
+        Ok(Relocation { segment: place.segment, offset, part, target: home.segment, target_offset })
     }
 
     /// A pointer in data already holds an offset from its symbol; an instruction holds only a placeholder.

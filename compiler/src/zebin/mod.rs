@@ -25,7 +25,8 @@ pub(crate) fn translate(bytes: &[u8], uniform_work_groups: bool) -> Result<Vec<u
     let elf = Elf::parse(bytes)?;
     // A program without kernels has no description.
     let info = elf.section_named(".ze_info").map(ZeInfo::parse).transpose()?.unwrap_or_default();
-    let layout = Layout::new(&elf)?;
+    let mut layout = Layout::new(&elf)?;
+    let relocations = layout.relocations(&elf)?;
 
     let declarations: HashMap<_, _> = info.kernels_misc_info.iter().map(|misc| (&misc.name, &misc.args_info)).collect();
     let mut kernels = Vec::new();
@@ -36,11 +37,11 @@ pub(crate) fn translate(bytes: &[u8], uniform_work_groups: bool) -> Result<Vec<u
             kernel.code = layout.code_of(name).ok_or_else(|| invalid!("it has no code"))?;
             kernel.uniform_work_groups = uniform_work_groups;
             kernel.check(layout.code_size())?;
+            layout.describe_payload(&mut kernel, described.execution_env.has_stack_calls);
             Ok(kernel)
         });
         kernels.push(translated.map_err(|error| invalid!("kernel {name}: {error}"))?);
     }
-    let relocations = layout.relocations(&elf)?;
     Parts { segments: layout.into_segments(), relocations, kernels }.store()
 }
 
@@ -49,7 +50,7 @@ pub(crate) fn check_target(elf: &Elf<'_>, target: &Target) -> Result<(), Invalid
     let note = |kind| elf.compatibility_note(kind).filter(|&value| value != 0);
     let suits = match (note(NOTE_PRODUCT), note(NOTE_FAMILY)) {
         (Some(product), _) => product == target.product as u32,
-        (None, family) => family == Some(target.product.family() as u32),
+        (None, family) => family == Some(target.product.family().core()),
     };
     require!(suits, "the binary is not for {:?}", target.product);
 

@@ -32,7 +32,7 @@ static ZEBIN: LazyLock<Bytes> = LazyLock::new(|| {
     let job = || Job {
         target,
         options: options.back_end(),
-        internal_options: options.internal(&target, Language::new(target.product)),
+        internal_options: options.internal(&target, Language::new(target)),
         step: Step::FrontEnd { source: SOURCE.into(), headers: Vec::new() },
     };
     let mut igc = InProcess(Installation::find(Family::Gen12Lp).unwrap().clone());
@@ -100,7 +100,7 @@ fn a_pointer_among_the_globals_is_relocated_with_its_offset() {
 
 #[test]
 fn every_family_compiles_and_a_stateless_kernel_binds_no_buffer() {
-    for family in [Family::Gen9, Family::Gen11, Family::Gen12Lp] {
+    for family in [Family::Gen9, Family::Gen11, Family::Gen12Lp, Family::XeHpg] {
         let source = "kernel void k(global int *out) { out[get_global_id(0)] = 1; }";
         let module = Module::load(build_embedded(family, source, "", BufferAccess::Stateless).unwrap()).unwrap();
         let kernel = module.kernel(0).unwrap();

@@ -65,11 +65,17 @@ pub(super) struct UserAttributes {
 #[serde(default)]
 pub(super) struct ExecutionEnv {
     pub barrier_count: u32,
+    pub grf_count: u32,
     pub has_4gb_buffers: bool,
+    pub has_dpas: bool,
     pub has_stack_calls: bool,
+    pub inline_data_payload_size: u16,
+    pub offset_to_skip_per_thread_data_load: u32,
+    pub require_disable_eufusion: bool,
     pub required_sub_group_size: Option<u32>,
     pub required_work_group_size: Option<[u32; 3]>,
     pub simd_size: u32,
+    pub slm_alloc_mode: u32,
     pub slm_size: u32,
     pub work_group_walk_order_dimensions: Vec<u8>,
 }

@@ -111,6 +111,8 @@ impl Builtins {
             Family::Gen9 => include_bytes!("gen9.bin"),
             Family::Gen11 => include_bytes!("gen11.bin"),
             Family::Gen12Lp => include_bytes!("gen12lp.bin"),
+            Family::XeHpg => include_bytes!("xe_hpg.bin"),
+            Family::XeLpg => include_bytes!("xe_lpg.bin"),
         };
         let module =
             Module::load(stored).map_err(|error| error!(CL_OUT_OF_RESOURCES, "the built-in kernels: {error}"))?;

@@ -1,0 +1,80 @@
+//! IGC 2 and Intel's newest driver, which Debian 12 lacks, unpacked from Debian unstable into cargo's target folder.
+//!
+//! They need that system's C library too, so whatever loads them runs under its dynamic loader. Nothing is installed,
+//! and no privilege is needed. The first use downloads the packages; deleting the folder brings them up to date.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::Outcome;
+
+/// Intel's driver depends on all the rest.
+const PACKAGE: &str = "intel-opencl-icd";
+const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+const DEFAULT_MIRROR: &str = "http://deb.debian.org/debian";
+
+/// The folder of the libraries. `E2E_ROOT` names a system to use in place of a download.
+pub fn libraries() -> &'static Path {
+    static LIBRARIES: LazyLock<PathBuf> = LazyLock::new(|| {
+        let root = std::env::var_os("E2E_ROOT").map_or_else(unpacked, |root| Ok(root.into()));
+        root.expect("Debian unstable's packages can be unpacked").join("usr/lib/x86_64-linux-gnu")
+    });
+    &LIBRARIES
+}
+
+/// The words to put before a program's path, so that it can load these libraries.
+pub fn launcher() -> [PathBuf; 3] {
+    [libraries().join("ld-linux-x86-64.so.2"), "--library-path".into(), libraries().into()]
+}
+
+fn unpacked() -> io::Result<PathBuf> {
+    let folder = crate::run::profile_folder().parent().expect("a profile's folder lies in the target folder");
+    let root = folder.join("debian-unstable");
+    let lock = File::create(root.with_extension("lock"))?;
+    lock.lock()?;
+    if !root.exists() {
+        eprintln!("Unpacking Debian unstable's {PACKAGE} into {}", root.display());
+        let work = tempfile::tempdir_in(folder)?;
+        let partial = work.path().join("root");
+        for package in download(work.path())? {
+            Outcome::of(Command::new("dpkg-deb").arg("--extract").args([&package, &partial])).passed();
+        }
+        fs::rename(partial, &root)?;
+    }
+    Ok(root)
+}
+
+/// Has apt fetch and verify the packages as for an empty system, whose state it keeps in `work`.
+fn download(work: &Path) -> io::Result<Vec<PathBuf>> {
+    let [sources, status, lists, archives] =
+        ["sources.list", "status", "lists", "archives"].map(|name| work.join(name));
+    fs::write(&sources, format!("deb [arch=amd64 signed-by={KEYRING}] {} unstable main\n", mirror()))?;
+    fs::write(&status, "")?;
+    [&lists, &archives].iter().try_for_each(|folder| fs::create_dir_all(folder.join("partial")))?;
+    let places = [
+        ("Etc::SourceList", sources.as_path()),
+        ("Etc::SourceParts", "/dev/null".as_ref()),
+        ("State::Status", &status),
+        ("State::Lists", &lists),
+        ("State", work),
+        ("Cache", work),
+    ];
+    for task in [&["update", "--error-on=any"][..], &["install", "--download-only", "--no-install-recommends", PACKAGE]]
+    {
+        let places = places.map(|(name, path)| format!("--option=Dir::{name}={}", path.display()));
+        Outcome::of(Command::new("apt-get").args(["--yes", "--option=Debug::NoLocking=true"]).args(places).args(task))
+            .passed();
+    }
+    let mut packages = fs::read_dir(archives)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    packages.retain(|path| path.extension().is_some_and(|extension| extension == "deb"));
+    Ok(packages)
+}
+
+/// The Debian mirror that this system uses.
+fn mirror() -> String {
+    let query = ["indextargets", "--format=$(REPO_URI)", "Origin: Debian", "Label: Debian"];
+    Outcome::of(Command::new("apt-get").args(query)).stdout.lines().next().unwrap_or(DEFAULT_MIRROR).into()
+}
