@@ -224,7 +224,7 @@ fn execute(strategy: Strategy, instruction: &Instruction, gang: &[Box<Thread>]) 
     let lowering = Lowering::new(&mut steps, strategy, gang[0].float_mode(), 0, instruction);
     match &instruction.operation {
         Operation::Alu(alu) => lowering.alu(alu)?,
-        Operation::Send(send) => lowering.send(send)?,
+        Operation::Send(send) => lowering.send(Isa::XeHpg, send)?,
         _ => unreachable!("only these two kinds are generated"),
     }
 

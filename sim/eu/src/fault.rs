@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Binding;
+
 /// The instruction and the work-group that something happened in.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Site {
@@ -72,10 +74,10 @@ pub struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Mistake {
     /// Hardware reads zero and drops writes past the end of a buffer's surface.
-    #[error("offset {offset} is outside the {size}-byte buffer at binding table index {index}")]
+    #[error("offset {offset} is outside the {size}-byte buffer at {binding}")]
     BufferOutOfBounds {
-        /// The buffer's binding table index.
-        index: u8,
+        /// The buffer.
+        binding: Binding,
         /// The offset of the access.
         offset: u64,
         /// The size of the buffer.

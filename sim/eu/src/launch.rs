@@ -2,6 +2,7 @@
 //!
 //! Addresses are absolute 48-bit GPU addresses and sizes are decoded, unless a field says otherwise.
 
+use std::fmt;
 use std::ops::{AddAssign, Range};
 
 use niobe_isa::Isa;
@@ -137,6 +138,27 @@ pub struct Scratch {
     pub offset: u64,
     /// The bytes for each thread id: a power of two from 1 KiB.
     pub per_thread: u32,
+}
+
+/// How a message names its surface.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binding {
+    /// By an index into the binding table.
+    Table(u8),
+    /// By its state's offset from the surface state base.
+    State(u32),
+    /// By its state's offset from the bindless surface state base.
+    Bindless(u32),
+}
+
+impl fmt::Display for Binding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Table(index) => write!(f, "binding table index {index}"),
+            Self::State(offset) => write!(f, "surface state offset {offset:#x}"),
+            Self::Bindless(offset) => write!(f, "bindless offset {offset:#x}"),
+        }
+    }
 }
 
 /// Checks that cost time and are off by default.

@@ -17,6 +17,7 @@ mod equivalence;
 mod fault;
 mod launch;
 mod lower;
+mod matrix;
 mod memory;
 mod message;
 mod payload;
@@ -28,7 +29,7 @@ mod wave;
 pub use dispatch::ExecutionUnits;
 pub use fault::{Cause, Fault, Finding, Mistake, Site};
 pub use launch::{
-    Access, Bases, Checks, Counters, Descriptor, Launch, LocalIds, Path, Report, Scratch, ThreadData, Walker,
+    Access, Bases, Binding, Checks, Counters, Descriptor, Launch, LocalIds, Path, Report, Scratch, ThreadData, Walker,
 };
 pub use memory::{AddressSpace, Mapping};
 pub use niobe_isa::Isa;

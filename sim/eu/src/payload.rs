@@ -83,6 +83,7 @@ impl<'a> Payload<'a> {
         let all_lanes = u32::MAX >> (u32::BITS - walker.simd_width);
         let lanes = if index + 1 == walker.threads_per_group { all_lanes & walker.right_mask } else { all_lanes };
         thread.start(descriptor.kernel_start, lanes);
+        thread.index = index as u8;
         thread.ignored_control = if descriptor.keep_denormals { 0 } else { FloatMode::KEEP_SINGLE_DENORMALS };
 
         let (r0, place) = self.identity(thread, index);

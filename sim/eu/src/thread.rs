@@ -22,7 +22,9 @@ pub struct Thread {
     pub group_in_wave: u8,
     /// The id of that work-group.
     pub group: [u32; 3],
-    /// The thread's id in the GPU. Those of a work-group are consecutive.
+    /// The thread's position in that work-group.
+    pub index: u8,
+    /// The thread's id in the GPU.
     pub id: u32,
     /// The bits of `cr0.0` that the interface descriptor overrides with zero.
     pub ignored_control: u32,

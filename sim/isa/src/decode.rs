@@ -153,7 +153,7 @@ impl Decoder {
         Ok(Alu {
             op,
             condition,
-            saturate: control.saturate.is_set(self.word),
+            saturate: control.saturate.is_set(self.word) && !matches!(op, AluOp::Bfn(_)),
             writes_accumulator: control.accumulator_or_branch.is_set(self.word),
             destination,
             sources,

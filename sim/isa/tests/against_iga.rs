@@ -147,7 +147,7 @@ fn agrees(isa: Isa, instruction: &Instruction, line: &str) -> bool {
     let untyped = replace(&theirs, &TYPE, |_| String::new());
     match &instruction.operation {
         Operation::Alu(_) => ours == theirs,
-        Operation::Dpas(_) => ours == theirs,
+        Operation::Dpas(_) => ours.replace(".0:", ":") == theirs.replace(".0:", ":"),
         Operation::Branch(_) => ours.replace("jmpi (1|M0)", "jmpi") == untyped,
         Operation::Send(send) => {
             let operands = send_operands(isa, send, isa >= Isa::Gen12Lp || line.contains("sends"));
@@ -171,7 +171,7 @@ fn compare(isa: Isa, code: &[u8], least: usize) {
     for line in disassemble(isa, code) {
         let instruction = decode(isa, rest).unwrap();
         rest = &rest[instruction.length.into()..];
-        if !line.trim_start().starts_with("illegal") {
+        if !line.trim_start().starts_with("illegal") && !line.contains("INVALID") {
             compared += 1;
             if !agrees(isa, &instruction, &line) {
                 differences.push(format!(

@@ -56,8 +56,8 @@ pub unsafe trait Environment {
     /// The GPU's generation, which decides what some fields of a state mean.
     fn generation(&self) -> Generation;
 
-    /// The RENDER_SURFACE_STATE that entry `index` of the binding table points at.
-    fn surface_state(&self, index: u8) -> Result<[u32; 16], Self::Error>;
+    /// The RENDER_SURFACE_STATE of the surface that the message names.
+    fn surface_state(&self) -> Result<[u32; 16], Self::Error>;
 
     /// Sixteen bytes of the dynamic state heap.
     fn dynamic_state(&self, offset: u32) -> Result<[u32; 4], Self::Error>;

@@ -13,6 +13,8 @@ pub enum Unit {
     Sampler,
     /// The second data cache port, for its typed and media block messages.
     DataPort1,
+    /// The typed port of Xe-HPG's load/store cache.
+    Typed,
 }
 
 /// The message types of the sampler.
@@ -33,6 +35,13 @@ mod port_type {
     pub const TYPED_WRITE: u32 = 0x0D;
 }
 
+/// The opcodes of the load/store cache.
+mod opcode {
+    pub const LOAD_CHANNELS: u32 = 0x02;
+    pub const STORE_CHANNELS: u32 = 0x06;
+    pub const STORE_CHANNELS_UNCOMPRESSED: u32 = 0x20;
+}
+
 /// The fields of a message descriptor.
 #[derive(Clone, Copy)]
 struct Descriptor(u32);
@@ -40,9 +49,6 @@ struct Descriptor(u32);
 impl Descriptor {
     const fn field(self, low: u32, bits: u32) -> u32 {
         self.0 >> low & ((1 << bits) - 1)
-    }
-    const fn surface(self) -> u8 {
-        self.field(0, 8) as u8
     }
     const fn header_size(self) -> usize {
         self.field(19, 1) as usize * REGISTER
@@ -70,6 +76,15 @@ impl Descriptor {
     }
     const fn line_stride_override(self) -> bool {
         self.field(10, 1) != 0
+    }
+    const fn opcode(self) -> u32 {
+        self.field(0, 6)
+    }
+    const fn has_doublewords(self) -> bool {
+        self.field(9, 3) == 2
+    }
+    const fn enabled_channels(self) -> u32 {
+        self.field(12, 4)
     }
 }
 
@@ -155,11 +170,13 @@ impl<'e> Message<'e> {
         environment: &'e E,
     ) -> Result<Self, E::Error> {
         let descriptor = Descriptor(descriptor);
-        Error::require(payload.len() >= descriptor.header_size(), "a message is shorter than its header")?;
+        let has_header = unit == Unit::Typed || payload.len() >= descriptor.header_size();
+        Error::require(has_header, "a message is shorter than its header")?;
         let work = match unit {
             Unit::Sampler if descriptor.sampler_type() == sampler_type::CACHE_FLUSH => None,
             Unit::Sampler => Some(prepare_sampler(descriptor, payload, environment)?),
             Unit::DataPort1 => Some(prepare_port(descriptor, environment)?),
+            Unit::Typed => Some(prepare_typed(descriptor, environment)?),
         };
         Ok(Self { work })
     }
@@ -195,7 +212,7 @@ fn prepare_sampler<'e, E: Environment>(
         (table, disabled_channels) = (pointer & !0x1F, control >> 12 & 0xF);
     }
 
-    let surface = Surface::open(environment, descriptor.surface(), Usage::Read)?;
+    let surface = Surface::open(environment, Usage::Read)?;
     Error::refuse(halves && surface.texel.numeric.is_integer(), "a 16-bit return from an integer format")?;
     let sampler = || Sampler::open(environment, table, descriptor.sampler(), &surface);
     let action = match descriptor.sampler_type() {
@@ -229,10 +246,34 @@ fn prepare_port<E: Environment>(
         Error::refuse(descriptor.slot_group() == 0, "a typed message of sixteen lanes")?;
     }
 
-    let surface = Surface::open(environment, descriptor.surface(), usage)?;
-    let partial = surface.channel_of[..surface.components].iter().any(|channel| disabled_channels >> channel & 1 != 0);
+    prepare_access(action, usage, Shape { header_size, lanes: 8, disabled_channels, halves: false }, environment)
+}
+
+fn prepare_typed<E: Environment>(
+    descriptor: Descriptor,
+    environment: &E,
+) -> Result<(Action, Shape, Surface<'_>), E::Error> {
+    let (action, usage) = match descriptor.opcode() {
+        opcode::LOAD_CHANNELS => (Action::Load(Order::TYPED), Usage::Read),
+        opcode::STORE_CHANNELS | opcode::STORE_CHANNELS_UNCOMPRESSED => (Action::Store, Usage::Write),
+        other => Err(Error::NotModelled(format!("operation {other:#x} on a typed surface")))?,
+    };
+    Error::refuse(!descriptor.has_doublewords(), "a typed message whose channels are not doublewords")?;
+    let shape = Shape { header_size: 0, lanes: 8, disabled_channels: !descriptor.enabled_channels(), halves: false };
+    prepare_access(action, usage, shape, environment)
+}
+
+fn prepare_access<E: Environment>(
+    action: Action,
+    usage: Usage,
+    shape: Shape,
+    environment: &E,
+) -> Result<(Action, Shape, Surface<'_>), E::Error> {
+    let surface = Surface::open(environment, usage)?;
+    let partial =
+        surface.channel_of[..surface.components].iter().any(|channel| shape.disabled_channels >> channel & 1 != 0);
     Error::refuse(usage == Usage::Write && partial, "a typed write to part of a texel")?;
-    Ok((action, Shape { header_size, lanes: 8, disabled_channels, halves: false }, surface))
+    Ok((action, shape, surface))
 }
 
 /// The position that a message's parameters give. Coordinates that the surface has no axis for are ignored.

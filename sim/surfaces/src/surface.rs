@@ -75,9 +75,9 @@ pub struct Surface<'e> {
 }
 
 impl<'e> Surface<'e> {
-    /// Maps the surface at `index` in the binding table.
-    pub fn open<E: Environment>(environment: &'e E, index: u8, usage: Usage) -> Result<Self, E::Error> {
-        let state = RenderSurfaceState(environment.surface_state(index)?);
+    /// Maps the message's surface.
+    pub fn open<E: Environment>(environment: &'e E, usage: Usage) -> Result<Self, E::Error> {
+        let state = RenderSurfaceState(environment.surface_state()?);
         let format = format(&state, usage)?;
         let texel = format.texel();
         let geometry = Geometry::decode(&state, environment.generation(), texel, usage)?;

@@ -33,7 +33,7 @@ unsafe impl Environment for Rig {
         Generation::Gen12Lp
     }
 
-    fn surface_state(&self, _: u8) -> Result<[u32; 16], Error> {
+    fn surface_state(&self) -> Result<[u32; 16], Error> {
         Ok(self.state.0)
     }
 

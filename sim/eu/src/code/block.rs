@@ -70,14 +70,22 @@ impl Block {
         Ok(match &instruction.operation {
             Operation::Alu(alu) if is_completed_by_mach(alu, function.instructions_from(self.end)) => Exit::FallThrough,
             Operation::Alu(alu) => {
+                if let Location::Direct { register: Register::General(number), .. } = alu.destination.location
+                    && usize::from(number) >= function.registers
+                {
+                    return Err(Cause::Invalid(format!("a thread has only {} registers", function.registers)));
+                }
                 lowering.alu(alu)?;
                 let sets_mode =
                     matches!(alu.destination.location, Location::Direct { register: Register::Control, .. });
                 if sets_mode { Exit::ModeChange } else { Exit::FallThrough }
             }
-            Operation::Dpas(_) => Exit::Fail(Cause::NotModelled("dpas".into())),
+            Operation::Dpas(dpas) => {
+                lowering.dpas(dpas)?;
+                Exit::FallThrough
+            }
             Operation::Send(send) => {
-                lowering.send(send)?;
+                lowering.send(function.isa, send)?;
                 self.messages += 1;
                 if send.end_of_thread { Exit::End } else { Exit::FallThrough }
             }

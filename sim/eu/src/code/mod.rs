@@ -17,7 +17,7 @@ pub use block::{Block, Exit};
 use crate::arithmetic::FloatMode;
 use crate::lower::Strategy;
 use crate::memory::{Port, Window};
-use crate::{Cause, Path};
+use crate::{Cause, Launch, Path};
 
 /// Instructions are aligned to the length of a compacted one.
 const ALIGNMENT: usize = 8;
@@ -28,6 +28,8 @@ const CACHE_LIMIT: usize = 4 << 20;
 /// The code that one entry point reaches without a call.
 pub struct Function {
     isa: Isa,
+    /// The general registers of the threads that run it.
+    registers: usize,
     strategy: Strategy,
     /// The entry point, in bytes from the instruction base.
     start: u32,
@@ -39,7 +41,8 @@ pub struct Function {
 }
 
 impl Function {
-    fn scan(isa: Isa, strategy: Strategy, start: u32, memory: Window) -> Self {
+    fn scan(launch: &Launch, strategy: Strategy, start: u32, memory: Window) -> Self {
+        let (isa, registers) = (launch.isa, launch.registers());
         let (mut bytes, mut distances, mut furthest) = (Vec::new(), Vec::new(), 0);
         loop {
             let position = bytes.len() as i64;
@@ -64,7 +67,15 @@ impl Function {
         for distance in distances.into_iter().filter(|distance| (0..bytes.len() as i64).contains(distance)) {
             targets[distance as usize / ALIGNMENT] = true;
         }
-        Self { isa, strategy, start, bytes, targets, blocks: (0..positions).map(|_| OnceLock::new()).collect() }
+        Self {
+            isa,
+            registers,
+            strategy,
+            start,
+            bytes,
+            targets,
+            blocks: (0..positions).map(|_| OnceLock::new()).collect(),
+        }
     }
 
     fn is_in(&self, memory: Window) -> bool {
@@ -140,8 +151,8 @@ pub struct Cache {
 
 #[derive(Default)]
 struct Functions {
-    /// By instruction set, instruction base and entry point.
-    by_entry: FxHashMap<(Isa, u64, u32), Arc<Function>>,
+    /// By instruction set, register count, instruction base and entry point.
+    by_entry: FxHashMap<(Isa, usize, u64, u32), Arc<Function>>,
     bytes_added: usize,
 }
 
@@ -150,19 +161,20 @@ impl Cache {
         if !ip.is_multiple_of(ALIGNMENT as u32) {
             return Err(Cause::Invalid("a branch leads to an unaligned address".into()));
         }
-        let (isa, base) = (port.launch.isa, port.launch.bases.instruction);
-        let address = base + u64::from(ip);
+        let launch = port.launch;
+        let key = (launch.isa, launch.registers(), launch.bases.instruction, ip);
+        let address = launch.bases.instruction + u64::from(ip);
         let memory = port.memory.starting_at(address, ALIGNMENT as u64, false)?;
         let mut functions = self.functions.lock();
-        let function = match functions.by_entry.get(&(isa, base, ip)).filter(|function| function.is_in(memory)) {
+        let function = match functions.by_entry.get(&key).filter(|function| function.is_in(memory)) {
             Some(function) => Arc::clone(function),
             None => {
                 if functions.bytes_added > CACHE_LIMIT {
                     *functions = Functions::default();
                 }
-                let function = Arc::new(Function::scan(isa, self.strategy, ip, memory));
+                let function = Arc::new(Function::scan(launch, self.strategy, ip, memory));
                 functions.bytes_added += function.bytes.len();
-                functions.by_entry.insert((isa, base, ip), Arc::clone(&function));
+                functions.by_entry.insert(key, Arc::clone(&function));
                 function
             }
         };

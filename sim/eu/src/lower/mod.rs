@@ -32,14 +32,15 @@ mod float;
 mod integer;
 mod operand;
 
-use niobe_isa::{Alu, AluOp, Destination, Instruction, Location, Register, Source, SourceKind};
+use niobe_isa::{Alu, AluOp, Destination, Dpas, Instruction, Isa, Location, Register, Source, SourceKind};
 
 pub use flags::{PredicateBits, flag_slot};
 pub use operand::register_slot;
 
 use crate::Cause;
 use crate::arithmetic::FloatMode;
-use crate::message;
+use crate::matrix::MatrixProduct;
+use crate::message::Sender;
 use crate::registers::Slot;
 use crate::step::{Compiled, Domain, Enable, Input, LANES, Lane, Map, Output, Place, Portable, SlowMap, Step, Tier};
 
@@ -122,10 +123,19 @@ impl<'a> Lowering<'a> {
         Self { steps, strategy, mode, ip, instruction, lanes: 0..0, enable: Enable::ALL, temporaries: 0, latest: None }
     }
 
-    pub fn send(mut self, send: &niobe_isa::Send) -> Result<()> {
+    pub fn send(mut self, isa: Isa, send: &niobe_isa::Send) -> Result<()> {
         let mask = self.predicated_mask(false)?;
         self.begin_half(0, mask);
-        let work = message::compile(self.strategy, self.instruction, send)?;
+        let Instruction { lanes, no_mask, .. } = *self.instruction;
+        let work = Sender { isa, strategy: self.strategy, ip: self.ip, send: *send, lanes, no_mask }.compile()?;
+        self.push(work, Output { slot: Slot::GENERAL, enable: self.enable });
+        Ok(())
+    }
+
+    pub fn dpas(mut self, dpas: &Dpas) -> Result<()> {
+        let mask = self.predicated_mask(false)?;
+        self.begin_half(0, mask);
+        let work = self.strategy.tier.compile(MatrixProduct::new(dpas, self.instruction.lanes)?);
         self.push(work, Output { slot: Slot::GENERAL, enable: self.enable });
         Ok(())
     }

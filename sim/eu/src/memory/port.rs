@@ -1,14 +1,17 @@
 //! How one host thread's messages reach memory: surfaces, address translation, and what strict mode notes.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use bytemuck::Pod;
 use niobe_commands::{RenderSurfaceState, SurfaceType};
+use rustc_hash::FxHashMap;
 
 use super::record::Recorder;
 use super::{ADDRESS_MASK, AddressSpace, Window};
+use crate::step::Compiled;
 use crate::thread::Thread;
-use crate::{Access, Cause, Checks, Launch, Mistake, Path};
+use crate::{Access, Binding, Cause, Checks, Isa, Launch, Mistake, Path};
 
 /// A view is smaller than 4 GiB, so that 32-bit offsets reach all of it and `u32::MAX` is outside it.
 const LARGEST_VIEW: u64 = u32::MAX as u64;
@@ -19,8 +22,8 @@ const SURFACE_STATE_ALIGNMENT: u32 = 64;
 /// What the addresses of a message refer to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
-    /// Offsets into the buffer with this binding table index.
-    Buffer(u8),
+    /// Offsets into a buffer, or into the thread's part of a scratch surface.
+    Buffer(Binding),
     /// Offsets into the work-group's local memory.
     Local,
     /// 32-bit offsets from the general state base.
@@ -42,6 +45,8 @@ impl Space {
 struct Buffer {
     address: u64,
     size: u64,
+    /// The bytes for each thread id, if it is a scratch surface.
+    per_thread: Option<u64>,
 }
 
 /// A part of a [`Space`] that is contiguous on the host.
@@ -52,10 +57,12 @@ struct View<'a> {
     origin: u64,
     /// The GPU address of the window's first byte, if accesses to it are recorded.
     recorded: Option<u64>,
+    /// The bytes for each thread id, if the window is a whole scratch surface. Otherwise zero.
+    per_thread: u64,
 }
 
 impl View<'_> {
-    const EMPTY: Self = Self { window: Window::EMPTY, origin: 0, recorded: None };
+    const EMPTY: Self = Self { window: Window::EMPTY, origin: 0, recorded: None, per_thread: 0 };
 }
 
 /// One host thread's way to the memory of a launch.
@@ -64,8 +71,10 @@ pub struct Port<'a> {
     pub memory: &'a AddressSpace,
     /// The local memory of all work-groups of a wave, one after another.
     local: Window<'a>,
-    /// By binding table index. Surface states do not change during a launch.
-    buffers: Vec<Option<Buffer>>,
+    /// Surface states do not change during a launch.
+    buffers: FxHashMap<Binding, Buffer>,
+    /// The messages whose descriptors were in registers, by instruction and descriptors.
+    pub messages: FxHashMap<(u32, [u32; 2]), Rc<Compiled>>,
     /// The last views of some spaces and paths.
     recent_views: [((Space, Path), View<'a>); RECENT_VIEWS],
     recorder: Option<RefCell<Recorder>>,
@@ -81,7 +90,8 @@ impl<'a> Port<'a> {
             launch,
             memory,
             local,
-            buffers: Vec::new(),
+            buffers: FxHashMap::default(),
+            messages: FxHashMap::default(),
             recent_views: [((Space::Local, Path::State), View::EMPTY); _],
             recorder,
             mistake: None,
@@ -111,28 +121,34 @@ impl<'a> Port<'a> {
         self.memory.starting_at(address, size, false)?.read(0).ok_or(Cause::Unmapped { address })
     }
 
-    pub fn surface_state(&self, index: u8) -> Result<[u32; 16], Cause> {
-        let heap = self.launch.bases.surface_state;
-        let table = self.launch.bases.binding_tables + u64::from(self.launch.descriptor.binding_table);
-        let entry: u32 = self.state(table + BINDING_TABLE_ENTRY_SIZE * u64::from(index))?;
-        let address = heap + u64::from(entry & !(SURFACE_STATE_ALIGNMENT - 1));
+    pub fn surface_state(&self, binding: Binding) -> Result<[u32; 16], Cause> {
+        let bases = &self.launch.bases;
+        let (heap, offset) = match binding {
+            Binding::Table(index) => {
+                let table = bases.binding_tables + u64::from(self.launch.descriptor.binding_table);
+                (bases.surface_state, self.state(table + BINDING_TABLE_ENTRY_SIZE * u64::from(index))?)
+            }
+            Binding::State(offset) => (bases.surface_state, offset),
+            Binding::Bindless(offset) => (bases.bindless_surface_state, offset),
+        };
+        let address = heap + u64::from(offset & !(SURFACE_STATE_ALIGNMENT - 1));
         self.record(Path::SurfaceState, address, SURFACE_STATE_ALIGNMENT.into());
         self.state(address)
     }
 
-    fn buffer(&mut self, index: u8) -> Result<Buffer, Cause> {
-        let entry = usize::from(index);
-        if let Some(Some(buffer)) = self.buffers.get(entry) {
+    fn buffer(&mut self, binding: Binding) -> Result<Buffer, Cause> {
+        if let Some(buffer) = self.buffers.get(&binding) {
             return Ok(*buffer);
         }
-        let state = RenderSurfaceState(self.surface_state(index)?);
-        let size = match state.surface_type() {
-            Some(SurfaceType::Null) => 0,
-            Some(SurfaceType::Buffer) => state.buffer_length() * (u64::from(state.pitch_minus_one()) + 1),
-            _ => return Err(Cause::Invalid(format!("binding table entry {index} is not a buffer"))),
+        let state = RenderSurfaceState(self.surface_state(binding)?);
+        let pitch = u64::from(state.pitch_minus_one()) + 1;
+        let (size, per_thread) = match state.surface_type() {
+            Some(SurfaceType::Null) => (0, None),
+            Some(SurfaceType::Buffer) => (state.buffer_length() * pitch, None),
+            Some(SurfaceType::Scratch) if self.launch.isa == Isa::XeHpg => (state.buffer_length() * pitch, Some(pitch)),
+            _ => return Err(Cause::Invalid(format!("the surface at {binding} is not a buffer"))),
         };
-        self.buffers.resize(self.buffers.len().max(entry + 1), None);
-        Ok(*self.buffers[entry].insert(Buffer { address: state.base_address(), size }))
+        Ok(*self.buffers.entry(binding).or_insert(Buffer { address: state.base_address(), size, per_thread }))
     }
 
     /// The local memory of one of the wave's work-groups.
@@ -152,14 +168,22 @@ impl<'a> Port<'a> {
         let is_scratch =
             scratch.is_some_and(|start| (start & ADDRESS_MASK).wrapping_sub(target - offset) < object.size());
         let recorded = (self.recorder.is_some() && !is_scratch).then_some(target - before);
-        Ok(View { window: object.part(offset - before, LARGEST_VIEW.min(limit - origin)), origin, recorded })
+        Ok(View {
+            window: object.part(offset - before, LARGEST_VIEW.min(limit - origin)),
+            origin,
+            recorded,
+            per_thread: 0,
+        })
     }
 
     /// Starts the accesses of one message, for all threads of a gang.
     #[inline(always)]
     pub fn cursor(&mut self, space: Space, path: Path) -> Cursor<'_, 'a> {
         let number = match space {
-            Space::Buffer(index) => usize::from(index) + 3,
+            Space::Buffer(Binding::Table(index)) => usize::from(index) + 3,
+            Space::Buffer(Binding::State(offset) | Binding::Bindless(offset)) => {
+                (offset / SURFACE_STATE_ALIGNMENT) as usize + 3
+            }
             Space::General => 2,
             Space::Global => 1,
             Space::Local => 0,
@@ -192,6 +216,9 @@ impl<'a> Cursor<'_, 'a> {
     pub fn current_view(&self, thread: &Thread) -> (Window<'a>, u64) {
         if self.space == Space::Local {
             (self.port.local_memory(thread.group_in_wave), 0)
+        } else if self.view().per_thread != 0 {
+            let View { window, per_thread, .. } = *self.view();
+            (window.part(u64::from(thread.id) * per_thread, per_thread), 0)
         } else {
             (self.view().window, self.view().origin)
         }
@@ -216,7 +243,16 @@ impl<'a> Cursor<'_, 'a> {
 
     fn find_view(&mut self, address: u64) -> Result<View<'a>, Cause> {
         let (base, limit) = match self.space {
-            Space::Buffer(index) => self.port.buffer(index).map(|buffer| (buffer.address, buffer.size))?,
+            Space::Buffer(binding) => match self.port.buffer(binding)? {
+                Buffer { address, size, per_thread: Some(per_thread) } => {
+                    return Ok(View {
+                        window: self.port.memory.starting_at(address, size, true)?.part(0, size),
+                        per_thread,
+                        ..View::EMPTY
+                    });
+                }
+                Buffer { address, size, .. } => (address, size),
+            },
             Space::General => (self.port.launch.bases.general_state, 1 << u32::BITS),
             Space::Global | Space::Local => (0, u64::MAX),
         };
@@ -261,9 +297,16 @@ impl<'a> Cursor<'_, 'a> {
                 offset: address,
                 size: self.port.launch.descriptor.local_memory_size.into(),
             }),
-            Space::Buffer(index) => {
-                let buffer = self.port.buffer(index)?;
-                let mistake = Mistake::BufferOutOfBounds { index, offset: address, size: buffer.size };
+            Space::Buffer(binding) => {
+                let buffer = self.port.buffer(binding)?;
+                if let Some(per_thread) = buffer.per_thread {
+                    return Err(Cause::Invalid(format!(
+                        "thread {} accesses offset {address} of a scratch surface that has {per_thread} bytes for each of {} threads",
+                        thread.id,
+                        buffer.size / per_thread
+                    )));
+                }
+                let mistake = Mistake::BufferOutOfBounds { binding, offset: address, size: buffer.size };
                 (address + size > buffer.size).then_some(mistake)
             }
             Space::General | Space::Global => None,

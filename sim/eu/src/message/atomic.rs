@@ -2,6 +2,7 @@
 
 use super::Addresses;
 use crate::arithmetic::rounding::half_to_single;
+use crate::arithmetic::{Rounding, canonical};
 use crate::memory::{self, Cursor, Port, Space, Window};
 use crate::registers::Slot;
 use crate::step::{Enable, LANES, Lane, Outcome, Stop, lanes_in};
@@ -29,6 +30,9 @@ pub enum Operation {
     FloatMax,
     FloatMin,
     FloatCompareExchange,
+    FloatAdd,
+    FloatSubtract,
+    Load,
 }
 
 impl Operation {
@@ -58,9 +62,20 @@ impl Operation {
         [Self::FloatMax, Self::FloatMin, Self::FloatCompareExchange].get(code.checked_sub(1)? as usize).copied()
     }
 
+    /// The operation with an opcode of the load/store cache.
+    pub fn lsc(opcode: u32) -> Option<Self> {
+        use Operation::*;
+        #[rustfmt::skip]
+        const FROM_EIGHT: [Operation; 19] = [
+            Increment, Decrement, Load, Exchange, Add, Subtract, SignedMin, SignedMax, UnsignedMin, UnsignedMax,
+            CompareExchange, FloatAdd, FloatSubtract, FloatMin, FloatMax, FloatCompareExchange, And, Or, Xor,
+        ];
+        FROM_EIGHT.get(opcode.checked_sub(8)? as usize).copied()
+    }
+
     pub fn operands(self) -> usize {
         match self {
-            Self::Increment | Self::Decrement | Self::PreDecrement => 0,
+            Self::Increment | Self::Decrement | Self::PreDecrement | Self::Load => 0,
             Self::CompareExchange | Self::FloatCompareExchange => 2,
             _ => 1,
         }
@@ -71,7 +86,17 @@ impl Operation {
     fn apply<T: Lane>(self, old: T, [first, second]: [T; 2]) -> T {
         let (old, operand) = (old.raw(), first.raw());
         let signed = |value: u64| (value << (64 - 8 * size_of::<T>())).cast_signed();
-        let float = |value: u64| if size_of::<T>() == 2 { half_to_single(value as u32) } else { f32::from_raw(value) };
+        let float = |value: u64| match size_of::<T>() {
+            2 => half_to_single(value as u32).into(),
+            4 => f32::from_raw(value).into(),
+            _ => f64::from_raw(value),
+        };
+        // Each of these formats is more than twice as precise as the next, so rounding a sum twice does no harm.
+        let float_bits = |sum: f64| match size_of::<T>() {
+            2 => Rounding::NearestEven.single_to_half(sum as f32).into(),
+            4 => canonical(sum as f32).raw(),
+            _ => canonical(sum).raw(),
+        };
         let replace_if = |condition, new| if condition { new } else { old };
         T::from_raw(match self {
             Self::And => old & operand,
@@ -91,6 +116,9 @@ impl Operation {
             Self::FloatMax => replace_if(float(operand) > float(old) || float(old).is_nan(), operand),
             Self::FloatMin => replace_if(float(operand) < float(old) || float(old).is_nan(), operand),
             Self::FloatCompareExchange => replace_if(float(old) == float(operand), second.raw()),
+            Self::FloatAdd => float_bits(float(old) + float(operand)),
+            Self::FloatSubtract => float_bits(float(old) - float(operand)),
+            Self::Load => old,
         })
     }
 }

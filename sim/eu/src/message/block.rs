@@ -1,6 +1,6 @@
 //! Reads and writes of whole registers at one address: subgroup block IO, spills and stack frames.
 
-use super::Header;
+use super::{Addresses, Header};
 use crate::memory::{Cursor, Port, Space};
 use crate::registers::Slot;
 use crate::step::{Enable, Outcome, Stop};
@@ -18,6 +18,8 @@ pub enum BlockAddress {
     Scratch { header: Header, offset: u32 },
     /// The header's first 64 bits.
     Wide(Header),
+    /// The first lane's address.
+    Lane(Addresses),
 }
 
 pub struct Block {
@@ -58,6 +60,7 @@ impl Block {
         let registers = &thread.registers;
         let (header, offset) = match self.address {
             BlockAddress::Wide(header) => return registers.read(header.0),
+            BlockAddress::Lane(addresses) => return addresses.of_lane(registers, 0),
             BlockAddress::Offset { header, unit } => (header, header.global_offset(registers).wrapping_mul(unit)),
             BlockAddress::Scratch { header, offset } => (header, offset),
         };

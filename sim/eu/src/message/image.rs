@@ -8,7 +8,7 @@ use crate::memory::Port;
 use crate::registers::{Registers, Slot};
 use crate::step::{Enable, Outcome, Stop};
 use crate::thread::Gang;
-use crate::{Cause, Path};
+use crate::{Binding, Cause, Path};
 
 /// The most that the length fields of a payload's two parts can add up to.
 const LARGEST_PAYLOAD: usize = (15 + 31) * REGISTER_SIZE;
@@ -18,6 +18,7 @@ type Span = (Slot, usize);
 
 pub struct Image {
     pub unit: Unit,
+    pub binding: Binding,
     pub descriptor: u32,
     pub payload: [Span; 2],
     pub response: Span,
@@ -25,7 +26,11 @@ pub struct Image {
 
 impl Image {
     pub fn run(&self, enable: Enable, gang: &mut Gang, port: &Port) -> Outcome {
-        let surfaces = Surfaces { port, read: if self.unit == Unit::Sampler { Path::Sampler } else { Path::DataRead } };
+        let surfaces = Surfaces {
+            port,
+            binding: self.binding,
+            read: if self.unit == Unit::Sampler { Path::Sampler } else { Path::DataRead },
+        };
         let (mut buffer, mut prepared) = ([0; LARGEST_PAYLOAD], None);
         for thread in gang {
             let mask = enable.of(&thread.registers);
@@ -65,9 +70,10 @@ impl From<niobe_surfaces::Error> for Cause {
     }
 }
 
-/// A launch's states and memory, for a message that reads by one path.
+/// A launch's states and memory, for a message that reads one surface by one path.
 struct Surfaces<'p, 'a> {
     port: &'p Port<'a>,
+    binding: Binding,
     read: Path,
 }
 
@@ -84,8 +90,8 @@ unsafe impl Environment for Surfaces<'_, '_> {
         }
     }
 
-    fn surface_state(&self, index: u8) -> Result<[u32; 16], Cause> {
-        self.port.surface_state(index)
+    fn surface_state(&self) -> Result<[u32; 16], Cause> {
+        self.port.surface_state(self.binding)
     }
 
     fn dynamic_state(&self, offset: u32) -> Result<[u32; 4], Cause> {

@@ -1,4 +1,4 @@
-//! Messages to the shared functions: the data ports, the sampler, the gateway and the thread spawner.
+//! Messages to the shared functions: the data ports, the load/store cache, the sampler, the gateway and the thread spawner.
 
 mod atomic;
 mod block;
@@ -6,16 +6,18 @@ mod decode;
 mod image;
 mod scattered;
 
+use std::collections::hash_map::Entry;
+use std::rc::Rc;
 use std::sync::atomic::{Ordering, fence};
 
-use niobe_isa::{Descriptor, Instruction, Send};
+use niobe_isa::{Descriptor, Isa, Send};
 
 use crate::Cause;
 use crate::lower::Strategy;
 use crate::memory::Port;
 use crate::registers::{Registers, Slot};
-use crate::step::{Compiled, Host, LANES, Outcome, Output, Portable, Stop, Tier, Work};
-use crate::thread::Gang;
+use crate::step::{Compiled, Host, LANES, Outcome, Output, Portable, Stop, Work};
+use crate::thread::{Gang, Thread};
 
 /// A decoded message.
 enum Message {
@@ -26,70 +28,80 @@ enum Message {
     /// Orders this host thread's accesses to global memory.
     Fence,
     SignalBarrier,
-    /// A fence on local memory, which one host thread has to itself, or the end of a thread.
+    /// A fence within a work-group, which runs on one host thread, or the end of a thread.
     Nothing,
 }
 
-/// Compiles the message of a `send`, or if its descriptors are in registers, a step that decodes it when it runs.
-pub fn compile(strategy: Strategy, instruction: &Instruction, send: &Send) -> Result<Compiled, Cause> {
-    if usize::from(instruction.lanes) > LANES {
-        return Err(Cause::NotModelled("a message with 32 lanes".into()));
-    }
-    let sender =
-        Sender { send: *send, lanes: instruction.lanes, no_mask: instruction.no_mask, shortcuts: strategy.shortcuts };
-    let (Descriptor::Immediate(descriptor), Descriptor::Immediate(extended)) = (send.descriptor, send.extended) else {
-        return Ok(Portable::compile(sender));
-    };
-    Ok(match decode::decode(&sender, descriptor, extended)? {
-        Message::Scattered(scattered) => scattered.compile(strategy.tier),
-        message => Portable::compile(message),
-    })
+/// A `send` instruction, with all but its descriptors known.
+pub struct Sender {
+    pub isa: Isa,
+    pub strategy: Strategy,
+    pub ip: u32,
+    pub send: Send,
+    pub lanes: u8,
+    pub no_mask: bool,
 }
 
-/// A `send` instruction, with all but its descriptors known.
-struct Sender {
-    send: Send,
-    lanes: u8,
-    no_mask: bool,
-    shortcuts: bool,
+impl Sender {
+    /// Compiles the message, or if its descriptors are in registers, a step that compiles it when it runs.
+    pub fn compile(self) -> Result<Compiled, Cause> {
+        if usize::from(self.lanes) > LANES {
+            return Err(Cause::NotModelled("a message with 32 lanes".into()));
+        }
+        match (self.send.descriptor, self.send.extended) {
+            (Descriptor::Immediate(descriptor), Descriptor::Immediate(extended)) => {
+                self.compile_with([descriptor, extended])
+            }
+            _ => Ok(Portable::compile(self)),
+        }
+    }
+
+    fn compile_with(&self, [descriptor, extended]: [u32; 2]) -> Result<Compiled, Cause> {
+        Ok(match decode::decode(self, descriptor, extended)? {
+            Message::Scattered(message) => message.compile(self.strategy.tier),
+            Message::Atomic(message) => Box::new(move |output, gang, port| message.run(output.enable, gang, port)),
+            Message::Block(message) => Box::new(move |output, gang, port| message.run(output.enable, gang, port)),
+            Message::Image(message) => Box::new(move |output, gang, port| message.run(output.enable, gang, port)),
+            Message::Fence => Box::new(|_, _, _| {
+                fence(Ordering::SeqCst);
+                Ok(())
+            }),
+            Message::SignalBarrier => Box::new(signal_barrier),
+            Message::Nothing => Box::new(|_, _, _| Ok(())),
+        })
+    }
+
+    #[inline(always)]
+    fn descriptors(&self, thread: &Thread) -> [u32; 2] {
+        [self.send.descriptor, self.send.extended].map(|descriptor| match descriptor {
+            Descriptor::Immediate(bits) => bits,
+            Descriptor::Address(index) => thread.registers.read(Slot::ADDRESS.plus(4 * usize::from(index))),
+        })
+    }
 }
 
 impl Work for Sender {
-    fn run<H: Host>(&self, host: H, output: Output, gang: &mut Gang, port: &mut Port) -> Outcome {
-        for thread in gang.chunks_mut(1) {
-            let [descriptor, extended] =
-                [self.send.descriptor, self.send.extended].map(|descriptor| match descriptor {
-                    Descriptor::Immediate(bits) => bits,
-                    Descriptor::Address(index) => thread[0].registers.read(Slot::ADDRESS.plus(4 * usize::from(index))),
-                });
-            let message = decode::decode(self, descriptor, extended).map_err(|cause| Stop::new(cause, &thread[0]))?;
-            message.run(host, output, thread, port)?;
+    fn run<H: Host>(&self, _: H, output: Output, gang: &mut Gang, port: &mut Port) -> Outcome {
+        for threads in gang.chunk_by_mut(|a, b| self.descriptors(a) == self.descriptors(b)) {
+            let descriptors = self.descriptors(&threads[0]);
+            let message = match port.messages.entry((self.ip, descriptors)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    new.insert(Rc::new(self.compile_with(descriptors).map_err(|cause| Stop::new(cause, &threads[0]))?))
+                }
+            };
+            Rc::clone(message)(&output, threads, port)?;
         }
         Ok(())
     }
 }
 
-impl Work for Message {
-    fn run<H: Host>(&self, _: H, output: Output, gang: &mut Gang, port: &mut Port) -> Outcome {
-        match self {
-            Self::Scattered(message) => message.clone().compile(Tier::Portable)(&output, gang, port),
-            Self::Atomic(message) => message.run(output.enable, gang, port),
-            Self::Block(message) => message.run(output.enable, gang, port),
-            Self::Image(message) => message.run(output.enable, gang, port),
-            Self::Fence => {
-                fence(Ordering::SeqCst);
-                Ok(())
-            }
-            Self::SignalBarrier if !port.launch.descriptor.barrier => {
-                Err(Stop::new(Cause::Invalid("the interface descriptor gives the kernel no barrier".into()), &gang[0]))
-            }
-            Self::SignalBarrier => {
-                gang.iter_mut().for_each(|thread| thread.signalled |= output.enable.of(&thread.registers) != 0);
-                Ok(())
-            }
-            Self::Nothing => Ok(()),
-        }
+fn signal_barrier(output: &Output, gang: &mut Gang, port: &mut Port) -> Outcome {
+    if !port.launch.descriptor.barrier {
+        return Err(Stop::new(Cause::Invalid("the interface descriptor gives the kernel no barrier".into()), &gang[0]));
     }
+    gang.iter_mut().for_each(|thread| thread.signalled |= output.enable.of(&thread.registers) != 0);
+    Ok(())
 }
 
 /// The first register of a payload, where a message has one that is not for its lanes.

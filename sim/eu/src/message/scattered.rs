@@ -23,7 +23,20 @@ pub struct Component {
     pub data: Slot,
 }
 
-#[derive(Clone)]
+impl Component {
+    /// The elements that have a bit in `selection`. `data` gives the registers of the first, the second and so on.
+    pub fn select(
+        selection: u32,
+        element_size: usize,
+        mut data: impl FnMut(usize) -> Result<Slot, Cause>,
+    ) -> Result<ArrayVec<Self, 8>, Cause> {
+        let selected = (0..8).filter(|element| selection >> element & 1 != 0).enumerate();
+        selected
+            .map(|(index, element)| Ok(Self { displacement: element * element_size as u32, data: data(index)? }))
+            .collect()
+    }
+}
+
 pub struct Scattered {
     pub space: Space,
     pub path: Path,

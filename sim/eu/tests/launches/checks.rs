@@ -1,6 +1,6 @@
 //! Faults, findings and the record of accesses.
 
-use niobe_eu::{Cause, Mistake, Path, Scratch};
+use niobe_eu::{Binding, Cause, Mistake, Path, Scratch};
 
 use crate::machine::{CODE, DATA, DATA_WORDS, Machine};
 
@@ -64,7 +64,7 @@ fn past_the_end_of_a_buffer_reads_give_zero_and_writes_are_dropped() {
     let mut machine = Machine::new("LOAD\nadd (16|M0) r10.0<1>:d r10.0<8;8,1>:d r11.7<0;1,0>:d\nSTORE\nEND");
     machine.buffer_size = 8;
     machine.data.fill(7);
-    let out_of_bounds = Mistake::BufferOutOfBounds { index: 0, offset: 8, size: 8 };
+    let out_of_bounds = Mistake::BufferOutOfBounds { binding: Binding::Table(0), offset: 8, size: 8 };
     assert_eq!(mistakes(&mut machine), [out_of_bounds; 2]);
     assert_eq!(machine.data[..3], [7, 7, 7]);
 }

@@ -1,30 +1,16 @@
-//! Message descriptors, and the layout of payloads and responses.
+//! The messages of the data ports and the constant cache, which every generation has.
 
-use arrayvec::ArrayVec;
-use niobe_isa::{REGISTER_SIZE, Register};
+use niobe_isa::REGISTER_SIZE;
 use niobe_surfaces::Unit;
 
-use super::atomic::{Atomic, Operation};
-use super::block::{Block, BlockAddress};
-use super::image::Image;
-use super::scattered::{Component, Scattered};
-use super::{Addresses, Header, Message, Sender};
-use crate::lower::register_slot;
+use super::{Decoder, Result, function, index};
 use crate::memory::Space;
+use crate::message::atomic::{Atomic, Operation};
+use crate::message::block::{Block, BlockAddress};
+use crate::message::scattered::{Component, Scattered};
+use crate::message::{Addresses, Header, Message};
 use crate::registers::Slot;
 use crate::{Cause, Path};
-
-type Result<T> = std::result::Result<T, Cause>;
-
-/// The ids of the shared functions.
-mod function {
-    pub const SAMPLER: u8 = 0x2;
-    pub const GATEWAY: u8 = 0x3;
-    pub const SPAWNER: u8 = 0x7;
-    pub const CONSTANT_CACHE: u8 = 0x9;
-    pub const DATA_PORT_0: u8 = 0xa;
-    pub const DATA_PORT_1: u8 = 0xc;
-}
 
 /// The message types of the first data port. The constant cache has the same reads.
 mod port_0 {
@@ -64,89 +50,15 @@ mod port_1 {
     pub const A64_HALF_ATOMIC: u32 = 0x1e;
 }
 
-/// The binding table indices that name no entry.
-mod index {
-    pub const FIRST_SPECIAL: u8 = 240;
-    pub const STATELESS_INCOHERENT: u8 = 253;
-    pub const LOCAL: u8 = 254;
-    pub const STATELESS: u8 = 255;
-}
-
-const GATEWAY_BARRIER: u32 = 4;
 const OWORD_SIZE: usize = 16;
 
-pub fn decode(sender: &Sender, descriptor: u32, extended: u32) -> Result<Message> {
-    let mut decoder = Decoder { sender, descriptor, extended, taken: 0 };
-    match sender.send.function {
-        function::SAMPLER => decoder.image(Unit::Sampler),
-        function::GATEWAY if decoder.field(0, 3) == GATEWAY_BARRIER => Ok(Message::SignalBarrier),
-        function::SPAWNER if sender.send.end_of_thread => Ok(Message::Nothing),
-        function::CONSTANT_CACHE if decoder.kind() <= port_0::DWORD_READ => decoder.port_0(Path::Constant),
-        function::DATA_PORT_0 => decoder.port_0(Path::DataRead),
-        function::DATA_PORT_1 => decoder.port_1(),
-        _ => Err(decoder.unknown()),
-    }
-}
-
-struct Decoder<'a> {
-    sender: &'a Sender,
-    descriptor: u32,
-    extended: u32,
-    /// How many registers of the payload have been given a meaning.
-    taken: usize,
-}
-
 impl Decoder<'_> {
-    fn field(&self, low: u32, bits: u32) -> u32 {
-        self.descriptor >> low & ((1 << bits) - 1)
-    }
-
-    fn bit(&self, position: u32) -> bool {
-        self.field(position, 1) != 0
-    }
-
     fn kind(&self) -> u32 {
         self.field(14, 5)
     }
 
-    fn response_length(&self) -> usize {
-        self.field(20, 5) as usize
-    }
-
-    /// The registers in the two parts of the payload.
-    fn payload_lengths(&self) -> [usize; 2] {
-        [self.field(25, 4) as usize, (self.extended >> 6 & 0x1f) as usize]
-    }
-
-    fn unknown(&self) -> Cause {
-        Cause::NotModelled(format!(
-            "message {:#010x} of shared function {:#x}",
-            self.descriptor, self.sender.send.function
-        ))
-    }
-
-    /// The next registers of the payload, which hold `size` bytes.
-    fn take(&mut self, size: usize) -> Result<Slot> {
-        let [first_length, second_length] = self.payload_lengths();
-        let (part, start, length) = if self.taken < first_length {
-            (0, self.taken, first_length)
-        } else {
-            (1, self.taken - first_length, second_length)
-        };
-        let count = size.div_ceil(REGISTER_SIZE);
-        if start + count > length {
-            return Err(Cause::Invalid("a payload is too short for its message".into()));
-        }
-        self.taken += count;
-        general_slot(self.sender.send.payload[part], start * REGISTER_SIZE, size)
-    }
-
-    /// `size` bytes of the response, from `offset`.
-    fn response(&self, offset: usize, size: usize) -> Result<Slot> {
-        if offset + size > self.response_length() * REGISTER_SIZE {
-            return Err(Cause::Invalid("a response is too short for its message".into()));
-        }
-        general_slot(self.sender.send.response, offset, size)
+    pub(super) fn constant_cache(&mut self) -> Result<Message> {
+        if self.kind() <= port_0::DWORD_READ { self.port_0(Path::Constant) } else { Err(self.unknown()) }
     }
 
     fn header(&mut self) -> Result<Option<Header>> {
@@ -162,8 +74,7 @@ impl Decoder<'_> {
         match self.field(0, 8) as u8 {
             index::LOCAL => Ok(Space::Local),
             index::STATELESS | index::STATELESS_INCOHERENT => Ok(Space::General),
-            index::FIRST_SPECIAL.. => Err(Cause::NotModelled("a bindless surface".into())),
-            index => Ok(Space::Buffer(index)),
+            _ => self.binding().map(Space::Buffer),
         }
     }
 
@@ -176,7 +87,7 @@ impl Decoder<'_> {
         Ok(Addresses { slot, wide, unit_shift: 0, significant: space.significant_bits(), header })
     }
 
-    fn port_0(&mut self, read: Path) -> Result<Message> {
+    pub(super) fn port_0(&mut self, read: Path) -> Result<Message> {
         use port_0::*;
         let kind = self.kind();
         let path = if matches!(kind, BLOCK_WRITE | DWORD_WRITE | BYTE_WRITE) { Path::DataWrite } else { read };
@@ -209,7 +120,7 @@ impl Decoder<'_> {
         }
     }
 
-    fn port_1(&mut self) -> Result<Message> {
+    pub(super) fn port_1(&mut self) -> Result<Message> {
         use port_1::*;
         let kind = self.kind();
         let writes = matches!(kind, UNTYPED_WRITE | A64_BLOCK_WRITE | A64_UNTYPED_WRITE | A64_SCATTERED_WRITE);
@@ -246,7 +157,9 @@ impl Decoder<'_> {
             A64_WORD_ATOMIC => self.atomic(Space::Global, 8, 2, integer),
             A64_FLOAT_ATOMIC => self.atomic(Space::Global, 8, 4, float),
             A64_HALF_ATOMIC => self.atomic(Space::Global, 8, 2, float),
-            MEDIA_BLOCK_READ | MEDIA_BLOCK_WRITE | TYPED_READ | TYPED_WRITE => self.image(Unit::DataPort1),
+            MEDIA_BLOCK_READ | MEDIA_BLOCK_WRITE | TYPED_READ | TYPED_WRITE => {
+                self.image(Unit::DataPort1, self.binding()?)
+            }
             _ => Err(self.unknown()),
         }
     }
@@ -275,14 +188,11 @@ impl Decoder<'_> {
     ) -> Result<Scattered> {
         let addresses = self.addresses(space, lanes)?;
         let size = lanes * element_size.max(4);
-        let mut listed = ArrayVec::new();
-        for element in (0..8).filter(|element| components >> element & 1 != 0) {
-            let data =
-                if path == Path::DataWrite { self.take(size)? } else { self.response(listed.len() * size, size)? };
-            listed.push(Component { displacement: element * element_size as u32, data });
-        }
-        let (lanes, shortcuts) = (u16::MAX >> (16 - lanes), self.sender.shortcuts);
-        Ok(Scattered { space, path, lanes, addresses, element_size, components: listed, shortcuts })
+        let components = Component::select(components, element_size, |index| {
+            if path.writes() { self.take(size) } else { self.response(index * size, size) }
+        })?;
+        let (lanes, shortcuts) = (u16::MAX >> (16 - lanes), self.sender.strategy.shortcuts);
+        Ok(Scattered { space, path, lanes, addresses, element_size, components, shortcuts })
     }
 
     fn atomic(
@@ -331,23 +241,5 @@ impl Decoder<'_> {
             size,
             masked_lanes: masked.then_some(self.sender.lanes),
         }))
-    }
-
-    fn image(&mut self, unit: Unit) -> Result<Message> {
-        let part = |register, length: usize| {
-            let size = length * REGISTER_SIZE;
-            Ok::<_, Cause>((if size == 0 { Slot::GENERAL } else { general_slot(register, 0, size)? }, size))
-        };
-        let (send, [first, second]) = (&self.sender.send, self.payload_lengths());
-        let payload = [part(send.payload[0], first)?, part(send.payload[1], second)?];
-        let response = part(send.response, if send.response == Register::Null { 0 } else { self.response_length() })?;
-        Ok(Message::Image(Image { unit, descriptor: self.descriptor, payload, response }))
-    }
-}
-
-fn general_slot(register: Register, offset: usize, size: usize) -> Result<Slot> {
-    match register {
-        Register::General(_) => register_slot(register, offset, size),
-        _ => Err(Cause::Invalid(format!("a message's data is in {register}"))),
     }
 }
