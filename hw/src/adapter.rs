@@ -3,16 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use niobe_commands::{DeviceInfo, RenderSurfaceState, SurfaceAlignment, SurfaceType};
+use niobe_commands::tiling::Tiling;
+use niobe_commands::{DeviceInfo, RenderSurfaceState, SurfaceType};
 use niobe_i915_sys::{I915_PARAM_CHIPSET_ID, I915_PARAM_CS_TIMESTAMP_FREQUENCY, I915_PARAM_REVISION};
 
-use crate::generation::{self, CACHED_MOCS, Generation};
+use crate::generation::{self, Generation};
 use crate::i915::{Features, File};
 use crate::{Clock, Error, memory};
 
 const NODES: &str = "/dev/dri";
-/// The most hardware threads in a work-group.
-const MAX_GROUP_THREADS: u32 = 64;
 /// The fewest work-items in a hardware thread.
 const MIN_SIMD: u32 = 8;
 
@@ -35,7 +34,7 @@ pub enum ProbeError {
 pub struct Units {
     /// Slices.
     pub slices: u32,
-    /// Subslices in all; dual subslices on Gen12.
+    /// Subslices in all; dual subslices from Gen12 on.
     pub subslices: u32,
     /// Execution units in all.
     pub eus: u32,
@@ -79,6 +78,8 @@ pub struct Adapter {
     pub(crate) address_space_size: u64,
     pub(crate) features: Features,
     pub(crate) generation: &'static dyn Generation,
+    /// What the surface of every buffer starts from. Its cache policies serve all other memory too.
+    pub(crate) buffer_surface: RenderSurfaceState,
 }
 
 impl Adapter {
@@ -100,14 +101,18 @@ impl Adapter {
         }
         let pci_id = file.parameter(I915_PARAM_CHIPSET_ID)? as u16;
         let info = DeviceInfo::from_pci_id(pci_id).ok_or(ProbeError::Unsupported(pci_id))?;
+        let generation = generation::select(info.generation());
+        let raw = RenderSurfaceState::new().with_format(RenderSurfaceState::FORMAT_RAW);
+        let buffer_surface = generation.finish_surface(info.product, raw);
         Ok(Self {
             path: path.to_owned(),
             info,
             revision: file.parameter(I915_PARAM_REVISION)? as u16,
             units: file.units()?,
             address_space_size: file.address_space_size()?,
-            features: file.features()?,
-            generation: generation::select(info.generation()).ok_or(ProbeError::Unsupported(pci_id))?,
+            features: file.features(info)?,
+            generation: generation,
+            buffer_surface: buffer_surface.with_ia_coherent(generation.facts().buffers_snoop),
             clock: Clock::new(path, file.parameter(I915_PARAM_CS_TIMESTAMP_FREQUENCY)?, file),
         })
     }
@@ -117,10 +122,15 @@ impl Adapter {
         self.info.product.threads_per_eu()
     }
 
-    /// The most work-items that a group of any kernel can have. A group runs on one subslice.
+    /// How many threads a subslice runs at once. With `large_registers` each takes the room of two.
+    pub fn threads_per_subslice(&self, large_registers: bool) -> u32 {
+        (self.units.eus / self.units.subslices * self.threads_per_eu()) >> u32::from(large_registers)
+    }
+
+    /// The most work-items that a group can have, whatever the width of its kernel. A group runs on one subslice.
     pub fn max_work_group_size(&self) -> u32 {
-        let threads = self.units.eus / self.units.subslices * self.threads_per_eu();
-        1 << (threads.min(MAX_GROUP_THREADS) * MIN_SIMD).ilog2()
+        let threads = self.threads_per_subslice(false).min(self.generation.facts().max_group_threads);
+        1 << (threads * MIN_SIMD).ilog2()
     }
 
     /// The size of the L3 cache in bytes.
@@ -133,9 +143,17 @@ impl Adapter {
         self.generation.facts().fused_threads
     }
 
-    /// The memory that the GPU can be given. A fifth of the machine's is left to everything else.
+    /// The memory that buffers can take. A twentieth of a card's is left to kernels and their scratch memory, and a
+    /// fifth of the machine's to everything else.
     pub fn memory_size(&self) -> u64 {
-        memory::physical_memory().min(self.address_space_size) / 5 * 4 / memory::PAGE as u64 * memory::PAGE as u64
+        let shared = || memory::physical_memory().min(self.address_space_size) / 5 * 4;
+        let size = self.features.device_memory.map_or_else(shared, |region| region.size / 20 * 19);
+        size / memory::PAGE as u64 * memory::PAGE as u64
+    }
+
+    /// The size of a card's own memory, and how much of it the BAR shows.
+    pub fn device_memory(&self) -> Option<(u64, u64)> {
+        self.features.device_memory.map(|region| (region.size, region.visible))
     }
 
     /// Whether memory can have the same address on the GPU as on the CPU.
@@ -158,27 +176,24 @@ impl Adapter {
         Some(Path::new("/sys/class/drm").join(self.path.file_name()?).join("device"))
     }
 
-    /// The index of the cache policy for every surface.
-    pub fn mocs(&self) -> u32 {
-        CACHED_MOCS
+    /// The tiling that suits its images.
+    pub fn tiling(&self) -> Tiling {
+        Tiling::tall(self.info.generation())
     }
 
     /// An image's state, with what this GPU needs added.
     pub fn image_surface(&self, state: RenderSurfaceState, has_alpha: bool) -> RenderSurfaceState {
-        state.with_mocs(self.mocs()).with_sample_tap_discard_disable(has_alpha && self.generation.facts().discards_taps)
+        self.generation
+            .finish_surface(self.info.product, state)
+            .with_sample_tap_discard_disable(has_alpha && self.generation.facts().discards_taps)
     }
 
     /// The state through which a kernel reaches `size` bytes at `address`, which is a multiple of 4. Address 0 gives a
     /// surface that reads as zeros. A surface ends after 4 GiB.
     #[inline]
     pub fn buffer_surface(&self, address: u64, size: usize) -> RenderSurfaceState {
-        RenderSurfaceState::new()
+        self.buffer_surface
             .with_surface_type(if address == 0 { SurfaceType::Null } else { SurfaceType::Buffer })
-            .with_format(RenderSurfaceState::FORMAT_RAW)
-            .with_horizontal_alignment(SurfaceAlignment::Align4)
-            .with_vertical_alignment(SurfaceAlignment::Align4)
-            .with_mocs(self.mocs())
-            .with_ia_coherent(true)
             .with_buffer_length((size as u64).next_multiple_of(4).clamp(4, RenderSurfaceState::MAX_BUFFER_LENGTH))
             .with_base_address(address)
     }

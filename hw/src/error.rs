@@ -19,6 +19,17 @@ pub enum Error {
     /// No range of GPU addresses is large enough.
     #[error("the GPU's address space has no room for {0} bytes")]
     AddressSpace(usize),
+    /// A card's own memory is used up.
+    #[error("{size} bytes are asked of the GPU's memory, and the context has left {free} free")]
+    DeviceMemory {
+        /// The bytes that were asked for.
+        size: usize,
+        /// The bytes that are left.
+        free: u64,
+    },
+    /// The CPU was asked to use hidden memory.
+    #[error("the CPU cannot reach the GPU's own memory")]
+    Hidden,
     /// The kernel ended a batch before its last command.
     #[error("i915 stopped a batch: the GPU hung, or the batch exceeded the kernel's time limit")]
     Hang,
@@ -33,7 +44,7 @@ impl Error {
     pub(crate) fn errno(self) -> Option<i32> {
         match self {
             Self::System { errno, .. } => Some(errno),
-            Self::AddressSpace(_) | Self::Hang => None,
+            _ => None,
         }
     }
 }

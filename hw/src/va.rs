@@ -15,7 +15,8 @@ const EXPORT_READ_WRITE: u32 = 0x3;
 const EXPORT_SEPARATE_LAYERS: u32 = 0x4;
 
 /// The layouts that the sampler can read, as `drm_fourcc.h` numbers them.
-const MODIFIERS: [(u64, Tiling); 3] = [(0, Tiling::Linear), (1 << 56 | 1, Tiling::X), (1 << 56 | 2, Tiling::Y)];
+const MODIFIERS: [(u64, Tiling); 4] =
+    [(0, Tiling::Linear), (1 << 56 | 1, Tiling::X), (1 << 56 | 2, Tiling::Y), (1 << 56 | 9, Tiling::Four)];
 
 /// Why a display or a surface cannot be shared.
 #[derive(Debug, thiserror::Error)]
@@ -33,7 +34,7 @@ pub enum VaError {
     #[error("the surface has no plane {0}")]
     NoPlane(u32),
     /// The surface is compressed, or tiled in a way that this driver does not know.
-    #[error("the surface's layout, DRM format modifier {0:#x}, is not linear, X-tiled or Y-tiled without compression")]
+    #[error("the surface's layout, DRM format modifier {0:#x}, is not linear, or X, Y or 4-tiled without compression")]
     Layout(u64),
 }
 
@@ -214,7 +215,7 @@ mod tests {
         const INTEL: u64 = 1 << 56;
         let (y_tiled, media_compressed, tile_4, invalid) = (INTEL | 2, INTEL | 7, INTEL | 9, INTEL - 1);
         let tiling = |plane_count, modifier| PrimeLayer { plane_count, ..Default::default() }.tiling(modifier).ok();
-        assert_eq!(tiling(1, y_tiled), Some(Tiling::Y));
-        assert_eq!([tiling(2, y_tiled), tiling(1, media_compressed), tiling(1, tile_4), tiling(1, invalid)], [None; 4]);
+        assert_eq!([tiling(1, y_tiled), tiling(1, tile_4)], [Some(Tiling::Y), Some(Tiling::Four)]);
+        assert_eq!([tiling(2, y_tiled), tiling(1, media_compressed), tiling(1, invalid)], [None; 3]);
     }
 }

@@ -1,9 +1,10 @@
 //! One piece of memory for commands and all the state that they point at.
 //!
-//! The surface, dynamic and indirect base addresses all name the chunk's start. Binding tables come first, since their
+//! The base addresses of state and payloads all name the chunk's start. Binding tables come first, since their
 //! pointers have only 16 bits. Commands grow up from there, and the rest of the state grows down from the end. Nothing
 //! is written twice, so earlier batches can run while later ones are encoded.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use niobe_commands::Layout;
@@ -16,8 +17,8 @@ const TABLE_ALIGNMENT: usize = 32;
 pub const STATE_ALIGNMENT: usize = 64;
 /// The command streamer reads ahead, so commands end at least this far from the chunk's end.
 const PREFETCH: usize = 4096;
-/// Room for the commands around any one launch, and for ending the batch after it.
-const COMMAND_ROOM: usize = 1024;
+/// Room for the commands and shared state around any one launch, and for ending the batch after it.
+const COMMAND_ROOM: usize = 1536;
 
 #[derive(Debug)]
 pub struct Chunk {
@@ -36,7 +37,7 @@ impl Chunk {
     pub const SIZE: usize = 256 << 10;
 
     pub fn new(space: &Arc<Space>, size: usize) -> Result<Self> {
-        Ok(Self { memory: space.allocate_block(size)?, table: 0, command: size / TABLE_SHARE, state: size })
+        Ok(Self { memory: space.allocate_block(false, size)?, table: 0, command: size / TABLE_SHARE, state: size })
     }
 
     #[inline]
@@ -64,6 +65,13 @@ impl Chunk {
         let bytes = command.bytes();
         self.memory.span().slice(self.command, bytes.len()).write(bytes);
         self.command += bytes.len();
+    }
+
+    /// Adds earlier `commands` again.
+    #[inline(always)]
+    pub fn repeat(&mut self, commands: Range<u32>) {
+        self.span(self.command, commands.len()).copy_from(self.span(commands.start as usize, commands.len()));
+        self.command += commands.len();
     }
 
     /// Takes room for a binding table, and returns its offset.

@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use niobe_commands::{
-    BindingTableEntry, GpgpuWalker, InterfaceDescriptor, Layout, RenderSurfaceState, SamplerState, SimdSize,
-};
+use niobe_commands::{BindingTableEntry, Layout, RenderSurfaceState, SamplerState, WalkOrder};
 
 use super::chunk::STATE_ALIGNMENT;
-use super::local_ids::GroupShape;
-use super::{Batch, Chunk, Gauge};
-use crate::generation::Facts;
+use super::local_ids::{GroupShape, LocalIds};
+use super::{Batch, Chunk, Gauge, Mode};
 use crate::{Adapter, Memory, Span};
 
-const REGISTER_BYTES: u32 = 32;
+pub const REGISTER_BYTES: u32 = 32;
 /// A border colour of all zeros, which precedes the samplers.
 const BORDER_COLOR_BYTES: usize = STATE_ALIGNMENT;
 
@@ -23,8 +20,8 @@ pub struct KernelShape {
     pub start: u64,
     /// Work-items in a hardware thread: 8, 16 or 32.
     pub simd: u32,
-    /// Bytes of scratch memory for each thread.
-    pub scratch_size: u32,
+    /// Bytes of each slot of scratch memory for each thread.
+    pub scratch_sizes: [u32; 2],
     /// Bytes of private memory for each thread.
     pub private_size: u32,
     /// Whether it has a work-group barrier.
@@ -35,6 +32,16 @@ pub struct KernelShape {
     pub rereads_images: bool,
     /// Bytes of payload that all threads share, in whole registers.
     pub cross_thread_size: u32,
+    /// How many of those bytes it takes from the walker itself.
+    pub inline_size: u32,
+    /// The size of the code at its start that loads local ids, if the dispatcher can make them in its place.
+    pub local_id_loader: Option<u32>,
+    /// Whether each thread needs 256 registers.
+    pub large_registers: bool,
+    /// Whether it has matrix instructions.
+    pub uses_systolic_array: bool,
+    /// Whether its threads must not run in lockstep.
+    pub needs_unfused: bool,
     /// How many of the local ids x, y and z it is given.
     pub local_id_channels: u32,
     /// The dimensions in the order in which local ids advance.
@@ -43,6 +50,13 @@ pub struct KernelShape {
     pub binding_count: u32,
     /// Entries in its sampler table.
     pub sampler_count: u32,
+}
+
+impl KernelShape {
+    /// The local ids of a group of `size`, as a function that is really called looks them up.
+    pub fn local_id_table(&self, size: [u32; 3]) -> Vec<u16> {
+        GroupShape::new(self, size).table()
+    }
 }
 
 /// Names a launch. Two launches with one key have the same kernel, sizes, state and memory.
@@ -64,6 +78,8 @@ pub struct Dispatch<'a> {
     pub end_group: [u32; 3],
     /// Bytes of local memory for each group.
     pub local_memory: u32,
+    /// What the kernel expects before the payload that it loads, in whole registers.
+    pub prefix: &'a [u8],
     /// Set if the walker is a whole launch that may be repeated.
     pub key: Option<RepeatKey>,
 }
@@ -75,17 +91,41 @@ impl Dispatch<'_> {
             |axis: usize| u64::from(self.end_group[axis] - self.first_group[axis]) * u64::from(self.local_size[axis]);
         along(0).saturating_mul(along(1)).saturating_mul(along(2))
     }
+
+    #[inline]
+    pub(super) fn mode(&self, adapter: &Adapter) -> Mode {
+        let kernel = self.kernel;
+        // On DG2 a fused pair shares one systolic array, so Intel's driver leaves no work-item without a partner.
+        let has_odd_one = || match self.local_size.iter().product::<u32>() {
+            1 => (self.end_group[0] - self.first_group[0]) % 2 == 1,
+            items => items % 2 == 1,
+        };
+        let is_unpaired = kernel.uses_systolic_array && adapter.info.product.has_device_memory() && has_odd_one();
+        Mode {
+            local_memory: self.local_memory > 0,
+            large_registers: kernel.large_registers,
+            systolic: kernel.uses_systolic_array,
+            unfused: kernel.needs_unfused || is_unpaired,
+        }
+    }
 }
 
 /// Where the parts of a walker's state lie: first as offsets from the descriptor, then in the chunk.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct StateLayout {
+pub struct StateLayout {
     pub group: GroupShape,
-    pub table: usize,
+    /// Set if the dispatcher makes the local ids.
+    pub generated_order: Option<WalkOrder>,
+    /// The binding table, or 0.
+    pub table: u32,
     pub descriptor: usize,
     surfaces: usize,
     border_color: usize,
-    payload: usize,
+    samplers_end: usize,
+    /// The start of what the threads are given from memory.
+    pub indirect: usize,
+    /// The payload that all threads share. What goes inline lies before the place where they look for the rest.
+    pub payload: usize,
     local_ids: usize,
     pub end: usize,
 }
@@ -95,17 +135,32 @@ impl StateLayout {
     pub fn new(dispatch: &Dispatch<'_>) -> Self {
         let kernel = dispatch.kernel;
         let group = GroupShape::new(kernel, dispatch.local_size);
+        let generated_order = kernel.local_id_loader.and_then(|_| group.generated_order());
         let surfaces = STATE_ALIGNMENT;
         let border_color = surfaces + kernel.binding_count as usize * RenderSurfaceState::BYTES;
         let sampler_bytes = match kernel.sampler_count as usize {
             0 => 0,
             count => BORDER_COLOR_BYTES + (count * SamplerState::BYTES).next_multiple_of(STATE_ALIGNMENT),
         };
-        let payload = border_color + sampler_bytes;
-        let local_ids = payload + kernel.cross_thread_size as usize;
-        let end = local_ids + (group.threads() * group.registers() * REGISTER_BYTES) as usize;
-        let end = end.next_multiple_of(STATE_ALIGNMENT);
-        Self { group, table: 0, descriptor: 0, surfaces, border_color, payload, local_ids, end }
+        let (samplers_end, inline) = (border_color + sampler_bytes, kernel.inline_size as usize);
+        let indirect = samplers_end + inline.next_multiple_of(STATE_ALIGNMENT);
+        let payload = indirect + dispatch.prefix.len() - inline;
+        let local_ids = payload + (kernel.cross_thread_size as usize).max(inline);
+        let id_bytes = if generated_order.is_some() { 0 } else { group.threads() * group.registers() * REGISTER_BYTES };
+        let end = (local_ids + id_bytes as usize).next_multiple_of(STATE_ALIGNMENT);
+        Self {
+            group,
+            generated_order,
+            table: 0,
+            descriptor: 0,
+            surfaces,
+            border_color,
+            samplers_end,
+            indirect,
+            payload,
+            local_ids,
+            end,
+        }
     }
 
     #[inline]
@@ -113,20 +168,28 @@ impl StateLayout {
         kernel.binding_count as usize * BindingTableEntry::BYTES
     }
 
-    /// Takes room in `chunk`, and writes all the state that does not depend on arguments.
+    /// The sampler table, or 0.
     #[inline]
-    pub fn place(self, dispatch: &Dispatch<'_>, facts: &Facts, ids: &[u8], chunk: &mut Chunk) -> Self {
-        let table_bytes = Self::table_bytes(dispatch.kernel);
+    pub fn samplers(&self) -> u32 {
+        if self.samplers_end == self.border_color { 0 } else { (self.border_color + BORDER_COLOR_BYTES) as u32 }
+    }
+
+    /// Takes room in `chunk`, and writes the tables and the local ids.
+    #[inline]
+    pub fn place(self, kernel: &KernelShape, ids: &mut LocalIds, chunk: &mut Chunk) -> Self {
+        let table_bytes = Self::table_bytes(kernel);
         let (table, base) = (chunk.take_table(table_bytes), chunk.take_state(self.end));
         let placed = Self {
-            group: self.group,
-            table,
+            table: if table_bytes == 0 { 0 } else { table as u32 },
             descriptor: base,
             surfaces: base + self.surfaces,
             border_color: base + self.border_color,
+            samplers_end: base + self.samplers_end,
+            indirect: base + self.indirect,
             payload: base + self.payload,
             local_ids: base + self.local_ids,
             end: base + self.end,
+            ..self
         };
         chunk.span(table, table_bytes).with_bytes_mut(|table| {
             for (index, entry) in table.chunks_exact_mut(BindingTableEntry::BYTES).enumerate() {
@@ -135,49 +198,11 @@ impl StateLayout {
             }
         });
         chunk.span(base, self.local_ids).with_bytes_mut(|state| state.fill(0));
-        chunk.span(base, InterfaceDescriptor::BYTES).write(placed.describe(dispatch, facts).bytes());
-        chunk.span(placed.local_ids, ids.len()).write(ids);
+        if self.generated_order.is_none() {
+            let ids = ids.get(self.group);
+            chunk.span(placed.local_ids, ids.len()).write(ids);
+        }
         placed
-    }
-
-    #[inline]
-    fn describe(&self, dispatch: &Dispatch<'_>, facts: &Facts) -> InterfaceDescriptor {
-        let kernel = dispatch.kernel;
-        let samplers = if kernel.sampler_count == 0 { 0 } else { self.border_color + BORDER_COLOR_BYTES };
-        facts
-            .descriptor
-            .with_kernel_start(kernel.start)
-            .with_sampler_state(samplers as u32)
-            .with_binding_table(if kernel.binding_count == 0 { 0 } else { self.table as u32 })
-            .with_binding_table_entries(kernel.binding_count.min(facts.prefetched_bindings))
-            .with_per_thread_registers(self.group.registers())
-            .with_cross_thread_registers(kernel.cross_thread_size / REGISTER_BYTES)
-            .with_threads_per_group(self.group.threads())
-            .with_slm_bytes(dispatch.local_memory)
-            .with_barrier(kernel.uses_barrier)
-    }
-
-    #[inline]
-    pub fn walker(&self, dispatch: &Dispatch<'_>) -> GpgpuWalker {
-        let simd = dispatch.kernel.simd;
-        let last_lanes = self.group.items() & (simd - 1);
-        GpgpuWalker::new()
-            .with_indirect_data_start(self.payload as u32)
-            .with_indirect_data_length((self.end - self.payload) as u32)
-            .with_thread_width_minus_one(self.group.threads() - 1)
-            .with_simd_size(match simd {
-                8 => SimdSize::Simd8,
-                16 => SimdSize::Simd16,
-                _ => SimdSize::Simd32,
-            })
-            .with_group_start_x(dispatch.first_group[0])
-            .with_groups_x(dispatch.end_group[0])
-            .with_group_start_y(dispatch.first_group[1])
-            .with_groups_y(dispatch.end_group[1])
-            .with_group_start_z(dispatch.first_group[2])
-            .with_groups_z(dispatch.end_group[2])
-            .with_right_mask(if last_lanes == 0 { u32::MAX } else { (1 << last_lanes) - 1 })
-            .with_bottom_mask(u32::MAX)
     }
 }
 
@@ -213,7 +238,7 @@ impl DispatchState<'_> {
                 adapter,
                 private_address,
                 surfaces: between(layout.surfaces, layout.border_color),
-                samplers: between(layout.border_color, layout.payload),
+                samplers: between(layout.border_color, layout.samplers_end),
                 border_color: layout.border_color as u32,
                 batch,
                 gpu,

@@ -7,17 +7,14 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 
-use niobe_commands::{
-    BatchBufferEnd, BatchBufferStart, GpgpuWalker, InterfaceDescriptor, Layout, MediaInterfaceDescriptorLoad,
-    MediaStateFlush, Noop, PipeControl,
-};
+use niobe_commands::{BatchBufferEnd, BatchBufferStart, Noop, PipeControl};
 use niobe_debug_flags as flags;
 
-use super::dispatch::StateLayout;
 use super::local_ids::LocalIds;
 use super::pipeline::{PerThread, Pipeline};
-use super::{Batch, Chunk, Dispatch, DispatchState, KernelShape, Load, Recording, RepeatKey};
-use crate::generation::{FLUSH, Facts, STALL};
+use super::{Batch, Chunk, Dispatch, DispatchState, KernelShape, Load, Recording, RepeatKey, StateLayout, blit};
+use crate::generation::{Facts, STALL};
+use crate::i915::Engine;
 use crate::{Adapter, Memory, Result, Space};
 
 /// How many cleared batches are kept for their vectors.
@@ -25,15 +22,18 @@ const SPARE_BATCHES: usize = 16;
 
 /// The words in which a stream's batches report that they have run.
 ///
-/// Each batch in flight has its own, because i915 can cancel one batch and still run the next.
+/// Each batch in flight has its own, because i915 can cancel one batch and still run the next. After them comes room
+/// that the copy engine may scribble on.
 #[derive(Clone, Debug)]
 pub(crate) struct FenceWords(Arc<Memory>);
 
 impl FenceWords {
     pub const COUNT: usize = 16;
 
+    const BYTES: usize = Self::COUNT * size_of::<u64>();
+
     pub fn new(space: &Arc<Space>) -> Result<Self> {
-        let memory = space.allocate(Self::COUNT * size_of::<u64>())?;
+        let memory = space.allocate(Self::BYTES + blit::DUMMY_BYTES)?;
         memory.span().fill(&[0]);
         Ok(Self(memory))
     }
@@ -64,7 +64,8 @@ struct Hazards {
 #[derive(Clone, Copy, Debug)]
 struct Repeatable {
     key: RepeatKey,
-    walker: GpgpuWalker,
+    /// Where its commands start and end in the chunk.
+    commands: (u32, u32),
     items: u64,
     load: Load,
     /// Its entry in the batch's gauges.
@@ -78,6 +79,7 @@ pub struct Encoder {
     gpu: usize,
     adapter: &'static Adapter,
     facts: &'static Facts,
+    engine: Engine,
     /// A recording has none.
     fence: Option<FenceWords>,
     chunk: Chunk,
@@ -94,13 +96,14 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub(crate) fn new(space: &Arc<Space>, gpu: usize, fence: Option<FenceWords>) -> Result<Self> {
+    pub(crate) fn new(space: &Arc<Space>, gpu: usize, engine: Engine, fence: Option<FenceWords>) -> Result<Self> {
         let adapter = space.gpu(gpu).adapter;
         Ok(Self {
             space: space.clone(),
             gpu,
             adapter,
             facts: adapter.generation.facts(),
+            engine,
             pipeline: if fence.is_some() { Pipeline::default() } else { Pipeline::already_started() },
             fence,
             chunk: Chunk::new(space, Chunk::FIRST_SIZE)?,
@@ -138,23 +141,26 @@ impl Encoder {
         fill: impl FnOnce(&mut DispatchState<'_>) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
         let (layout, private_address) = self.begin_dispatch(dispatch)?;
-        DispatchState::with(&layout, &self.chunk, (&mut self.open, self.gpu, self.adapter), private_address, fill)?;
+        let filled =
+            DispatchState::with(&layout, &self.chunk, (&mut self.open, self.gpu, self.adapter), private_address, fill);
+        self.open.check_uses()?;
+        filled?;
         self.end_dispatch(dispatch, &layout);
         Ok(())
     }
 
     fn begin_dispatch(&mut self, dispatch: &Dispatch<'_>) -> Result<(StateLayout, u64)> {
         let (kernel, layout) = (dispatch.kernel, StateLayout::new(dispatch));
-        self.pipeline.reserve_scratch(kernel.scratch_size, &self.space, self.adapter)?;
-        self.private.grow(kernel.private_size, &self.space, self.adapter)?;
+        self.pipeline.reserve_scratch(kernel.scratch_sizes, &self.space, self.gpu)?;
+        self.private.grow(kernel.private_size, &self.space, self.gpu)?;
         self.make_room(StateLayout::table_bytes(kernel), layout.end)?;
-        if let Some(scratch) = &self.pipeline.scratch.memory {
+        for scratch in self.pipeline.scratch.iter().filter_map(|slot| slot.memory.as_ref()) {
             self.open.uses(scratch, self.gpu);
         }
         let private = self.private.memory.as_ref().filter(|_| kernel.private_size > 0);
         let private_address =
             private.inspect(|memory| self.open.uses(memory, self.gpu)).map_or(0, |memory| memory.address());
-        Ok((layout.place(dispatch, self.facts, self.local_ids.get(layout.group), &mut self.chunk), private_address))
+        Ok((layout.place(kernel, &mut self.local_ids, &mut self.chunk), private_address))
     }
 
     fn end_dispatch(&mut self, dispatch: &Dispatch<'_>, layout: &StateLayout) {
@@ -164,16 +170,15 @@ impl Encoder {
             self.barrier();
         }
         self.settle_hazards(kernel.uses_sampler);
-        self.pipeline.prepare(self.adapter, &mut self.chunk, dispatch.local_memory > 0);
+        self.pipeline.prepare(self.adapter, &mut self.chunk, dispatch.mode(self.adapter));
         self.allow_rereads(kernel, true);
-        let load = MediaInterfaceDescriptorLoad::new().with_total_length(InterfaceDescriptor::BYTES as u32);
-        self.chunk.emit(MediaStateFlush::new());
-        self.chunk.emit(load.with_start(layout.descriptor as u32));
-        let (walker, items) = (layout.walker(dispatch), dispatch.items());
+        let commands =
+            (self.facts.front_end.walk(self.adapter, dispatch, layout, &mut self.chunk), self.chunk.position());
+        let items = dispatch.items();
         let (load, gauge) = (dispatch.gauge.estimate(items), self.open.runs(dispatch.gauge, items));
         let key = dispatch.key.filter(|_| !kernel.uses_sampler);
-        self.repeatable = key.map(|key| Repeatable { key, walker, items, load, gauge });
-        self.walk(walker, load);
+        self.repeatable = key.map(|key| Repeatable { key, commands, items, load, gauge });
+        self.note_walker(load);
         self.allow_rereads(kernel, false);
         self.close_if_full();
     }
@@ -194,7 +199,8 @@ impl Encoder {
         let items = &mut self.open.gauges[last.gauge].1;
         *items = items.saturating_add(last.items);
         self.settle_hazards(false);
-        self.walk(last.walker, last.load);
+        self.chunk.repeat(last.commands.0..last.commands.1);
+        self.note_walker(last.load);
         self.close_if_full();
         true
     }
@@ -212,9 +218,7 @@ impl Encoder {
     }
 
     #[inline]
-    fn walk(&mut self, walker: GpgpuWalker, load: Load) {
-        self.chunk.emit(walker);
-        self.chunk.emit(MediaStateFlush::new());
+    fn note_walker(&mut self, load: Load) {
         self.hazards.running = true;
         self.open.load = self.open.load + load;
         if flags::FlushAllCaches.get() {
@@ -236,6 +240,22 @@ impl Encoder {
         self.open.uses(memory, self.gpu);
         self.write(STALL.with_timestamp(memory.address() + offset as u64));
         Ok(())
+    }
+
+    /// On the copy engine, copies `size` bytes between two offsets in memory.
+    pub(crate) fn blit(
+        &mut self,
+        source: (&Arc<Memory>, usize),
+        target: (&Arc<Memory>, usize),
+        size: usize,
+    ) -> Result<()> {
+        assert!(self.engine == Engine::Copy && size <= blit::LONGEST_COPY);
+        self.make_room(0, 0)?;
+        let [source, target] = [source, target].map(|(memory, offset)| {
+            self.open.uses(memory, self.gpu);
+            memory.address() + offset as u64
+        });
+        self.open.check_uses().map(|()| blit::copy(source, target, size, &mut self.chunk))
     }
 
     /// Runs the commands of `recording` after all earlier ones.
@@ -291,9 +311,13 @@ impl Encoder {
         }
         let seqno = self.open.seqno;
         if let Some(fence) = &self.fence {
-            // The stream keeps the words alive.
-            fence.0.list(self.gpu, &mut self.open.objects);
-            self.write(FLUSH.with_write(fence.address(seqno), seqno));
+            // The stream keeps the words alive, and plain memory is on every GPU from the start.
+            _ = fence.0.list(self.gpu, &mut self.open.objects);
+            let (word, dummy) = (fence.address(seqno), fence.0.address() + FenceWords::BYTES as u64);
+            match self.engine {
+                Engine::Copy => blit::end(dummy, word, seqno, &mut self.chunk),
+                Engine::Render | Engine::Compute => self.write(self.facts.flush.with_write(word, seqno)),
+            }
         } else {
             self.pipeline.forget();
         }
@@ -326,8 +350,6 @@ impl Encoder {
     /// Lets go of the memory that past kernels needed.
     pub(crate) fn trim(&mut self) {
         self.private = PerThread::default();
-        if mem::take(&mut self.pipeline.scratch).memory.is_some() {
-            self.pipeline.forget_bases();
-        }
+        self.pipeline.trim();
     }
 }

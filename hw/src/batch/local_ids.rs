@@ -1,5 +1,7 @@
 //! The part of the payload that tells each hardware thread the local ids of its work-items.
 
+use niobe_commands::{SimdSize, WalkOrder};
+
 use super::KernelShape;
 
 const REGISTER_LANES: usize = 16;
@@ -29,6 +31,40 @@ impl GroupShape {
     #[inline]
     pub fn threads(&self) -> u32 {
         (self.items() + self.simd - 1) >> self.simd.trailing_zeros()
+    }
+
+    #[inline]
+    pub fn simd_size(&self) -> SimdSize {
+        match self.simd {
+            8 => SimdSize::Simd8,
+            16 => SimdSize::Simd16,
+            _ => SimdSize::Simd32,
+        }
+    }
+
+    /// The mask of the lanes that run in the last thread.
+    #[inline]
+    pub fn last_lanes(&self) -> u32 {
+        u32::MAX >> (u32::BITS - 1 - ((self.items() - 1) & (self.simd - 1)))
+    }
+
+    /// An order in which the dispatcher would make the same ids. It counts the two faster dimensions in powers of two,
+    /// and a dimension of size 1 can stand anywhere.
+    pub fn generated_order(&self) -> Option<WalkOrder> {
+        use WalkOrder::*;
+        let advancing = |order: [usize; 3]| order.into_iter().filter(|&dimension| self.size[dimension] > 1);
+        [Xyz, Xzy, Yxz, Zxy, Yzx, Zyx].into_iter().find(|order| {
+            let order = order.dimensions();
+            order[..2].iter().all(|&dimension| self.size[dimension].is_power_of_two())
+                && (advancing(order).eq(advancing(self.order.map(usize::from))) || self.channels == 0)
+        })
+    }
+
+    /// The ids of all three dimensions, as a function that is really called looks them up.
+    pub fn table(self) -> Vec<u16> {
+        let mut ids = Vec::new();
+        Self { channels: 3, ..self }.generate(&mut ids);
+        ids
     }
 
     /// The 16-bit lanes of one channel, padded to whole registers.
@@ -94,6 +130,15 @@ impl LocalIds {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_dispatcher_makes_ids_only_if_no_odd_dimension_lies_below_another() {
+        let order = |size, order| GroupShape { size, simd: 16, channels: 3, order }.generated_order();
+        assert_eq!(order([8, 4, 3], [0, 1, 2]), Some(WalkOrder::Xyz));
+        assert_eq!(order([100, 1, 1], [0, 1, 2]), Some(WalkOrder::Yzx));
+        assert_eq!(order([5, 4, 1], [1, 0, 2]), Some(WalkOrder::Yzx));
+        assert_eq!(order([5, 4, 1], [0, 1, 2]), None);
+    }
 
     #[test]
     fn ids_advance_in_the_walk_order_and_each_channel_fills_a_register() {

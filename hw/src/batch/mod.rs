@@ -1,5 +1,6 @@
 //! Turns launches into batches of GPU commands.
 
+mod blit;
 mod chunk;
 mod dispatch;
 mod encoder;
@@ -13,15 +14,17 @@ use std::sync::Arc;
 
 pub(crate) use chunk::Chunk;
 pub use dispatch::{Dispatch, DispatchState, KernelShape, RepeatKey};
+pub(crate) use dispatch::{REGISTER_BYTES, StateLayout};
 pub use encoder::Encoder;
 pub(crate) use encoder::FenceWords;
 pub use load::Gauge;
 pub(crate) use load::Load;
+pub(crate) use pipeline::{Mode, Scratch};
 pub use recording::Recording;
 
-use crate::Memory;
 use crate::i915::{ObjectList, Syncobj};
 use crate::stream::Dependency;
+use crate::{Error, Memory, Result};
 
 /// How many of the latest uses are searched before memory is held a second time.
 const RECENT_USES: usize = 12;
@@ -35,6 +38,8 @@ pub(crate) struct Batch {
     pub commands: Range<u32>,
     pub objects: ObjectList,
     pub memory: Vec<Arc<Memory>>,
+    /// Why some memory that the next command needs could not be listed.
+    refusal: Option<Error>,
     /// The recordings that it calls.
     pub recordings: Vec<Arc<Recording>>,
     /// The batches of other streams that must run first.
@@ -61,9 +66,16 @@ impl Batch {
     }
 
     fn hold(&mut self, memory: &Arc<Memory>, gpu: usize) {
-        let memory = memory.clone();
-        memory.list(gpu, &mut self.objects);
-        self.memory.push(memory);
+        match memory.list(gpu, &mut self.objects) {
+            Ok(()) => self.memory.push(memory.clone()),
+            Err(refusal) => self.refusal = Some(refusal),
+        }
+    }
+
+    /// Fails if memory that it was told of since the last call cannot be used.
+    #[inline]
+    pub fn check_uses(&mut self) -> Result<()> {
+        self.refusal.take().map_or(Ok(()), Err)
     }
 
     /// Notes that the batch runs `items` work-items of the kernel that `gauge` measures, and returns its entry.

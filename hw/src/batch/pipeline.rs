@@ -2,34 +2,45 @@
 
 use std::sync::Arc;
 
-use niobe_commands::{MediaVfeState, StateBaseAddress};
+use niobe_commands::{L1Policy, StateBaseAddress};
 
 use super::Chunk;
-use crate::generation::CACHED_MOCS;
 use crate::{Adapter, Memory, PAGE, Result, Space};
 
 const SMALLEST_SCRATCH: u32 = 1024;
-/// Scratch memory lies this far above the general state base, since a pointer of 0 means that there is none.
-const SCRATCH_OFFSET: u64 = PAGE as u64;
 
 /// Memory that is indexed by thread id, and grows to what the greediest kernel needs.
 #[derive(Debug, Default)]
 pub struct PerThread {
     pub memory: Option<Arc<Memory>>,
-    bytes: u32,
+    pub bytes: u32,
 }
 
 impl PerThread {
-    /// Gives each thread at least `bytes`, and returns whether the memory has moved.
+    /// Gives each thread of the space's GPU number `gpu` at least `bytes`, and returns whether the memory has moved.
     #[inline]
-    pub fn grow(&mut self, bytes: u32, space: &Arc<Space>, adapter: &Adapter) -> Result<bool> {
+    pub fn grow(&mut self, bytes: u32, space: &Arc<Space>, gpu: usize) -> Result<bool> {
         if bytes <= self.bytes {
             return Ok(false);
         }
+        let adapter = space.gpu(gpu).adapter;
         let size = bytes as usize * adapter.generation.thread_ids(adapter) as usize;
-        *self = Self { memory: Some(space.allocate_block(size)?), bytes };
+        *self = Self { memory: Some(space.allocate_block(space.card() == Some(gpu), size)?), bytes };
         Ok(true)
     }
+}
+
+/// Scratch memory for spilled registers and, from Xe-HPG on, a second slot for private variables.
+pub type Scratch = [PerThread; 2];
+
+/// What a walker needs of the state that all walkers share.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mode {
+    pub local_memory: bool,
+    pub large_registers: bool,
+    pub systolic: bool,
+    /// No two threads run in lockstep.
+    pub unfused: bool,
 }
 
 #[derive(Debug, Default)]
@@ -37,10 +48,10 @@ pub struct Pipeline {
     started: bool,
     /// Whether the base addresses name the current chunk and scratch memory.
     has_bases: bool,
-    /// The bytes of scratch memory that the dispatcher gives each thread.
-    dispatcher_scratch: Option<u32>,
-    has_local_memory: Option<bool>,
-    pub scratch: PerThread,
+    /// Whether the dispatcher has been set up, and if so whether with scratch memory.
+    dispatcher_has_scratch: Option<bool>,
+    mode: Option<Mode>,
+    pub scratch: Scratch,
 }
 
 impl Pipeline {
@@ -55,15 +66,27 @@ impl Pipeline {
 
     /// Forgets whatever other commands may have changed.
     pub fn forget(&mut self) {
-        (self.has_bases, self.dispatcher_scratch, self.has_local_memory) = (false, None, None);
+        (self.has_bases, self.dispatcher_has_scratch, self.mode) = (false, None, None);
     }
 
     #[inline]
-    pub fn reserve_scratch(&mut self, bytes: u32, space: &Arc<Space>, adapter: &Adapter) -> Result<()> {
-        if bytes > 0 && self.scratch.grow(bytes.next_power_of_two().max(SMALLEST_SCRATCH), space, adapter)? {
-            self.forget_bases();
+    pub fn reserve_scratch(&mut self, sizes: [u32; 2], space: &Arc<Space>, gpu: usize) -> Result<()> {
+        for (slot, bytes) in self.scratch.iter_mut().zip(sizes) {
+            if bytes > 0 && slot.grow(bytes.next_power_of_two().max(SMALLEST_SCRATCH), space, gpu)? {
+                self.has_bases = false;
+            }
         }
         Ok(())
+    }
+
+    /// Lets go of the scratch memory.
+    pub fn trim(&mut self) {
+        self.has_bases &= !self.has_scratch();
+        self.scratch = Scratch::default();
+    }
+
+    fn has_scratch(&self) -> bool {
+        self.scratch.iter().any(|slot| slot.bytes > 0)
     }
 
     pub fn start(&mut self, adapter: &Adapter, chunk: &mut Chunk) {
@@ -74,50 +97,47 @@ impl Pipeline {
 
     /// Sends what has changed for a walker whose state is in `chunk`.
     #[inline]
-    pub fn prepare(&mut self, adapter: &Adapter, chunk: &mut Chunk, local_memory: bool) {
-        if !self.has_bases {
-            self.send_bases(adapter, chunk);
-        }
-        if self.has_local_memory.replace(local_memory) != Some(local_memory) {
-            adapter.generation.partition_cache(local_memory, chunk);
+    pub fn prepare(&mut self, adapter: &Adapter, chunk: &mut Chunk, mode: Mode) {
+        if !self.has_bases || self.mode != Some(mode) {
+            self.update(adapter, chunk, mode);
         }
     }
 
-    #[cold]
-    fn send_bases(&mut self, adapter: &Adapter, chunk: &mut Chunk) {
+    fn update(&mut self, adapter: &Adapter, chunk: &mut Chunk, mode: Mode) {
         self.start(adapter, chunk);
-        let general = self.scratch.memory.as_ref().map_or(0, |scratch| scratch.address() - SCRATCH_OFFSET);
-        adapter.generation.set_bases(bases(chunk.memory(), general), chunk);
-        self.has_bases = true;
-        if self.dispatcher_scratch.replace(self.scratch.bytes) != Some(self.scratch.bytes) {
-            adapter.generation.set_dispatcher(dispatcher(adapter, self.scratch.bytes), chunk);
+        let (generation, front_end) = (adapter.generation, adapter.generation.facts().front_end);
+        let old_mode = self.mode.replace(mode);
+        let mut dispatcher_is_stale = old_mode.is_some_and(|old| old.unfused != mode.unfused);
+        if !std::mem::replace(&mut self.has_bases, true) {
+            let general = front_end.general_base(chunk, &self.scratch);
+            generation.set_bases(bases(chunk.memory(), general, adapter), chunk);
+            // The dispatcher finds scratch memory through the base addresses.
+            let has_scratch = self.has_scratch();
+            dispatcher_is_stale |= self.dispatcher_has_scratch.replace(has_scratch) != Some(false) || has_scratch;
+        }
+        if dispatcher_is_stale {
+            front_end.set_dispatcher(adapter, &self.scratch, mode.unfused, chunk);
+        }
+        if old_mode != Some(mode) {
+            generation.set_mode(old_mode, mode, chunk);
         }
     }
 }
 
-fn bases(chunk: &Memory, general: u64) -> StateBaseAddress {
+fn bases(chunk: &Memory, general: u64, adapter: &Adapter) -> StateBaseAddress {
     let (address, pages) = (chunk.address(), (chunk.size() / PAGE) as u32);
-    let bases = StateBaseAddress::new().with_stateless_mocs(CACHED_MOCS).with_bindless_surface_mocs(CACHED_MOCS);
-    let bases = bases.with_general_modify(true).with_general_mocs(CACHED_MOCS).with_general_base(general);
-    let bases = bases.with_surface_modify(true).with_surface_mocs(CACHED_MOCS).with_surface_base(address);
-    let bases = bases.with_dynamic_modify(true).with_dynamic_mocs(CACHED_MOCS).with_dynamic_base(address);
-    let bases = bases.with_indirect_modify(true).with_indirect_mocs(CACHED_MOCS).with_indirect_base(address);
-    let bases = bases.with_instruction_modify(true).with_instruction_mocs(CACHED_MOCS).with_instruction_base(0);
+    let (mocs, l1) = (adapter.buffer_surface.mocs(), adapter.buffer_surface.l1_policy());
+    let bases = StateBaseAddress::new()
+        .with_l1_policy(l1.unwrap_or(L1Policy::WriteBypass))
+        .with_stateless_mocs(mocs)
+        .with_bindless_surface_mocs(mocs);
+    let bases = bases.with_general_modify(true).with_general_mocs(mocs).with_general_base(general);
+    let bases = bases.with_surface_modify(true).with_surface_mocs(mocs).with_surface_base(address);
+    let bases = bases.with_dynamic_modify(true).with_dynamic_mocs(mocs).with_dynamic_base(address);
+    let bases = bases.with_indirect_modify(true).with_indirect_mocs(mocs).with_indirect_base(address);
+    let bases = bases.with_instruction_modify(true).with_instruction_mocs(mocs).with_instruction_base(0);
     let bases = bases.with_general_size_modify(true).with_general_pages(StateBaseAddress::MAX_PAGES);
     let bases = bases.with_dynamic_size_modify(true).with_dynamic_pages(pages);
     let bases = bases.with_indirect_size_modify(true).with_indirect_pages(pages);
     bases.with_instruction_size_modify(true).with_instruction_pages(StateBaseAddress::MAX_PAGES)
-}
-
-fn dispatcher(adapter: &Adapter, scratch_bytes: u32) -> MediaVfeState {
-    let facts = adapter.generation.facts();
-    let state = MediaVfeState::new()
-        .with_max_threads_minus_one(adapter.units.eus * (adapter.threads_per_eu() + facts.spare_thread_ids) - 1)
-        .with_urb_entries(1)
-        .with_urb_entry_allocation_size(facts.urb_entry_size);
-    if scratch_bytes == 0 {
-        return state;
-    }
-    let state = state.with_scratch_base(SCRATCH_OFFSET).with_per_thread_scratch_bytes(scratch_bytes);
-    state.with_stack_size(state.per_thread_scratch())
 }

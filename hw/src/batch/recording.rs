@@ -18,7 +18,7 @@ impl Recording {
         gpu: usize,
         encode: impl FnOnce(&mut Encoder) -> Result<(), E>,
     ) -> Result<Arc<Self>, E> {
-        let mut encoder = Encoder::new(space, gpu, None)?;
+        let mut encoder = Encoder::new(space, gpu, space.gpu(gpu).adapter.generation.facts().engine, None)?;
         encode(&mut encoder)?;
         encoder.close();
         Ok(Arc::new(Self { parts: encoder.closed.drain(..).map(|part| *part).collect() }))

@@ -1,7 +1,5 @@
 //! Ice Lake, Elkhart Lake and Jasper Lake.
 
-use niobe_commands::Product;
-
 use super::*;
 
 /// The value of the L3 control register. Local memory is no longer a part of that cache. Wa_1406697149 sets the error
@@ -17,6 +15,15 @@ const ROUND_ROBIN_AFTER_DEPENDENCY: LoadRegisterImm = load_register(register::RO
 /// Kernels need not be coherent with the CPU while they run, and are faster for it.
 const NON_COHERENT: LoadRegisterImm = load_register(register::HDC_MODE, 0x0010_0010);
 
+const MEDIA: Media = Media {
+    descriptor: InterfaceDescriptor::new().with_denorm_set_by_kernel(true).with_preemption_disable(true),
+    // Wa_1606682166: prefetch neither samplers nor surfaces.
+    prefetched_bindings: 0,
+    urb_entry_size: 0x782,
+    spare_thread_ids: 1,
+    before_dispatcher: None,
+};
+
 #[derive(Debug)]
 pub struct Gen11;
 
@@ -24,13 +31,13 @@ impl Generation for Gen11 {
     fn facts(&self) -> &'static Facts {
         const {
             &Facts {
+                engine: Engine::Render,
+                front_end: &MEDIA,
                 barrier: FLUSH,
                 invalidate_all: INVALIDATE_ALL,
-                descriptor: InterfaceDescriptor::new().with_denorm_set_by_kernel(true).with_preemption_disable(true),
-                // Wa_1606682166: prefetch neither samplers nor surfaces.
-                prefetched_bindings: 0,
-                urb_entry_size: 0x782,
-                spare_thread_ids: 1,
+                flush: FLUSH,
+                max_group_threads: 64,
+                buffers_snoop: true,
                 fused_threads: 1,
                 sampler_mixes_formats: false,
                 discards_taps: true,
@@ -60,7 +67,7 @@ impl Generation for Gen11 {
     }
 
     fn set_bases(&self, bases: StateBaseAddress, out: &mut Chunk) {
-        flush_and_set_bases(bases.with_bindless_sampler_mocs(CACHED_MOCS), out);
+        flush_and_set_bases(bases.with_bindless_sampler_mocs(bases.surface_mocs()), out);
     }
 
     fn stalls_before_writes(&self, _: &Adapter) -> bool {

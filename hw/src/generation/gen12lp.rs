@@ -1,6 +1,6 @@
 //! Tiger Lake to Raptor Lake.
 
-use niobe_commands::{ForceNonCoherent, Product, StateComputeMode};
+use niobe_commands::{ForceNonCoherent, StateComputeMode};
 
 use super::*;
 
@@ -14,6 +14,15 @@ const LEAVE_3D: PipeControl = FLUSH_3D.with_hdc_flush(true).with_depth_stall(tru
 const NON_COHERENT: StateComputeMode =
     StateComputeMode::new().with_force_non_coherent(ForceNonCoherent::Gpu).with_mask(0b1_1000);
 
+const MEDIA: Media = Media {
+    descriptor: InterfaceDescriptor::new().with_denorm_set_by_kernel(true).with_preemption_disable(true),
+    // Wa_1606682166: prefetch neither samplers nor surfaces.
+    prefetched_bindings: 0,
+    urb_entry_size: 1024,
+    spare_thread_ids: 1,
+    before_dispatcher: None,
+};
+
 #[derive(Debug)]
 pub struct Gen12Lp;
 
@@ -21,13 +30,13 @@ impl Generation for Gen12Lp {
     fn facts(&self) -> &'static Facts {
         const {
             &Facts {
+                engine: Engine::Render,
+                front_end: &MEDIA,
                 barrier: STALL.with_hdc_flush(true),
                 invalidate_all: INVALIDATE_STATE_AND_CONSTANTS.with_instruction_cache_invalidate(true),
-                descriptor: InterfaceDescriptor::new().with_denorm_set_by_kernel(true).with_preemption_disable(true),
-                // Wa_1606682166: prefetch neither samplers nor surfaces.
-                prefetched_bindings: 0,
-                urb_entry_size: 1024,
-                spare_thread_ids: 1,
+                flush: FLUSH,
+                max_group_threads: 64,
+                buffers_snoop: true,
                 fused_threads: 2,
                 sampler_mixes_formats: false,
                 discards_taps: false,
@@ -53,7 +62,7 @@ impl Generation for Gen12Lp {
     fn set_bases(&self, bases: StateBaseAddress, out: &mut Chunk) {
         out.emit(FLUSH.with_hdc_flush(true).with_texture_cache_invalidate(true));
         out.emit(select_pipeline(Pipeline::ThreeD));
-        out.emit(bases.with_bindless_sampler_mocs(CACHED_MOCS));
+        out.emit(bases.with_bindless_sampler_mocs(bases.surface_mocs()));
         out.emit(LEAVE_3D);
         out.emit(select_pipeline(Pipeline::Gpgpu));
         out.emit(INVALIDATE_STATE_AND_CONSTANTS);

@@ -1,6 +1,6 @@
 //! Skylake to Comet Lake, Apollo Lake and Gemini Lake.
 
-use niobe_commands::{AluOperation, LoadRegisterReg, Math, Product};
+use niobe_commands::{AluOperation, LoadRegisterReg, Math};
 
 use super::*;
 
@@ -23,6 +23,15 @@ const NO_READ_ONLY_SHORTCUT: u32 = 1 << 27;
 /// Thread ids are laid out for four subslices of eight execution units in each of three slices at most.
 const THREAD_IDS_PER_SLICE: u32 = 4 * 8 * 7;
 
+const MEDIA: Media = Media {
+    descriptor: InterfaceDescriptor::new().with_denorm_set_by_kernel(true),
+    prefetched_bindings: 31,
+    urb_entry_size: 0x782,
+    spare_thread_ids: 0,
+    // WaSendMIFLUSHBeforeVFE, from Intel's driver.
+    before_dispatcher: Some(FLUSH_3D),
+};
+
 #[derive(Debug)]
 pub struct Gen9;
 
@@ -30,12 +39,13 @@ impl Generation for Gen9 {
     fn facts(&self) -> &'static Facts {
         const {
             &Facts {
+                engine: Engine::Render,
+                front_end: &MEDIA,
                 barrier: FLUSH,
                 invalidate_all: INVALIDATE_ALL,
-                descriptor: InterfaceDescriptor::new().with_denorm_set_by_kernel(true),
-                prefetched_bindings: 31,
-                urb_entry_size: 0x782,
-                spare_thread_ids: 0,
+                flush: FLUSH,
+                max_group_threads: 64,
+                buffers_snoop: true,
                 fused_threads: 1,
                 sampler_mixes_formats: true,
                 discards_taps: false,
@@ -64,13 +74,8 @@ impl Generation for Gen9 {
         flush_and_set_bases(bases.shortened(), out);
     }
 
-    /// WaSendMIFLUSHBeforeVFE, from Intel's driver.
-    fn set_dispatcher(&self, state: MediaVfeState, out: &mut Chunk) {
-        out.emit(FLUSH_3D);
-        out.emit(state);
-    }
-
-    fn partition_cache(&self, local_memory: bool, out: &mut Chunk) {
+    /// Makes room for local memory in the L3 cache, or gives the room back.
+    fn set_mode(&self, _: Option<Mode>, Mode { local_memory, .. }: Mode, out: &mut Chunk) {
         out.emit(FLUSH);
         out.emit(load_register(
             register::L3_CONTROL,

@@ -2,28 +2,30 @@
 //!
 //! The sequences follow Intel's driver (compute-runtime) and Mesa's iris. Where the two disagree, the stricter wins.
 
+mod compute;
 mod gen11;
 mod gen12lp;
 mod gen9;
+mod media;
+mod xe_hpg;
 
 use std::fmt::Debug;
 
+use media::Media;
 use niobe_commands::{
-    InterfaceDescriptor, LoadRegisterImm, MediaVfeState, PipeControl, Pipeline, PipelineSelect, StateBaseAddress,
-    register,
+    InterfaceDescriptor, LoadRegisterImm, PipeControl, Pipeline, PipelineSelect, Product, RenderSurfaceState,
+    StateBaseAddress, SurfaceAlignment, register,
 };
 
 use crate::Adapter;
-use crate::batch::Chunk;
-
-/// The entry of i915's table of cache policies that caches in L3 and the last-level cache, on every generation.
-pub const CACHED_MOCS: u32 = 2;
+use crate::batch::{Chunk, Dispatch, Mode, Scratch, StateLayout};
+use crate::i915::Engine;
 
 /// Waits until all earlier commands have run.
 pub const STALL: PipeControl = PipeControl::new().with_cs_stall(true);
 
 /// Also writes the data cache back to memory.
-pub const FLUSH: PipeControl = STALL.with_dc_flush(true);
+const FLUSH: PipeControl = STALL.with_dc_flush(true);
 
 /// Also writes back the caches of the 3D pipeline.
 const FLUSH_3D: PipeControl = FLUSH.with_render_target_flush(true).with_depth_cache_flush(true);
@@ -34,20 +36,21 @@ const INVALIDATE_STATE: PipeControl = STALL.with_state_cache_invalidate(true).wi
 /// A generation's constants.
 #[derive(Debug)]
 pub struct Facts {
+    /// The engine that runs kernels.
+    pub engine: Engine,
+    pub front_end: &'static dyn FrontEnd,
     /// Makes a walker's writes visible to the next one.
     pub barrier: PipeControl,
+    /// Makes them visible to the CPU and to other engines.
+    pub flush: PipeControl,
     /// Invalidates every cache that kernels read through.
     pub invalidate_all: PipeControl,
-    /// What every interface descriptor starts from.
-    pub descriptor: InterfaceDescriptor,
-    /// The most binding table entries that may be prefetched.
-    pub prefetched_bindings: u32,
-    /// The size of the URB entry in registers.
-    pub urb_entry_size: u32,
-    /// Thread ids that each execution unit has beyond its threads.
-    pub spare_thread_ids: u32,
     /// How many hardware threads run in lockstep.
     pub fused_threads: u32,
+    /// The most hardware threads in a work-group.
+    pub max_group_threads: u32,
+    /// Whether a buffer's surface asks for coherence with the CPU.
+    pub buffers_snoop: bool,
     /// Whether the sampler's cache gives wrong texels when memory is read again in another format.
     /// Intel's driver calls it WaSamplerCacheFlushBetweenRedescribedSurfaceReads.
     pub sampler_mixes_formats: bool,
@@ -64,19 +67,20 @@ pub trait Generation: Debug + Sync {
 
     fn l3_kib(&self, adapter: &Adapter) -> u32;
 
+    /// Gives a surface its alignments, and the entry of i915's table of cache policies that caches at every level.
+    fn finish_surface(&self, _product: Product, state: RenderSurfaceState) -> RenderSurfaceState {
+        let state = state.with_horizontal_alignment(SurfaceAlignment::Align4);
+        state.with_vertical_alignment(SurfaceAlignment::Align4).with_mocs(2)
+    }
+
     /// Takes a new context to the compute pipeline.
     fn start(&self, adapter: &Adapter, out: &mut Chunk);
 
     /// Changes the base addresses, and ends with a stall.
     fn set_bases(&self, bases: StateBaseAddress, out: &mut Chunk);
 
-    /// Changes the dispatcher's state right after [`Generation::set_bases`].
-    fn set_dispatcher(&self, state: MediaVfeState, out: &mut Chunk) {
-        out.emit(state);
-    }
-
-    /// Makes room for local memory in the L3 cache, or gives the room back.
-    fn partition_cache(&self, _local_memory: bool, _out: &mut Chunk) {}
+    /// Prepares for walkers that need the mode `new`.
+    fn set_mode(&self, _old: Option<Mode>, _new: Mode, _out: &mut Chunk) {}
 
     /// Lets walkers read back, after a fence, what they write to images; or returns to the faster default.
     fn allow_image_rereads(&self, _adapter: &Adapter, _allowed: bool, _out: &mut Chunk) {}
@@ -85,13 +89,25 @@ pub trait Generation: Debug + Sync {
     fn stalls_before_writes(&self, adapter: &Adapter) -> bool;
 }
 
-pub fn select(generation: niobe_commands::Generation) -> Option<&'static dyn Generation> {
-    Some(match generation {
+/// The part of a GPU that turns walkers into threads.
+pub trait FrontEnd: Debug + Sync {
+    /// The general state base for walkers whose state is in `chunk`.
+    fn general_base(&self, chunk: &Chunk, scratch: &Scratch) -> u64;
+
+    /// Changes the dispatcher's state, after the base addresses. An `unfused` one runs no two threads in lockstep.
+    fn set_dispatcher(&self, adapter: &Adapter, scratch: &Scratch, unfused: bool, out: &mut Chunk);
+
+    /// Adds a walker whose state is written. The commands from the returned position on can run it again.
+    fn walk(&self, adapter: &Adapter, dispatch: &Dispatch<'_>, layout: &StateLayout, out: &mut Chunk) -> u32;
+}
+
+pub fn select(generation: niobe_commands::Generation) -> &'static dyn Generation {
+    match generation {
         niobe_commands::Generation::Gen9 => &gen9::Gen9,
         niobe_commands::Generation::Gen11 => &gen11::Gen11,
         niobe_commands::Generation::Gen12Lp => &gen12lp::Gen12Lp,
-        niobe_commands::Generation::XeHpg => return None,
-    })
+        niobe_commands::Generation::XeHpg => &xe_hpg::XeHpg,
+    }
 }
 
 const fn load_register(register: u32, value: u32) -> LoadRegisterImm {
@@ -110,7 +126,7 @@ const fn select_pipeline(pipeline: Pipeline) -> PipelineSelect {
         .with_mask(PIPELINE_AND_CLOCK_GATE)
 }
 
-/// [`Facts::invalidate_all`] before Gen12.
+/// Forgets all that kernels have read.
 const INVALIDATE_ALL: PipeControl =
     INVALIDATE_STATE.with_constant_cache_invalidate(true).with_instruction_cache_invalidate(true);
 

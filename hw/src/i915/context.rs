@@ -77,30 +77,62 @@ impl ObjectList {
     }
 }
 
+/// One of the parts of a GPU that run batches side by side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    Render,
+    Compute,
+    Copy,
+}
+
 /// The GPU's state for one stream of batches, which run in order.
 #[derive(Debug)]
 pub struct HardwareContext {
     file: Arc<File>,
     id: u32,
+    /// The bits of an execbuffer's flags that name its engine.
+    ring: u64,
+}
+
+/// `i915_context_param_engines` with one entry.
+#[repr(C, packed)]
+struct EngineMap {
+    extensions: u64,
+    engine: i915_engine_class_instance,
+}
+
+fn address_of<T>(value: &T) -> u64 {
+    std::ptr::from_ref(value).expose_provenance() as u64
 }
 
 impl HardwareContext {
-    pub fn new(vm: &Vm, priority: Priority) -> Result<Self> {
-        let setting = |param, value, next_extension| drm_i915_gem_context_create_ext_setparam {
+    pub fn new(vm: &Vm, engine: Engine, priority: Priority) -> Result<Self> {
+        let setting = |param, size, value, next_extension| drm_i915_gem_context_create_ext_setparam {
             base: i915_user_extension { next_extension, name: I915_CONTEXT_CREATE_EXT_SETPARAM, ..Default::default() },
-            param: drm_i915_gem_context_param { param, value, ..Default::default() },
+            param: drm_i915_gem_context_param { param, size, value, ..Default::default() },
+        };
+        // The compute engine has no number among the fixed rings, so it is entry 0 of a map of engines.
+        let map = EngineMap {
+            extensions: 0,
+            engine: i915_engine_class_instance { engine_class: I915_ENGINE_CLASS_COMPUTE, engine_instance: 0 },
+        };
+        let mapped = setting(I915_CONTEXT_PARAM_ENGINES, size_of_val(&map) as u32, address_of(&map), 0);
+        let (ring, engines) = match engine {
+            Engine::Render => (I915_EXEC_RENDER, 0),
+            Engine::Copy => (I915_EXEC_BLT, 0),
+            Engine::Compute => (0, address_of(&mapped)),
         };
         // After a reset a recoverable context would carry on with default state, and our batches rely on theirs.
-        let unrecoverable = setting(I915_CONTEXT_PARAM_RECOVERABLE, 0, 0);
-        let space = setting(I915_CONTEXT_PARAM_VM, vm.id.into(), (&raw const unrecoverable).expose_provenance() as u64);
+        let unrecoverable = setting(I915_CONTEXT_PARAM_RECOVERABLE, 0, 0, engines);
+        let space = setting(I915_CONTEXT_PARAM_VM, 0, vm.id.into(), address_of(&unrecoverable));
         let request = drm_i915_gem_context_create_ext {
             ctx_id: 0,
             flags: I915_CONTEXT_CREATE_FLAGS_USE_EXTENSIONS,
-            extensions: (&raw const space).expose_provenance() as u64,
+            extensions: address_of(&space),
         };
-        // SAFETY: the kernel reads the chain of two extensions above.
+        // SAFETY: the kernel reads the chain of extensions above, and the map.
         let id = unsafe { vm.file.ioctl(DRM_IOCTL_I915_GEM_CONTEXT_CREATE_EXT, request) }?.ctx_id;
-        let context = Self { file: vm.file.clone(), id };
+        let context = Self { file: vm.file.clone(), id, ring };
         // A runaway kernel then stops with its process. The kernel refuses this if it cannot reset one engine alone.
         context.suggest(I915_CONTEXT_PARAM_PERSISTENCE, 0);
         match priority {
@@ -137,7 +169,7 @@ impl HardwareContext {
             batch_len: commands.end - commands.start,
             cliprects_ptr: fences.as_ptr().expose_provenance() as u64,
             num_cliprects: fences.len() as u32,
-            flags: I915_EXEC_RENDER | I915_EXEC_NO_RELOC | I915_EXEC_BATCH_FIRST | I915_EXEC_FENCE_ARRAY,
+            flags: self.ring | I915_EXEC_NO_RELOC | I915_EXEC_BATCH_FIRST | I915_EXEC_FENCE_ARRAY,
             rsvd1: self.id.into(),
             ..Default::default()
         };

@@ -8,7 +8,7 @@ use niobe_i915_sys::*;
 
 use super::{Features, Object};
 use crate::memory::Mapping;
-use crate::{Error, Result, Span};
+use crate::{Error, PAGE, Result, Span};
 
 /// A dma-buf and the CPU's view of it.
 ///
@@ -17,7 +17,7 @@ use crate::{Error, Result, Span};
 #[derive(Debug)]
 pub struct DmaBuf {
     file: File,
-    /// If it cannot be mapped, untouched pages that only give the memory an address on the CPU.
+    /// If it cannot be mapped, a stand-in that only gives the memory an address on the CPU.
     mapping: Mapping,
     refusal: Option<Error>,
 }
@@ -27,10 +27,13 @@ impl DmaBuf {
     pub fn open(descriptor: BorrowedFd<'_>, object: &Object, features: Features) -> Result<Self> {
         let mut file = File::from(descriptor.try_clone_to_owned().map_err(|_| Error::last("dup"))?);
         let size = file.seek(SeekFrom::End(0)).map_err(|_| Error::last("lseek"))? as usize;
+        if features.device_memory.is_some() {
+            return Ok(Self { file, mapping: Mapping::inaccessible(size, PAGE)?, refusal: Some(Error::Hidden) });
+        }
         // Intel's VA-API driver exports read-only descriptors, but its surfaces are i915's own objects.
         let (mapping, refusal) = match Mapping::shared(file.as_fd(), 0, size).or_else(|_| object.map(features, size)) {
             Ok(mapping) => (mapping, None),
-            Err(refusal) => (Mapping::anonymous(size)?, Some(refusal)),
+            Err(refusal) => (Mapping::inaccessible(size, PAGE)?, Some(refusal)),
         };
         Ok(Self { file, mapping, refusal })
     }

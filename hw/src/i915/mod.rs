@@ -9,9 +9,9 @@ mod gem;
 mod query;
 mod syncobj;
 
-pub use context::{HardwareContext, ObjectList, Vm};
+pub use context::{Engine, HardwareContext, ObjectList, Vm};
 pub use dma_buf::DmaBuf;
 pub use file::File;
 pub use gem::Object;
-pub use query::Features;
+pub use query::{Features, Region};
 pub use syncobj::Syncobj;

@@ -1,6 +1,6 @@
 //! What the kernel says about itself and the GPU.
 
-use niobe_commands::register;
+use niobe_commands::{DeviceInfo, Generation, register};
 use niobe_i915_sys::*;
 
 use super::File;
@@ -8,16 +8,27 @@ use crate::{Error, Result, Units};
 
 /// The first version of the mapping interface that has `MMAP_OFFSET`.
 const MMAP_OFFSET_VERSION: i32 = 4;
-/// Room for the topology of any supported GPU, which takes under 100 bytes.
-const TOPOLOGY_BYTES: usize = 1024;
+/// Room for the reply to any query that is made here. The longest, a topology, takes under 200 bytes.
+const REPLY_BYTES: usize = 1024;
 
 /// How memory is mapped on this kernel and GPU.
 #[derive(Clone, Copy, Debug)]
 pub struct Features {
     /// Whether new objects are coherent with the CPU's caches.
-    pub llc: bool,
+    pub coherent: bool,
     /// Whether the kernel has `MMAP_OFFSET`, which came with Linux 5.6.
     pub mmap_offset: bool,
+    /// A card's own memory.
+    pub device_memory: Option<Region>,
+}
+
+/// A region of a card's memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    pub instance: u16,
+    pub size: u64,
+    /// How much of it the BAR shows to the CPU.
+    pub visible: u64,
 }
 
 impl File {
@@ -38,10 +49,28 @@ impl File {
         Ok(value)
     }
 
-    pub fn features(&self) -> Result<Features> {
+    pub fn features(&self, info: DeviceInfo) -> Result<Features> {
         Ok(Features {
-            llc: self.parameter(I915_PARAM_HAS_LLC)? != 0,
+            // From Xe-HPG on, i915 has the GPU snoop the CPU's caches by default.
+            coherent: info.generation() >= Generation::XeHpg || self.parameter(I915_PARAM_HAS_LLC)? != 0,
             mmap_offset: self.parameter(I915_PARAM_MMAP_GTT_VERSION)? >= MMAP_OFFSET_VERSION,
+            device_memory: info.product.has_device_memory().then(|| self.device_memory()).transpose()?,
+        })
+    }
+
+    fn device_memory(&self) -> Result<Region> {
+        self.query("DRM_I915_QUERY_MEMORY_REGIONS", DRM_I915_QUERY_MEMORY_REGIONS, |reply| {
+            let regions = reply[size_of::<drm_i915_query_memory_regions>()..]
+                .chunks_exact(size_of::<drm_i915_memory_region_info>());
+            // SAFETY: each chunk is as long as the structure, which any bytes are a valid value of.
+            let mut regions =
+                regions.map(|bytes| unsafe { bytes.as_ptr().cast::<drm_i915_memory_region_info>().read_unaligned() });
+            let info = regions.find(|info| info.region.memory_class == I915_MEMORY_CLASS_DEVICE)?;
+            Some(Region {
+                instance: info.region.memory_instance,
+                size: info.probed_size,
+                visible: info.probed_cpu_visible_size,
+            })
         })
     }
 
@@ -61,21 +90,27 @@ impl File {
 
     /// The execution units that are not fused off.
     pub fn units(&self) -> Result<Units> {
-        let mut reply = [0u8; TOPOLOGY_BYTES];
-        let mut item = drm_i915_query_item {
-            query_id: DRM_I915_QUERY_TOPOLOGY_INFO,
-            length: TOPOLOGY_BYTES as i32,
-            flags: 0,
-            data_ptr: reply.as_mut_ptr().expose_provenance() as u64,
-        };
+        self.query("DRM_I915_QUERY_TOPOLOGY_INFO", DRM_I915_QUERY_TOPOLOGY_INFO, |reply| {
+            // SAFETY: `reply` is longer than the header, which any bytes are a valid value of.
+            let header = unsafe { reply.as_ptr().cast::<drm_i915_query_topology_info>().read_unaligned() };
+            count_units(&header, &reply[size_of_val(&header)..])
+        })
+    }
+
+    /// Makes a query, whose reply `read` is given padded with zeros.
+    fn query<T>(
+        &self,
+        call: &'static str,
+        query_id: u64,
+        read: impl FnOnce(&[u8; REPLY_BYTES]) -> Option<T>,
+    ) -> Result<T> {
+        let mut reply = [0u8; REPLY_BYTES];
+        let data_ptr = reply.as_mut_ptr().expose_provenance() as u64;
+        let mut item = drm_i915_query_item { query_id, length: REPLY_BYTES as i32, flags: 0, data_ptr };
         let request = drm_i915_query { num_items: 1, flags: 0, items_ptr: (&raw mut item).expose_provenance() as u64 };
         // SAFETY: the kernel updates the one item, and writes at most its `length` bytes to `reply`.
         unsafe { self.ioctl(DRM_IOCTL_I915_QUERY, request) }?;
-        // SAFETY: `reply` is longer than the header, which any bytes are a valid value of.
-        let header = unsafe { reply.as_ptr().cast::<drm_i915_query_topology_info>().read_unaligned() };
-        let errno = if item.length < 0 { -item.length } else { libc::ENODEV };
-        count_units(&header, &reply[size_of_val(&header)..])
-            .ok_or(Error::System { call: "DRM_I915_QUERY_TOPOLOGY_INFO", errno })
+        read(&reply).ok_or(Error::System { call, errno: if item.length < 0 { -item.length } else { libc::ENODEV } })
     }
 }
 

@@ -1,99 +1,31 @@
 //! Whole pages with a place on the CPU and on each GPU of a space.
-//!
-//! Where it can, a block has the same address on both, which is all that shared virtual memory needs. The rest get
-//! addresses far below those that `mmap` gives out.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-use std::sync::Arc;
+use std::os::fd::AsFd;
+use std::sync::{Arc, OnceLock};
 
-use niobe_host::Mutex;
-use range_alloc::RangeAllocator;
 use smallvec::SmallVec;
 
-use super::{Mapping, Span, foreign};
-use crate::i915::{DmaBuf, File, Object, Vm};
-use crate::{Adapter, Error, Result};
+use super::addresses::{Addresses, Card, Reservation, Zone};
+use super::{DEVICE_PAGE, Mapping, PAGE, Span, foreign};
+use crate::i915::{DmaBuf, Object};
+use crate::{Error, Result};
 
-/// The instruction base address is 0, and kernels must lie within 4 GiB of it. The first 16 MiB stay empty, so that a
-/// kernel's null pointer reaches no object.
-const CODE_ADDRESSES: Range<u64> = 16 << 20..(4 << 30) - (1 << 20);
-const DATA_ADDRESSES: Range<u64> = 4 << 30..1 << 42;
-/// The CPU addresses that a block keeps on the GPU.
-pub const CPU_ADDRESSES: Range<u64> = DATA_ADDRESSES.end..1 << 47;
-
+/// Where a block's pages are. A space with no card has them all in system memory.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Zone {
-    Code,
-    Data,
-}
-
-#[derive(Debug)]
-pub struct Gpu {
-    pub adapter: &'static Adapter,
-    pub vm: Vm,
-}
-
-/// An address space on each of some GPUs, all with the same layout.
-#[derive(Debug)]
-pub struct Addresses {
-    pub gpus: Vec<Gpu>,
-    free: [Mutex<RangeAllocator<u64>>; 2],
-    reachable: Mutex<Reachable>,
-    pub(super) imports: Mutex<foreign::Imports>,
-}
-
-/// The CPU addresses of the blocks. Those of the application's memory may overlap.
-#[derive(Debug, Default)]
-struct Reachable {
-    /// The end of each, by its start and its GPU address.
-    ends: BTreeMap<(usize, u64), usize>,
-    longest: usize,
-}
-
-impl Addresses {
-    pub fn new(adapters: impl Iterator<Item = &'static Adapter>) -> Result<Self> {
-        let open = |adapter: &'static Adapter| Ok(Gpu { adapter, vm: Vm::new(File::open(&adapter.path)?)? });
-        let gpus: Vec<Gpu> = adapters.map(open).collect::<Result<_>>()?;
-        let end = gpus.iter().map(|gpu| gpu.adapter.address_space_size).fold(DATA_ADDRESSES.end, u64::min);
-        let free = [CODE_ADDRESSES, DATA_ADDRESSES.start..end].map(|all| Mutex::new(RangeAllocator::new(all)));
-        Ok(Self { gpus, free, reachable: Mutex::default(), imports: Mutex::default() })
-    }
-
-    /// Whether a block covers any of `host`.
-    pub fn reach(&self, host: Span<'_>) -> bool {
-        let reachable = self.reachable.lock();
-        let starts = (host.address().saturating_sub(reachable.longest), 0)..(host.address() + host.len(), 0);
-        reachable.ends.range(starts).rev().any(|(_, &end)| end > host.address())
-    }
-
-    fn reserve(self: &Arc<Self>, zone: Zone, size: usize) -> Result<Reservation> {
-        let range =
-            self.free[zone as usize].lock().allocate_range(size as u64).map_err(|_| Error::AddressSpace(size))?;
-        Ok(Reservation { addresses: self.clone(), zone, range })
-    }
-
-    fn import(&self, pages: Span<'_>) -> Result<SmallVec<[Object; 1]>> {
-        self.gpus.iter().map(|gpu| Object::from_host(&gpu.vm.file, pages)).collect()
-    }
-}
-
-#[derive(Debug)]
-struct Reservation {
-    addresses: Arc<Addresses>,
-    zone: Zone,
-    range: Range<u64>,
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        self.addresses.free[self.zone as usize].lock().free_range(self.range.clone());
-    }
+pub enum Home {
+    /// In system memory, which is coherent with the CPU's caches.
+    System,
+    /// In the card's memory, hidden from the CPU.
+    Device,
+    /// In the part of the card's memory that its BAR shows. The CPU writes that quickly and reads it very slowly.
+    Window,
 }
 
 #[derive(Debug)]
 enum Pages {
     Own(Mapping),
+    /// The mapping only keeps the block's address from any other use.
+    Device(Mapping),
     Application(Span<'static>),
     Foreign(Box<DmaBuf>),
 }
@@ -102,53 +34,95 @@ impl Pages {
     #[inline]
     fn span(&self) -> Span<'_> {
         match self {
-            Self::Own(mapping) => mapping.span(),
+            Self::Own(mapping) | Self::Device(mapping) => mapping.span(),
             Self::Application(span) => *span,
             Self::Foreign(dma_buf) => dma_buf.span(),
         }
     }
 }
 
+/// The object on each GPU. Another GPU gets the card's when it first needs it.
+type Objects = SmallVec<[OnceLock<Result<Object>>; 1]>;
+
+fn on_every_gpu(objects: impl Iterator<Item = Result<Object>>) -> Result<Objects> {
+    objects.map(|object| Ok(OnceLock::from(Ok(object?)))).collect()
+}
+
 /// The fields drop in order: the objects leave the GPU before their addresses can be given out again.
 #[derive(Debug)]
 pub struct Block {
-    objects: SmallVec<[Object; 1]>,
+    objects: Objects,
     pages: Pages,
     address: u64,
+    is_hidden: bool,
     addresses: Arc<Addresses>,
     _reservation: Option<Reservation>,
     import: Option<foreign::Entry>,
 }
 
 impl Block {
-    /// `size` is a multiple of the page size.
-    pub fn new(addresses: &Arc<Addresses>, zone: Zone, size: usize) -> Result<Self> {
+    /// At least `size` bytes.
+    pub fn new(addresses: &Arc<Addresses>, zone: Zone, home: Home, size: usize) -> Result<Self> {
+        let whole = |page| size.checked_next_multiple_of(page).ok_or(Error::AddressSpace(size));
+        match (home, &addresses.card, &addresses.gpus[..]) {
+            (Home::Device, Some(card), _) => Self::on_card(addresses, card, whole(DEVICE_PAGE)?),
+            (Home::Window, Some(card), [gpu]) => {
+                let size = whole(DEVICE_PAGE)?;
+                let object = Object::create_on_card(&gpu.vm.file, card.region, size, true)?;
+                let (mapping, place) = (object.map(gpu.adapter.features, size)?, addresses.reserve(zone, size)?);
+                Ok(Self::register(addresses, on_every_gpu([Ok(object)].into_iter())?, Pages::Own(mapping), Some(place)))
+            }
+            _ => Self::in_system(addresses, zone, whole(PAGE)?),
+        }
+    }
+
+    fn in_system(addresses: &Arc<Addresses>, zone: Zone, size: usize) -> Result<Self> {
         let (objects, mapping) = if let [gpu] = &addresses.gpus[..] {
             let (object, mapping) = Object::create(&gpu.vm.file, gpu.adapter.features, size)?;
-            (SmallVec::from_buf([object]), mapping)
+            (on_every_gpu([Ok(object)].into_iter())?, mapping)
         } else {
-            // One GPU's objects cannot back another's, but ordinary memory can back both.
+            // Ordinary memory can back an object of each GPU.
             let mapping = Mapping::anonymous(size)?;
-            (addresses.import(mapping.span())?, mapping)
+            (Self::objects_over(addresses, mapping.span())?, mapping)
         };
-        let cpu_address = mapping.span().address() as u64;
-        let keeps_address = zone == Zone::Data
-            && CPU_ADDRESSES.contains(&cpu_address)
-            && addresses.gpus.iter().all(|gpu| gpu.adapter.shares_addresses());
-        let reservation = (!keeps_address).then(|| addresses.reserve(zone, size)).transpose()?;
-        Ok(Self::register(addresses, objects, Pages::Own(mapping), reservation))
+        let keeps_address = zone == Zone::Data && addresses.can_share(mapping.span());
+        let place = (!keeps_address).then(|| addresses.reserve(zone, size)).transpose()?;
+        Ok(Self::register(addresses, objects, Pages::Own(mapping), place))
+    }
+
+    fn on_card(addresses: &Arc<Addresses>, card: &Card, size: usize) -> Result<Self> {
+        let stand_in = Mapping::inaccessible(size, DEVICE_PAGE)?;
+        let place = (!addresses.can_share(stand_in.span())).then(|| addresses.reserve(Zone::Data, size)).transpose()?;
+        let object = Object::create_on_card(&addresses.gpus[card.gpu].vm.file, card.region, size, false)?;
+        let mut objects: Objects = addresses.gpus.iter().map(|_| OnceLock::new()).collect();
+        objects[card.gpu] = OnceLock::from(Ok(object));
+        card.charge(size)?;
+        Ok(Self::register(addresses, objects, Pages::Device(stand_in), place))
     }
 
     /// The application's `pages`. They get an address of their own, since two such blocks may overlap.
     pub fn from_host(addresses: &Arc<Addresses>, pages: Span<'static>) -> Result<Self> {
-        let reservation = addresses.reserve(Zone::Data, pages.len())?;
-        Ok(Self::register(addresses, addresses.import(pages)?, Pages::Application(pages), Some(reservation)))
+        let place = addresses.reserve(Zone::Data, pages.len())?;
+        Ok(Self::register(addresses, Self::objects_over(addresses, pages)?, Pages::Application(pages), Some(place)))
     }
 
     /// Another driver's memory, which `objects` are the imports of.
-    pub fn from_dma_buf(addresses: &Arc<Addresses>, objects: SmallVec<[Object; 1]>, dma_buf: DmaBuf) -> Result<Self> {
-        let reservation = addresses.reserve(Zone::Data, dma_buf.span().len().next_multiple_of(super::PAGE))?;
-        Ok(Self::register(addresses, objects, Pages::Foreign(Box::new(dma_buf)), Some(reservation)))
+    pub fn from_dma_buf(addresses: &Arc<Addresses>, objects: Vec<Object>, dma_buf: DmaBuf) -> Result<Self> {
+        let place = addresses.reserve(Zone::Data, dma_buf.span().len())?;
+        let objects = on_every_gpu(objects.into_iter().map(Ok))?;
+        Ok(Self::register(addresses, objects, Pages::Foreign(Box::new(dma_buf)), Some(place)))
+    }
+
+    fn objects_over(addresses: &Addresses, pages: Span<'_>) -> Result<Objects> {
+        on_every_gpu(addresses.gpus.iter().map(|gpu| Object::from_host(&gpu.vm.file, gpu.adapter.features, pages)))
+    }
+
+    fn register(addresses: &Arc<Addresses>, objects: Objects, pages: Pages, place: Option<Reservation>) -> Self {
+        let address = place.as_ref().map_or(pages.span().address() as u64, |place| place.range.start);
+        addresses.add_reach(pages.span(), address);
+        // Another driver's memory may be on the card too.
+        let is_hidden = matches!(pages, Pages::Device(_) | Pages::Foreign(_)) && addresses.card.is_some();
+        Self { objects, pages, address, is_hidden, addresses: addresses.clone(), _reservation: place, import: None }
     }
 
     pub fn with_entry(mut self, entry: foreign::Entry) -> Self {
@@ -161,18 +135,14 @@ impl Block {
         if let Pages::Foreign(dma_buf) = &self.pages { Some(dma_buf) } else { None }
     }
 
-    fn register(
-        addresses: &Arc<Addresses>,
-        objects: SmallVec<[Object; 1]>,
-        pages: Pages,
-        place: Option<Reservation>,
-    ) -> Self {
-        let span = pages.span();
-        let address = place.as_ref().map_or(span.address() as u64, |place| place.range.start);
-        let mut reachable = addresses.reachable.lock();
-        reachable.ends.insert((span.address(), address), span.address() + span.len());
-        reachable.longest = reachable.longest.max(span.len());
-        Self { objects, pages, address, addresses: addresses.clone(), _reservation: place, import: None }
+    #[inline]
+    pub fn is_hidden(&self) -> bool {
+        self.is_hidden
+    }
+
+    /// Whether it was made on the card, and has since moved to system memory for another GPU's sake.
+    pub fn has_moved(&self) -> bool {
+        self.is_hidden && self.objects.iter().filter_map(OnceLock::get).count() > 1
     }
 
     #[inline]
@@ -185,14 +155,25 @@ impl Block {
         self.pages.span()
     }
 
+    /// Its object on the GPU number `gpu`.
     #[inline]
-    pub fn object(&self, gpu: usize) -> &Object {
-        &self.objects[gpu]
+    pub fn object(&self, gpu: usize) -> Result<&Object> {
+        self.objects[gpu].get_or_init(|| self.lend(gpu)).as_ref().map_err(|&error| error)
+    }
+
+    /// Gives the card's object to another GPU. i915 then moves its pages to system memory, where both reach them.
+    #[cold]
+    fn lend(&self, gpu: usize) -> Result<Object> {
+        let card = self.addresses.card.as_ref().expect("only a card's blocks lack objects");
+        Object::borrowed(&self.addresses.gpus[gpu].vm.file, self.object(card.gpu)?.export()?.as_fd())
     }
 }
 
 impl Drop for Block {
     fn drop(&mut self) {
-        self.addresses.reachable.lock().ends.remove(&(self.span().address(), self.address));
+        self.addresses.remove_reach(self.span(), self.address);
+        if let (Pages::Device(stand_in), Some(card)) = (&self.pages, &self.addresses.card) {
+            card.refund(stand_in.span().len());
+        }
     }
 }

@@ -7,9 +7,8 @@ use std::collections::HashMap;
 use std::os::fd::BorrowedFd;
 use std::sync::{Arc, Weak};
 
-use smallvec::SmallVec;
-
-use super::block::{Addresses, Block};
+use super::addresses::Addresses;
+use super::block::Block;
 use crate::Result;
 use crate::i915::{DmaBuf, Object};
 
@@ -36,7 +35,7 @@ pub fn import(addresses: &Arc<Addresses>, descriptor: BorrowedFd<'_>) -> Result<
             return Ok(block);
         }
         if imports.values().all(|block| block.strong_count() > 0) {
-            let mut objects = SmallVec::from_buf([Object::imported(first, handle)]);
+            let mut objects = vec![Object::imported(first, handle)];
             for gpu in &addresses.gpus[1..] {
                 objects.push(Object::imported(&gpu.vm.file, Object::handle_for(&gpu.vm.file, descriptor)?));
             }

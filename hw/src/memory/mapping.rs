@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 use super::{PAGE, Span};
 use crate::{Error, Result};
 
+const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
+
 /// The machine's memory in bytes.
 pub fn physical_memory() -> u64 {
     // SAFETY: the call takes no address.
@@ -14,28 +16,46 @@ pub fn physical_memory() -> u64 {
     *PAGES as u64 * PAGE as u64
 }
 
-/// Readable and writable pages, unmapped on drop.
+/// Fails unless all of `pages` are ordinary memory that can be written. It needs Linux 5.14.
+pub fn check_writable(pages: Span<'_>) -> Result<()> {
+    // SAFETY: the call faults the pages in as a write would, and changes none of their bytes.
+    let failed = unsafe { libc::madvise(pages.as_ptr().cast(), pages.len(), libc::MADV_POPULATE_WRITE) } != 0;
+    if failed { Err(Error::last("madvise")) } else { Ok(()) }
+}
+
+/// Pages that are unmapped on drop.
 #[derive(Debug)]
-pub struct Mapping(Span<'static>);
+pub struct Mapping {
+    whole: Span<'static>,
+    used: Span<'static>,
+}
 
 impl Mapping {
     pub fn anonymous(size: usize) -> Result<Self> {
-        Self::map(libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0, size)
+        Self::map(READ_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0, size)
+    }
+
+    /// Addresses with no memory behind them, from a multiple of `alignment` on. Its span must not be touched.
+    pub fn inaccessible(size: usize, alignment: usize) -> Result<Self> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        let mut mapping = Self::map(libc::PROT_NONE, flags, -1, 0, size.saturating_add(alignment - PAGE))?;
+        mapping.used = mapping.whole.slice(mapping.whole.address().wrapping_neg() % alignment, size);
+        Ok(mapping)
     }
 
     pub fn shared(file: BorrowedFd<'_>, offset: u64, size: usize) -> Result<Self> {
-        Self::map(libc::MAP_SHARED, file.as_raw_fd(), offset, size)
+        Self::map(READ_WRITE, libc::MAP_SHARED, file.as_raw_fd(), offset, size)
     }
 
     /// # Safety
-    /// The range must be a readable and writable mapping that nothing else will unmap.
+    /// The range must be a mapping that nothing else will unmap.
     pub unsafe fn adopt(address: usize, size: usize) -> Self {
         // SAFETY: it stays mapped until `self` is dropped, and `span` lends it for no longer.
-        Self(unsafe { Span::new(ptr::with_exposed_provenance_mut(address), size) })
+        let whole = unsafe { Span::new(ptr::with_exposed_provenance_mut(address), size) };
+        Self { whole, used: whole }
     }
 
-    fn map(flags: i32, file: RawFd, offset: u64, size: usize) -> Result<Self> {
-        let access = libc::PROT_READ | libc::PROT_WRITE;
+    fn map(access: i32, flags: i32, file: RawFd, offset: u64, size: usize) -> Result<Self> {
         // SAFETY: the kernel chooses an unused address.
         let start = unsafe { libc::mmap(ptr::null_mut(), size, access, flags, file, offset as libc::off_t) };
         if start == libc::MAP_FAILED {
@@ -47,13 +67,13 @@ impl Mapping {
 
     #[inline]
     pub fn span(&self) -> Span<'_> {
-        self.0
+        self.used
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours, and no span of it outlives `self`.
-        unsafe { libc::munmap(self.0.as_ptr().cast(), self.0.len()) };
+        unsafe { libc::munmap(self.whole.as_ptr().cast(), self.whole.len()) };
     }
 }

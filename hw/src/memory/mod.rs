@@ -1,10 +1,13 @@
-//! Memory that the CPU and the GPU share.
+//! Memory that GPUs use.
 //!
-//! Our own is all coherent: the CPU sees what a batch wrote once its fence has passed, and a batch sees what the CPU
-//! wrote before it was submitted. A batch holds the [`Memory`] that it uses, so whatever is dropped is idle, and its
-//! pages and addresses can be reused at once. Foreign memory, which another driver has made, must be told when the
-//! CPU uses it.
+//! Our own in system memory is coherent: the CPU sees what a batch wrote once its fence has passed, and a batch sees
+//! what the CPU wrote before it was submitted. A card's own memory is *hidden*: only GPUs touch it, so the size of the
+//! card's BAR does not matter. Foreign memory, which another driver has made, must be told when the CPU uses it.
+//!
+//! A batch holds the [`Memory`] that it uses, so whatever is dropped is idle, and its pages and addresses can be reused
+//! at once.
 
+mod addresses;
 mod block;
 mod foreign;
 mod mapping;
@@ -14,18 +17,21 @@ mod span;
 
 use std::sync::Arc;
 
+pub(crate) use addresses::CPU_ADDRESSES;
 use block::Block;
-pub(crate) use block::CPU_ADDRESSES;
-pub(crate) use mapping::{Mapping, physical_memory};
+pub(crate) use mapping::{Mapping, check_writable, physical_memory};
 use niobe_commands::tiling::Tiling;
 pub use space::Space;
 pub use span::Span;
 
-use crate::Result;
 use crate::i915::{DmaBuf, ObjectList};
+use crate::{Error, Result};
 
 /// The unit in which memory is mapped.
 pub const PAGE: usize = 4096;
+
+/// The unit in which a card's own memory is mapped.
+const DEVICE_PAGE: usize = 64 << 10;
 
 /// The unit in which the GPU writes memory back. It would overwrite the CPU's part of a line that they shared.
 pub const CACHE_LINE: usize = 64;
@@ -62,7 +68,7 @@ impl Memory {
         self.size
     }
 
-    /// The CPU's view of it.
+    /// The CPU's view of it. That of hidden memory is only a range of addresses that nothing else has.
     #[inline]
     pub fn span(&self) -> Span<'_> {
         self.block.span().slice(self.offset, self.size)
@@ -73,19 +79,34 @@ impl Memory {
         self.address() == self.span().address() as u64
     }
 
+    /// Whether the CPU cannot touch it.
+    #[inline]
+    pub fn is_hidden(&self) -> bool {
+        self.block.is_hidden()
+    }
+
+    /// Whether the CPU can use it as it uses any memory, while no batch does.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        !self.is_hidden() && !self.is_foreign()
+    }
+
     /// Whether another driver has made it.
     #[inline]
     pub fn is_foreign(&self) -> bool {
         self.block.dma_buf().is_some()
     }
 
-    /// Must precede the CPU's use of foreign memory. It waits for every device's work on that.
+    /// Must precede the CPU's use of memory that may not be plain. It waits for every device's work on foreign memory.
     #[inline]
     pub fn begin_cpu_access(&self) -> Result<()> {
+        if self.is_hidden() {
+            return Err(Error::Hidden);
+        }
         self.block.dma_buf().map_or(Ok(()), DmaBuf::begin_cpu_access)
     }
 
-    /// Must follow the CPU's use of foreign memory.
+    /// Must follow that use.
     #[inline]
     pub fn end_cpu_access(&self) -> Result<()> {
         self.block.dma_buf().map_or(Ok(()), DmaBuf::end_cpu_access)
@@ -93,7 +114,7 @@ impl Memory {
 
     /// The tiling that the maker of foreign memory has told the kernel of.
     pub fn recorded_tiling(&self) -> Result<Tiling> {
-        self.block.object(0).recorded_tiling()
+        self.block.object(0)?.recorded_tiling()
     }
 
     /// A part of it, which keeps the whole alive.
@@ -105,8 +126,8 @@ impl Memory {
 
     /// Makes it reachable by a batch on the space's GPU number `gpu`.
     #[inline]
-    pub(crate) fn list(&self, gpu: usize, objects: &mut ObjectList) {
-        objects.add(self.block.object(gpu), self.block.address());
+    pub(crate) fn list(&self, gpu: usize, objects: &mut ObjectList) -> Result<()> {
+        self.block.object(gpu).map(|object| objects.add(object, self.block.address()))
     }
 }
 
@@ -114,8 +135,11 @@ impl Drop for Memory {
     fn drop(&mut self) {
         // Blocks that the pool lets go are freed at the end, after its lock.
         let _surplus = match &self.origin {
-            Origin::Slab(space, slab) => Vec::from_iter(space.pool.lock().return_piece(*slab, self.offset)),
-            Origin::Recycled(space) => space.pool.lock().return_block(self.block.clone()),
+            Origin::Slab(space, slab) => {
+                Vec::from_iter(space.pool(self.is_hidden()).lock().return_piece(*slab, self.offset))
+            }
+            Origin::Recycled(_) if self.block.has_moved() => return,
+            Origin::Recycled(space) => space.pool(self.is_hidden()).lock().return_block(self.block.clone()),
             Origin::Unique | Origin::Parent(_) => return,
         };
     }

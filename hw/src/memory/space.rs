@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use niobe_host::Mutex;
 
-use super::block::{Addresses, Block, Gpu, Zone};
+use super::addresses::{Addresses, Gpu, Zone};
+use super::block::{Block, Home};
 use super::pool::{Class, LARGEST_PIECE, Pool};
-use super::{Memory, Origin, PAGE, Span, foreign};
-use crate::{Adapter, Error, Result};
+use super::{DEVICE_PAGE, Memory, Origin, PAGE, Span, foreign};
+use crate::{Adapter, Result};
 
 /// The instruction prefetcher reads this far past a kernel's end.
 const CODE_PADDING: usize = 512;
@@ -19,49 +20,77 @@ const CODE_PADDING: usize = 512;
 #[derive(Debug)]
 pub struct Space {
     addresses: Arc<Addresses>,
-    pub(super) pool: Mutex<Pool>,
+    /// For system memory and for the card's.
+    pools: [Mutex<Pool>; 2],
 }
 
 impl Space {
     /// A space on `adapters`, which are numbered in this order.
     pub fn new(adapters: impl Iterator<Item = &'static Adapter>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { addresses: Arc::new(Addresses::new(adapters)?), pool: Mutex::default() }))
+        Ok(Arc::new(Self { addresses: Arc::new(Addresses::new(adapters)?), pools: Default::default() }))
     }
 
     pub(crate) fn gpu(&self, number: usize) -> &Gpu {
         &self.addresses.gpus[number]
     }
 
-    /// `size` bytes with unspecified contents. They are aligned to 128 bytes or, if it is more, to the power of two
-    /// that holds them, up to a page.
+    /// The number of the GPU whose own memory holds the space's hidden memory, if one has any.
+    #[inline]
+    pub fn card(&self) -> Option<usize> {
+        self.addresses.card.as_ref().map(|card| card.gpu)
+    }
+
+    /// `size` bytes of plain memory with unspecified contents. They are aligned to 128 bytes or, if it is more, to the
+    /// power of two that holds them, up to a page.
+    #[inline]
     pub fn allocate(self: &Arc<Self>, size: usize) -> Result<Arc<Memory>> {
+        self.allocate_in(false, size)
+    }
+
+    /// Like [`Space::allocate`], where kernels reach it fastest. That is hidden memory if the space has a card.
+    #[inline]
+    pub fn allocate_for_kernels(self: &Arc<Self>, size: usize) -> Result<Arc<Memory>> {
+        self.allocate_in(self.card().is_some(), size)
+    }
+
+    fn allocate_in(self: &Arc<Self>, hidden: bool, size: usize) -> Result<Arc<Memory>> {
         if size > LARGEST_PIECE {
-            return self.allocate_block(size);
+            return self.allocate_block(hidden, size);
         }
         let class = Class::holding(size);
-        let mut pool = self.pool.lock();
+        let mut pool = self.pool(hidden).lock();
         loop {
             if let Some((slab, block, offset)) = pool.take_piece(class) {
                 return Ok(Arc::new(Memory { block, offset, size, origin: Origin::Slab(self.clone(), slab) }));
             }
             let slab_size = pool.next_slab_size(class);
             drop(pool);
-            let block = self.new_block(Zone::Data, slab_size)?;
-            pool = self.pool.lock();
+            let block = self.new_pooled_block(hidden, slab_size)?;
+            pool = self.pool(hidden).lock();
             pool.add_slab(class, block);
         }
     }
 
-    /// Like [`Space::allocate`], in a kernel object that holds nothing else.
-    pub(crate) fn allocate_block(self: &Arc<Self>, size: usize) -> Result<Arc<Memory>> {
-        let kept = self.pool.lock().take_block(size.next_multiple_of(PAGE));
-        let block = kept.map_or_else(|| self.new_block(Zone::Data, size), Ok)?;
+    /// Memory in a kernel object that holds nothing else. Only a space with a card has any that is `hidden`.
+    pub(crate) fn allocate_block(self: &Arc<Self>, hidden: bool, size: usize) -> Result<Arc<Memory>> {
+        let kept = self.pool(hidden).lock().take_block(size.next_multiple_of(if hidden { DEVICE_PAGE } else { PAGE }));
+        let block = kept.map_or_else(|| self.new_pooled_block(hidden, size), Ok)?;
         Ok(Arc::new(Memory { block, offset: 0, size, origin: Origin::Recycled(self.clone()) }))
     }
 
-    /// Memory for `size` bytes of instructions. Its address is also its offset from the instruction base.
+    /// Memory for `size` bytes of instructions, which the CPU should only write. Its address is also its offset from
+    /// the instruction base.
     pub fn allocate_code(&self, size: usize) -> Result<Arc<Memory>> {
-        let block = self.new_block(Zone::Code, size + CODE_PADDING)?;
+        let block = self.new_block(Zone::Code, Home::Window, size + CODE_PADDING)?;
+        Ok(Arc::new(Memory { block, offset: 0, size, origin: Origin::Unique }))
+    }
+
+    /// Memory for a program's variables, which the CPU writes once and seldom reads.
+    pub fn allocate_variables(self: &Arc<Self>, size: usize) -> Result<Arc<Memory>> {
+        if self.card().is_none() {
+            return self.allocate(size);
+        }
+        let block = self.new_block(Zone::Data, Home::Window, size)?;
         Ok(Arc::new(Memory { block, offset: 0, size, origin: Origin::Unique }))
     }
 
@@ -83,11 +112,19 @@ impl Space {
         self.addresses.reach(host)
     }
 
-    fn new_block(&self, zone: Zone, size: usize) -> Result<Arc<Block>> {
-        let size = size.checked_next_multiple_of(PAGE).ok_or(Error::AddressSpace(size))?;
-        let create = || Block::new(&self.addresses, zone, size).map(Arc::new);
+    #[inline]
+    pub(super) fn pool(&self, hidden: bool) -> &Mutex<Pool> {
+        &self.pools[usize::from(hidden)]
+    }
+
+    fn new_pooled_block(&self, hidden: bool, size: usize) -> Result<Arc<Block>> {
+        self.new_block(Zone::Data, if hidden { Home::Device } else { Home::System }, size)
+    }
+
+    fn new_block(&self, zone: Zone, home: Home, size: usize) -> Result<Arc<Block>> {
+        let create = || Block::new(&self.addresses, zone, home, size).map(Arc::new);
         create().or_else(|error| {
-            let kept = self.pool.lock().take_all_blocks();
+            let kept = self.pool(home == Home::Device).lock().take_all_blocks();
             if kept.is_empty() {
                 return Err(error);
             }

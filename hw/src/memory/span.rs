@@ -83,6 +83,13 @@ impl<'a> Span<'a> {
         unsafe { ptr::copy(source.start, self.start, self.length) };
     }
 
+    /// Like [`Span::copy_from`], but writes nothing if it is the same already, and then it may be read-only.
+    pub fn refresh_from(self, source: Span<'_>) {
+        if !self.with_bytes(|old| source.with_bytes(|new| old == new)) {
+            self.copy_from(source);
+        }
+    }
+
     /// Overwrites it with `bytes`, which have the same length.
     #[inline]
     pub fn write(self, bytes: &[u8]) {

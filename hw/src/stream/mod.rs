@@ -23,6 +23,7 @@ use pipe::Pipe;
 use smallvec::SmallVec;
 
 use crate::batch::FenceWords;
+use crate::i915::Engine;
 use crate::{Encoder, Error, Result, Space};
 
 /// A command that comes this soon after the last submission is part of a burst.
@@ -87,10 +88,19 @@ impl Timeline {
 }
 
 impl Stream {
-    /// A stream on the GPU number `gpu` of `space`.
+    /// A stream for kernels on the GPU number `gpu` of `space`.
     pub fn new(space: &Arc<Space>, gpu: usize, priority: Priority) -> Result<Arc<Self>> {
+        Self::on_engine(space, gpu, space.gpu(gpu).adapter.generation.facts().engine, priority)
+    }
+
+    /// A stream on that GPU's copy engine.
+    pub(crate) fn for_copies(space: &Arc<Space>, gpu: usize) -> Result<Arc<Self>> {
+        Self::on_engine(space, gpu, Engine::Copy, Priority::default())
+    }
+
+    fn on_engine(space: &Arc<Space>, gpu: usize, engine: Engine, priority: Priority) -> Result<Arc<Self>> {
         let words = FenceWords::new(space)?;
-        let pipe = Pipe::new(space, gpu, priority, words.clone())?;
+        let pipe = Pipe::new(space, gpu, engine, priority, words.clone())?;
         let timeline = Timeline {
             words,
             encoded: AtomicU64::new(0),

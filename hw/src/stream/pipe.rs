@@ -11,7 +11,7 @@ use niobe_host::monotonic_ns;
 
 use super::{Dependency, Priority, Timeline};
 use crate::batch::{Batch, FenceWords, Load};
-use crate::i915::{File, HardwareContext, Syncobj};
+use crate::i915::{Engine, File, HardwareContext, Syncobj};
 use crate::{Encoder, Error, Result, Space};
 
 /// A batch that shows no end for this long is asked about, since a killed one never writes its word.
@@ -46,11 +46,11 @@ pub struct Pipe {
 }
 
 impl Pipe {
-    pub fn new(space: &Arc<Space>, gpu: usize, priority: Priority, words: FenceWords) -> Result<Self> {
+    pub fn new(space: &Arc<Space>, gpu: usize, engine: Engine, priority: Priority, words: FenceWords) -> Result<Self> {
         let vm = &space.gpu(gpu).vm;
         Ok(Self {
-            encoder: Encoder::new(space, gpu, Some(words))?,
-            context: HardwareContext::new(vm, priority)?,
+            encoder: Encoder::new(space, gpu, engine, Some(words))?,
+            context: HardwareContext::new(vm, engine, priority)?,
             file: vm.file.clone(),
             in_flight: VecDeque::with_capacity(FenceWords::COUNT),
             ending: None,

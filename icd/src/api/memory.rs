@@ -45,7 +45,7 @@ pub fn check_migration_flags(flags: cl_mem_migration_flags) -> Result<()> {
     Ok(())
 }
 
-/// Every device and the host reach the same pages, so nothing moves.
+/// Memory moves by itself when a device first needs it to, so this only takes its place in the order.
 pub fn migrate(
     queue: Borrowed<Queue>,
     count: cl_uint,

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use niobe_runtime::transfer::{Copy, Fill, Operand, Rect, RectCopy};
+use niobe_runtime::transfer::{Boxed, Copy, Fill, Operand, Rect, RectCopy};
 use niobe_runtime::{Mem, Queue, Ref, Result};
 use opencl_sys::*;
 
@@ -27,7 +27,7 @@ pub fn read(
 ) -> Result<()> {
     let source = part(&queue, &buffer, offset, size)?;
     buffer.flags().check_host_read()?;
-    let copy = Copy::allowing_overlap(&queue, source, Operand::Host(host.as_input().span(size)?))?;
+    let copy = Copy::unchecked(&queue, source, Operand::Host(host.as_input().span(size)?))?;
     enqueue.submit(&queue, CL_COMMAND_READ_BUFFER, blocking, copy)
 }
 
@@ -42,7 +42,7 @@ pub fn write(
 ) -> Result<()> {
     let target = part(&queue, &buffer, offset, size)?;
     buffer.flags().check_host_write()?;
-    let copy = Copy::allowing_overlap(&queue, Operand::Host(host.span(size)?), target)?;
+    let copy = Copy::unchecked(&queue, Operand::Host(host.span(size)?), target)?;
     enqueue.submit(&queue, CL_COMMAND_WRITE_BUFFER, blocking, copy)
 }
 
@@ -89,11 +89,11 @@ pub fn rect(origin: In<usize>, region: In<usize>, row_pitch: usize, slice_pitch:
     Rect::new(origin.triple("an origin")?, region.triple("the region")?, row_pitch, slice_pitch)
 }
 
-fn buffer_box(queue: &Queue, buffer: &Mem, rect: Rect) -> Result<(Operand, Rect)> {
+fn buffer_box(queue: &Queue, buffer: &Mem, rect: Rect) -> Result<Boxed> {
     Ok((part(queue, buffer, rect.start, rect.extent)?, rect))
 }
 
-fn host_box(host: In<c_void>, rect: Rect) -> Result<(Operand, Rect)> {
+fn host_box(host: In<c_void>, rect: Rect) -> Result<Boxed> {
     Ok((Operand::Host(host.span(rect.start + rect.extent)?.slice(rect.start, rect.extent)), rect))
 }
 

@@ -3,10 +3,9 @@
 use niobe_commands::tiling::Tiling;
 use niobe_hw::Encoder;
 
-use super::{Argument, Builtins};
+use super::{Argument, Builtins, in_pieces};
 use crate::Result;
 use crate::image::Pixels;
-use crate::transfer::Operand;
 
 /// The kernels and the bytes that each work-item moves, fastest first.
 const KERNELS: [(&str, usize); 3] = [("copy_pixel_vectors", 16), ("copy_pixel_words", 4), ("copy_pixel_bytes", 1)];
@@ -21,14 +20,14 @@ struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    fn of(pixels: &'a Pixels) -> Self {
-        let Operand::Gpu(part) = &pixels.memory else {
-            unreachable!("the GPU is never asked to reach the application's memory")
-        };
-        let (layout, [x, y, z], tiling) = (pixels.layout, pixels.region.origin, pixels.layout.rows.tiling);
-        let start = z * layout.slice_pitch;
+    /// What lies from `origin` on within the box `pixels`. Its memory starts with the row of tiles there.
+    fn of(pixels: &'a Pixels, origin: [usize; 3]) -> Self {
+        let (part, layout, tiling) = (pixels.memory.part(), pixels.layout, pixels.layout.rows.tiling);
+        let [x, y, z] = std::array::from_fn(|axis| pixels.region.origin[axis] + origin[axis]);
         let (run, height) = (tiling.run().unwrap_or(1), tiling.tile_height());
-        let numbers = [x, y, layout.rows.pitch, layout.slice_pitch, run, height, usize::MAX, 0];
+        let start = layout.offset([0, y - y % height, z]);
+        let is_tile4 = usize::from(tiling == Tiling::Four);
+        let numbers = [x, y % height, layout.rows.pitch, layout.slice_pitch, run, height, usize::MAX, is_tile4];
         // Vectors need only the alignment of words, so in plain rows nothing above that matters.
         let placement = (part.address() as usize | x | layout.rows.pitch | layout.slice_pitch) % size_of::<u32>();
         Self {
@@ -42,7 +41,10 @@ impl<'a> Side<'a> {
 impl Builtins {
     /// Adds a copy between two boxes of one size in GPU memory.
     pub fn copy_pixels(&self, encoder: &mut Encoder, source: &Pixels, target: &Pixels) -> Result<()> {
-        self.write_pixels(encoder, Side::of(source), target)
+        let extent = |size| source.layout.extent(size).max(target.layout.extent(size));
+        in_pieces(target.region.size, extent, |origin, size| {
+            self.write_pixels(encoder, Side::of(source, origin), Side::of(target, origin), size)
+        })
     }
 
     /// Adds a fill of a box in GPU memory, whose rows each repeat `pattern`.
@@ -50,15 +52,23 @@ impl Builtins {
         let memory = encoder.space().allocate(pattern.len())?;
         memory.span().write(pattern);
         let numbers = [0, 0, 0, 0, 1, 1, pattern.len() as u32 - 1, 0];
-        self.write_pixels(
-            encoder,
-            Side { memory: Argument::Memory(&memory, 0, pattern.len()), numbers, alignment: 0 },
-            target,
+        in_pieces(
+            target.region.size,
+            |size| target.layout.extent(size),
+            |origin, size| {
+                let from = Side { memory: Argument::Memory(&memory, 0, pattern.len()), numbers, alignment: 0 };
+                self.write_pixels(encoder, from, Side::of(target, origin), size)
+            },
         )
     }
 
-    fn write_pixels(&self, encoder: &mut Encoder, from: Side<'_>, target: &Pixels) -> Result<()> {
-        let (to, [bytes, rows, slices]) = (Side::of(target), target.region.size);
+    fn write_pixels(
+        &self,
+        encoder: &mut Encoder,
+        from: Side<'_>,
+        to: Side<'_>,
+        [bytes, rows, slices]: [usize; 3],
+    ) -> Result<()> {
         let alignment = from.alignment | to.alignment | bytes;
         let (name, unit) =
             KERNELS.into_iter().find(|&(_, unit)| alignment.is_multiple_of(unit)).expect("the last unit is 1");

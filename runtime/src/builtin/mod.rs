@@ -7,13 +7,34 @@ use std::sync::{Arc, OnceLock};
 
 use niobe_compiler::kernel::ArgumentKind;
 use niobe_compiler::{Family, Module};
-use niobe_hw::{Encoder, Memory, Space};
+use niobe_hw::{Encoder, Ferry, Memory, Space};
 use opencl_sys::CL_OUT_OF_RESOURCES;
-pub use transfer::{LARGEST_SURFACE, LONGEST_PATTERN};
+pub use transfer::LONGEST_PATTERN;
 
 use crate::kernel::{Grid, payload};
 use crate::program::Executable;
 use crate::{Queue, Result};
+
+/// The most that one launch reaches of a buffer.
+const LARGEST_SURFACE: usize = 1 << 31;
+
+/// Calls `visit` with the origin and the size of each piece of a box, which is halved until the `extent` of a piece in
+/// memory is at most [`LARGEST_SURFACE`].
+fn in_pieces(
+    size: [usize; 3],
+    extent: impl Fn([usize; 3]) -> usize,
+    mut visit: impl FnMut([usize; 3], [usize; 3]) -> Result<()>,
+) -> Result<()> {
+    let mut step = size;
+    for axis in [2, 1, 0] {
+        while step[axis] > 1 && extent(step) > LARGEST_SURFACE {
+            step[axis] = step[axis].div_ceil(2);
+        }
+    }
+    let starts = |axis: usize| (0..size[axis]).step_by(step[axis]);
+    let mut origins = starts(2).flat_map(|z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
+    origins.try_for_each(|origin| visit(origin, std::array::from_fn(|axis| step[axis].min(size[axis] - origin[axis]))))
+}
 
 /// An argument of a built-in kernel.
 pub enum Argument<'a> {
@@ -41,7 +62,7 @@ impl Argument<'_> {
 pub struct Builtins(Arc<Library>);
 
 struct Library {
-    space: Arc<Space>,
+    ferry: Arc<Ferry>,
     family: Family,
     executable: OnceLock<Executable>,
 }
@@ -53,14 +74,20 @@ impl Builtins {
         let resources = queue.context().resources()?;
         let new = || {
             let family = queue.device().target().product.family();
-            Self(Arc::new(Library { space: resources.space.clone(), family, executable: OnceLock::new() }))
+            Self(Arc::new(Library { ferry: resources.ferry.clone(), family, executable: OnceLock::new() }))
         };
         Ok(resources.builtins[queue.gpu()].get_or_init(new).clone())
     }
 
     /// The space that they run in.
-    pub fn space(&self) -> &Space {
-        &self.0.space
+    #[inline]
+    pub fn space(&self) -> &Arc<Space> {
+        self.0.ferry.space()
+    }
+
+    /// The way to that space's hidden memory.
+    pub fn ferry(&self) -> &Ferry {
+        &self.0.ferry
     }
 
     /// Adds a launch of the kernel `name` over `global` work-items. Without `local` the group size is chosen.
@@ -116,7 +143,25 @@ impl Builtins {
         };
         let module =
             Module::load(stored).map_err(|error| error!(CL_OUT_OF_RESOURCES, "the built-in kernels: {error}"))?;
-        let uploaded = Executable::upload(&self.0.space, Arc::new(module))?;
+        let uploaded = Executable::upload(self.space(), Arc::new(module))?;
         Ok(self.0.executable.get_or_init(|| uploaded))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_box_is_cut_across_its_slowest_axes_until_each_piece_is_within_reach() {
+        let (mut pieces, row_pitch) = (Vec::new(), LARGEST_SURFACE / 2);
+        let extent = |[bytes, rows, slices]: [usize; 3]| ((slices - 1) * 3 + rows - 1) * row_pitch + bytes;
+        let note = |origin, size| {
+            pieces.push((origin, size));
+            Ok(())
+        };
+        in_pieces([9, 3, 2], extent, note).unwrap();
+        let expected = [([0, 0, 0], [9, 2, 1]), ([0, 2, 0], [9, 1, 1]), ([0, 0, 1], [9, 2, 1]), ([0, 2, 1], [9, 1, 1])];
+        assert_eq!(pieces, expected);
     }
 }

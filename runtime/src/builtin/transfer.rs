@@ -8,14 +8,12 @@ use std::sync::Arc;
 use niobe_hw::{CACHE_LINE, Encoder, Memory};
 
 use super::Argument::{self, Value};
-use super::Builtins;
+use super::{Builtins, LARGEST_SURFACE, in_pieces};
 use crate::Result;
 use crate::transfer::{Part, Rect};
 
 /// The size of the largest OpenCL type.
 pub const LONGEST_PATTERN: usize = 128;
-/// The most that one launch reaches of a buffer.
-pub const LARGEST_SURFACE: usize = 1 << 31;
 /// What one work-item of a vector kernel writes.
 const ITEM_BYTES: usize = 32;
 const GROUP_SIZE: u32 = 256;
@@ -69,21 +67,26 @@ impl Builtins {
         })
     }
 
-    /// Adds a copy between two boxes of one size, which each span at most [`LARGEST_SURFACE`] bytes.
+    /// Adds a copy between two boxes of one size.
     pub fn copy_rect(
         &self,
         encoder: &mut Encoder,
-        (source, from): (&Part, &Rect),
-        (target, to): (&Part, &Rect),
+        (source, from): (&Part, Rect),
+        (target, to): (&Part, Rect),
     ) -> Result<()> {
-        let pitches = [from.pitches[0], from.pitches[1], to.pitches[0], to.pitches[1]];
-        let starts_and_width = (source.address() | target.address()) as usize | from.size[0];
-        let in_words = pitches.iter().fold(starts_and_width, |all, pitch| all | pitch).is_multiple_of(WORD);
-        let (name, unit) = if in_words { ("copy_rect_words", WORD) } else { ("copy_rect_bytes", 1) };
-        let global = [from.size[0] / unit, from.size[1], from.size[2]].map(|count| count as u32);
-        let pitches = pitches.map(|pitch| (pitch / unit) as u32);
-        let arguments = [within(source, &(0..source.size)), within(target, &(0..target.size)), Value(&pitches)];
-        self.launch(encoder, name, global, None, &arguments)
+        let extent = |size| from.within([0; 3], size).extent.max(to.within([0; 3], size).extent);
+        in_pieces(from.size, extent, |origin, size| {
+            let [from, to] = [from, to].map(|rect| rect.within(origin, size));
+            let pitches = [from.pitches[0], from.pitches[1], to.pitches[0], to.pitches[1]];
+            let starts = (source.address() as usize + from.start) | (target.address() as usize + to.start);
+            let in_words = pitches.iter().fold(starts | size[0], |all, pitch| all | pitch).is_multiple_of(WORD);
+            let (name, unit) = if in_words { ("copy_rect_words", WORD) } else { ("copy_rect_bytes", 1) };
+            let global = [size[0] / unit, size[1], size[2]].map(|count| count as u32);
+            let pitches = pitches.map(|pitch| (pitch / unit) as u32);
+            let [source, target] = [(source, from), (target, to)]
+                .map(|(part, rect)| within(part, &(rect.start..rect.start + rect.extent)));
+            self.launch(encoder, name, global, None, &[source, target, Value(&pitches)])
+        })
     }
 
     fn write_vectors(

@@ -2,21 +2,24 @@
 //!
 //! Creating one makes no system call. What it needs of the kernel is made on first use and goes when it does.
 
+mod allocation;
 mod backlog;
 mod diagnostics;
 mod resources;
 
 use std::sync::{Arc, OnceLock};
 
+pub use allocation::Placement;
 pub use diagnostics::{Diagnostics, Notify, Verdict};
+use niobe_commands::tiling::Tiling;
 use niobe_handles::{Handle, object};
 use niobe_host::Mutex;
-use niobe_hw::{Memory, Space, Stream};
-use opencl_sys::{CL_INVALID_CONTEXT, CL_INVALID_DEVICE, CL_MEM_OBJECT_ALLOCATION_FAILURE, cl_context_properties};
+use niobe_hw::{Space, Stream};
+use opencl_sys::{CL_INVALID_CONTEXT, CL_INVALID_DEVICE, cl_context_properties};
 pub(crate) use resources::Resources;
 use smallvec::SmallVec;
 
-use crate::{Device, Error, Ref, Result};
+use crate::{Device, Ref, Result};
 
 /// The devices of a context, each once.
 pub type Devices = SmallVec<[Ref<Device>; 1]>;
@@ -102,11 +105,10 @@ impl Context {
         Ok(&self.resources()?.space)
     }
 
-    /// Memory for an object of the application's.
-    pub fn allocate(&self, size: usize) -> Result<Arc<Memory>> {
-        self.limit_backlog();
-        let allocate = || Ok(self.space()?.allocate(size)?);
-        allocate().map_err(|error: Error| error.with_code(CL_MEM_OBJECT_ALLOCATION_FAILURE))
+    /// The tiling that suits images on all its devices.
+    pub(crate) fn tiling(&self) -> Tiling {
+        let mut tilings = self.devices.iter().map(|device| device.adapter().tiling());
+        tilings.next().filter(|&first| tilings.all(|other| other == first)).unwrap_or(Tiling::Linear)
     }
 
     /// Every stream that may have commands.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock, Weak};
 
 use niobe_host::Mutex;
-use niobe_hw::{Priority, Space, Stream};
+use niobe_hw::{Ferry, Priority, Space, Stream};
 
 use super::backlog::Backlog;
 use crate::builtin::Builtins;
@@ -15,6 +15,7 @@ const IDLE_STREAMS: usize = 4;
 
 pub struct Resources {
     pub space: Arc<Space>,
+    pub ferry: Arc<Ferry>,
     pub shared: SharedAllocations,
     /// One for each device.
     pub builtins: Vec<OnceLock<Builtins>>,
@@ -32,8 +33,10 @@ struct Streams {
 impl Resources {
     #[cold]
     pub fn new(devices: &[Ref<Device>]) -> Result<Box<Self>> {
+        let space = Space::new(devices.iter().map(|device| device.adapter()))?;
         Ok(Box::new(Self {
-            space: Space::new(devices.iter().map(|device| device.adapter()))?,
+            ferry: Arc::new(Ferry::new(space.clone())),
+            space,
             shared: SharedAllocations::default(),
             builtins: devices.iter().map(|_| OnceLock::new()).collect(),
             backlog: Backlog::default(),

@@ -8,7 +8,7 @@ use opencl_sys::*;
 
 use super::{Format, Image, Kind, Layout, Pitches, Pixels, Region, Shape, limits, state};
 use crate::memory::{HostMemory, MemFlags};
-use crate::transfer::{Operand, Part};
+use crate::transfer::{Operand, Part, Side};
 use crate::{Context, Mem, Ref, Result, Span};
 
 /// The most that a surface state's pitch field holds.
@@ -144,20 +144,20 @@ impl Mem {
             CL_INVALID_IMAGE_DESCRIPTOR,
             "a 1D buffer image needs a buffer"
         );
-        let layout = Layout::choose(description.format, description.shape);
+        let layout = Layout::choose(description.format, description.shape, context.tiling());
         let (pixels, limit) = (description.shape.size.iter().product::<usize>(), context.max_allocation());
         let size = (pixels * description.format.size()) as u64;
         ensure!(size <= limit, CL_MEM_OBJECT_ALLOCATION_FAILURE, "an image has at most {limit} bytes, not {size}");
-        let memory = context.allocate(description.extent(layout))?;
+        let memory = context.allocate(flags.placement(), description.extent(layout))?;
         if let Some(host) = host {
-            let own = Operand::Gpu(Part::new(memory.clone(), 0, memory.size()));
-            for plane in description.planes() {
-                Pixels::new(own.clone(), layout, plane).copy_from(&Pixels::new(
-                    Operand::Host(host),
-                    description.host_layout(),
-                    plane,
-                ));
-            }
+            let host = context.plain_view(host)?;
+            context.initialize(&memory, |plain| {
+                let own = Operand::Gpu(Part::new(plain.clone(), 0, plain.size()));
+                for plane in description.planes() {
+                    let source = Pixels::new(host.clone(), description.host_layout(), plane);
+                    Pixels::new(own.clone(), layout, plane).copy_from(&source);
+                }
+            })?;
         }
         let host = host.filter(|_| flags.uses_host_memory()).map(|span| HostMemory { span, is_copied: true });
         let image = Image::new(description, layout, &memory);

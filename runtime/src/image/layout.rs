@@ -1,7 +1,6 @@
 //! Where an image's pixels lie, in its own memory and in the application's.
 
 use niobe_commands::tiling::{Rows, Tiling};
-use niobe_hw::CACHE_LINE;
 use opencl_sys::CL_INVALID_VALUE;
 
 use super::{Format, Kind, Shape};
@@ -11,6 +10,8 @@ use crate::Result;
 const LOWEST_TILED: usize = Tiling::Y.tile_height() / 2;
 /// The slices of a linear surface lie a multiple of this many rows apart.
 const SLICE_ROW_STEP: usize = 4;
+/// Xe-HPG lays rows out in multiples of this many bytes.
+const ROW_STEP: usize = 128;
 /// The layers of a 1D array lie a multiple of this many pixels apart.
 const LAYER_PIXEL_STEP: usize = 64;
 
@@ -29,20 +30,20 @@ impl Layout {
         Self { rows: Rows { tiling: Tiling::Linear, pitch }, slice_pitch }
     }
 
-    /// The layout that suits the GPU. A planar image's chroma is its second slice.
-    pub(super) fn choose(format: Format, shape: Shape) -> Self {
+    /// The layout that suits a GPU that has `tiles`. A planar image's chroma is its second slice.
+    pub(super) fn choose(format: Format, shape: Shape, tiles: Tiling) -> Self {
         let [width, height, _] = shape.size;
         let (tiling, alignment) = match shape.kind.axes() {
-            1 => (Tiling::Linear, LAYER_PIXEL_STEP * format.size()),
-            _ if height < LOWEST_TILED && !format.is_planar() => (Tiling::Linear, CACHE_LINE),
-            _ => (Tiling::Y, Tiling::Y.tile_width()),
+            1 => (Tiling::Linear, ROW_STEP.max(LAYER_PIXEL_STEP * format.size())),
+            _ if height < LOWEST_TILED && !format.is_planar() => (Tiling::Linear, ROW_STEP),
+            _ => (tiles, ROW_STEP),
         };
         let rows = Rows { tiling, pitch: (width * format.size()).next_multiple_of(alignment) };
         Self { rows, slice_pitch: rows.size(height.next_multiple_of(SLICE_ROW_STEP)) }
     }
 
     /// The memory from the first byte to past the last of a box of bytes, rows and slices; in whole tiles if tiled.
-    pub(super) fn extent(self, [bytes, rows, slices]: [usize; 3]) -> usize {
+    pub(crate) fn extent(self, [bytes, rows, slices]: [usize; 3]) -> usize {
         let last_slice = match self.rows.tiling {
             Tiling::Linear => self.rows.offset(bytes, rows - 1),
             _ => self.rows.size(rows),
@@ -51,7 +52,7 @@ impl Layout {
     }
 
     /// Where a byte, row and slice lie.
-    pub(super) fn offset(self, [x, y, z]: [usize; 3]) -> usize {
+    pub(crate) fn offset(self, [x, y, z]: [usize; 3]) -> usize {
         z * self.slice_pitch + self.rows.offset(x, y)
     }
 }

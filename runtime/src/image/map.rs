@@ -1,12 +1,12 @@
-//! Maps of images. The application sees plain rows: the image's own if it is linear and not foreign, and otherwise a copy.
+//! Maps of images. The application sees plain rows: the image's own if it is linear and in plain memory, and otherwise a copy.
 
 use niobe_commands::tiling::Tiling;
 use opencl_sys::CL_INVALID_VALUE;
 
 use super::{ImageCopy, ImageRef, Pitches, Pixels, Region};
 use crate::memory::MapAccess;
-use crate::queue::{Marker, OnHost, Order, Venue};
-use crate::transfer::Operand;
+use crate::queue::{Marker, Order};
+use crate::transfer::{Operand, Side};
 use crate::{Event, Queue, Ref, Result};
 
 /// A region that the application has mapped.
@@ -36,26 +36,24 @@ impl ImageRef<'_> {
         region: Region,
     ) -> Result<(usize, Pitches, Option<Ref<Event>>)> {
         let (own, description) = (self.pixels(region)?, self.description());
+        let host = self.mem.mapped_host();
         let on_host = |span| Pixels::new(Operand::Host(span), description.host_layout(), own.region);
-        let (seen, is_copy) = match self.mem.host() {
+        let (seen, is_copy) = match host {
             Some(host) => (on_host(host.span), host.is_copied),
-            None if own.layout.rows.tiling == Tiling::Linear && !self.mem.memory().is_foreign() => (own.clone(), false),
+            None if own.layout.rows.tiling == Tiling::Linear && self.mem.memory().is_plain() => (own.clone(), false),
             None => (own.scratch(queue.context().space()?)?, true),
         };
         let address = seen.memory.span().address() + seen.layout.offset(seen.region.origin);
-        let pitches = if self.mem.host().is_some() {
-            description.pitches
-        } else {
-            Pitches::of(description.shape.kind, seen.layout)
-        };
+        let pitches =
+            if host.is_some() { description.pitches } else { Pitches::of(description.shape.kind, seen.layout) };
 
         let copy = is_copy.then_some(seen);
         let admitted = match (copy.clone().filter(|_| access.sees), own.clone()) {
             (None, _) => Queue::admit_owned(queue, order, Marker),
-            (Some(copy), own) if self.mem.host().is_some() => {
-                Queue::admit_owned(queue, order, OnHost(Venue::Host, move || copy.refresh_from(&own)))
+            (Some(copy), own) if host.is_some() => {
+                Queue::admit_owned(queue, order, ImageCopy::refresh(queue, own, copy)?)
             }
-            (Some(copy), own) => Queue::admit_owned(queue, order, ImageCopy::new(queue, own, copy)?),
+            (Some(copy), own) => Queue::admit_owned(queue, order, ImageCopy::unchecked(queue, own, copy)?),
         }?;
         self.image.maps.lock().push(Mapped { address, own, copy, access });
         Ok((address, pitches, admitted.finish()?))
@@ -70,9 +68,8 @@ impl ImageRef<'_> {
         drop(maps);
         let admitted = match mapped.copy.clone().filter(|_| mapped.access.changes) {
             None => Queue::admit_owned(queue, order, Marker),
-            Some(copy) => {
-                ImageCopy::new(queue, copy, mapped.own.clone()).and_then(|back| Queue::admit_owned(queue, order, back))
-            }
+            Some(copy) => ImageCopy::unchecked(queue, copy, mapped.own.clone())
+                .and_then(|back| Queue::admit_owned(queue, order, back)),
         };
         admitted.inspect_err(|_| self.image.maps.lock().push(mapped))?.finish()
     }

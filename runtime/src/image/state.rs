@@ -1,6 +1,6 @@
 //! An image as a kernel's argument: its surface state, and the properties that `get_image_*` reads.
 
-use niobe_commands::{ChannelSelect, RenderSurfaceState, SurfaceAlignment, SurfaceType};
+use niobe_commands::{ChannelSelect, RenderSurfaceState, SurfaceType};
 use niobe_compiler::kernel::{Access, ImageArgument, ImageProperty, ImageType};
 use niobe_hw::DispatchState;
 use opencl_sys::CL_INVALID_ARG_VALUE;
@@ -11,15 +11,13 @@ use crate::Result;
 /// The unit of the distance between slices.
 const QPITCH_STEP: usize = 4;
 
-/// The surface state of an image at `address`, less the cache policy.
+/// The surface state of an image at `address`, less what depends on the GPU.
 pub fn surface(description: &Description, layout: Layout, address: u64) -> RenderSurfaceState {
     let (Description { format, shape, .. }, pitch) = (description, layout.rows.pitch);
     let state = RenderSurfaceState::new()
         .with_base_address(address)
         .with_format(format.surface.code())
-        .with_tile_mode(layout.rows.tiling.mode())
-        .with_horizontal_alignment(SurfaceAlignment::Align4)
-        .with_vertical_alignment(SurfaceAlignment::Align4);
+        .with_tile_mode(layout.rows.tiling.mode());
     let state = select_channels(state, description);
     let less_one = |value: usize| value as u32 - 1;
     if shape.kind == Kind::Image1dBuffer {

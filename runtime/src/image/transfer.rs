@@ -1,17 +1,16 @@
 //! Copies and fills of boxes of bytes in any layout.
-//!
-//! As with buffers, the CPU does what involves the application's memory and what is small on an idle queue, and a
-//! built-in kernel does the rest.
+
+use std::sync::Arc;
 
 use niobe_commands::tiling::{Area, Tiling};
-use niobe_hw::Encoder;
+use niobe_hw::{Encoder, Space};
 use opencl_sys::*;
 
 use super::color::{self, PATTERN_SIZE};
 use super::{ImageRef, Layout, Region};
-use crate::builtin::{Builtins, LARGEST_SURFACE};
+use crate::builtin::Builtins;
 use crate::queue::{Command, Venue};
-use crate::transfer::{Operand, Part, can_stage, on_cpu, venue_on_gpu};
+use crate::transfer::{Operand, Part, Side, Transfer, on_cpu, venue_on_gpu};
 use crate::{Queue, Result, Span};
 
 /// How many rows pass through the CPU's scratch memory at a time.
@@ -28,19 +27,6 @@ pub struct Pixels {
 impl Pixels {
     pub(super) fn new(memory: Operand, layout: Layout, region: Region) -> Self {
         Self { memory, layout, region }
-    }
-
-    /// The bytes in the box.
-    fn len(&self) -> usize {
-        self.region.size.iter().product()
-    }
-
-    /// Its memory, if a built-in kernel can reach all of that.
-    fn on_gpu(&self) -> Option<&Part> {
-        match &self.memory {
-            Operand::Gpu(part) if part.size <= LARGEST_SURFACE => Some(part),
-            _ => None,
-        }
     }
 
     /// The memory from the box's slice `z` on, and the area there of its rows from `y` on, `count` at most.
@@ -75,9 +61,26 @@ impl Pixels {
         let [_, rows, slices] = self.region.size;
         (0..slices).flat_map(move |z| (0..rows).step_by(BAND).map(move |y| [z, y, BAND]))
     }
+}
 
-    /// Overwrites the box with `source`, on the CPU.
-    pub(super) fn copy_from(&self, source: &Self) {
+impl Side for Pixels {
+    fn operand(&self) -> &Operand {
+        &self.memory
+    }
+
+    fn operand_mut(&mut self) -> &mut Operand {
+        &mut self.memory
+    }
+
+    fn cost(&self) -> usize {
+        self.region.size.iter().product()
+    }
+
+    fn encode_copy(&self, target: &Self, builtins: &Builtins, encoder: &mut Encoder) -> Result<()> {
+        builtins.copy_pixels(encoder, self, target)
+    }
+
+    fn copy_from(&self, source: &Self) {
         let [bytes, rows, slices] = self.region.size;
         let (to, from) = (self.memory.span(), source.memory.span());
         let are_apart = to.address() >= from.address() + from.len() || from.address() >= to.address() + to.len();
@@ -97,8 +100,7 @@ impl Pixels {
         }
     }
 
-    /// Like [`Pixels::copy_from`], but writes only bands that differ, so memory that is read-only can stay unchanged.
-    pub(super) fn refresh_from(&self, source: &Self) {
+    fn refresh_from(&self, source: &Self) {
         let [bytes, rows, _] = self.region.size;
         let [mut old, mut new] = [(); 2].map(|()| vec![0; bytes * rows.min(BAND)]);
         for band in self.bands() {
@@ -110,28 +112,17 @@ impl Pixels {
         }
     }
 
-    /// New GPU memory for a box of this size, without gaps.
-    pub(super) fn scratch(&self, space: &std::sync::Arc<niobe_hw::Space>) -> Result<Self> {
+    fn scratch(&self, space: &Arc<Space>) -> Result<Self> {
         let size @ [bytes, rows, _] = self.region.size;
-        let memory = Operand::Gpu(Part::new(space.allocate(self.len())?, 0, self.len()));
+        let memory = Operand::Gpu(Part::new(space.allocate(self.cost())?, 0, self.cost()));
         Ok(Self::new(memory, Layout::linear(bytes, bytes * rows), Region::whole(size)))
     }
 }
 
 /// A copy between two boxes of one size.
-pub struct ImageCopy {
-    source: Pixels,
-    target: Pixels,
-    builtins: Builtins,
-}
+pub type ImageCopy = Transfer<Pixels>;
 
 impl ImageCopy {
-    /// A copy on `queue`.
-    pub fn new(queue: &Queue, source: Pixels, target: Pixels) -> Result<Self> {
-        source.memory.expect_staging(queue.context());
-        Ok(Self { source, target, builtins: Builtins::of(queue)? })
-    }
-
     /// A copy of a region of `source` to `origin` in `target`.
     pub fn between(
         queue: &Queue,
@@ -146,30 +137,7 @@ impl ImageCopy {
         let (from, to) = (source.pixels(region)?, target.pixels(Region { origin, ..region })?);
         let overlap = std::ptr::eq(source.mem, target.mem) && region.overlaps(origin);
         ensure!(!overlap, CL_MEM_COPY_OVERLAP, "the source and the target overlap");
-        Self::new(queue, from, to)
-    }
-}
-
-impl Command for ImageCopy {
-    fn venue(&self, busy: bool) -> Venue {
-        match (&self.source.memory, self.source.on_gpu(), self.target.on_gpu()) {
-            (_, Some(source), Some(target)) => venue_on_gpu(self.source.len(), busy, [source, target]),
-            (Operand::Host(source), _, Some(_)) if busy && can_stage(self.builtins.space(), *source) => Venue::Device,
-            _ => Venue::Host,
-        }
-    }
-
-    fn encode(&self, encoder: &mut Encoder) -> Result<()> {
-        if let Operand::Gpu(_) = self.source.memory {
-            return self.builtins.copy_pixels(encoder, &self.source, &self.target);
-        }
-        let staged = self.source.scratch(encoder.space())?;
-        staged.copy_from(&self.source);
-        self.builtins.copy_pixels(encoder, &staged, &self.target)
-    }
-
-    fn run(&self) -> Result<()> {
-        on_cpu([&self.source.memory, &self.target.memory], || self.target.copy_from(&self.source))
+        Self::unchecked(queue, from, to)
     }
 }
 
@@ -191,7 +159,7 @@ impl ImageFill {
 
 impl Command for ImageFill {
     fn venue(&self, busy: bool) -> Venue {
-        self.target.on_gpu().map_or(Venue::Host, |target| venue_on_gpu(self.target.len(), busy, [target]))
+        venue_on_gpu(self.target.cost(), busy, [self.target.memory.part()])
     }
 
     fn encode(&self, encoder: &mut Encoder) -> Result<()> {

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use niobe_compiler::kernel::{self as compiled, ArgumentKind, Implicit};
 use niobe_debug_flags as flags;
-use niobe_hw::{Adapter, Dispatch, DispatchState, Encoder, Gauge, KernelShape, Memory, RepeatKey, Space};
+use niobe_hw::{Adapter, Dispatch, DispatchState, Encoder, Gauge, KernelShape, Memory, RepeatKey};
 use opencl_sys::*;
 
+use super::argument_block::ArgumentBlock;
 use super::grid::{Grid, GroupLimits, NdRange, Region};
 use crate::Result;
 use crate::program::Segments;
@@ -14,6 +15,9 @@ use crate::sampler::Sampling;
 
 /// The default size of a group whose work-items share nothing. It fills the dispatcher and keeps the payload small.
 const INDEPENDENT_GROUP: u32 = 256;
+
+/// A thread that needs more registers than these takes the room of two.
+const USUAL_REGISTERS: u32 = 128;
 
 /// A compiled kernel on the GPU.
 pub struct Entry {
@@ -31,7 +35,7 @@ impl Entry {
         let shape = KernelShape {
             start: segments.code.address() + u64::from(description.code.start),
             simd: description.simd_size,
-            scratch_size: description.scratch_size,
+            scratch_sizes: [description.scratch_size, description.private_scratch_size],
             private_size: description.private_size,
             uses_barrier: description.uses_barrier,
             uses_sampler: description.arguments.iter().any(|argument| matches!(argument.kind, ArgumentKind::Image(_))),
@@ -40,6 +44,11 @@ impl Entry {
                 .iter()
                 .any(|argument| argument.info.access == Some(compiled::Access::ReadWrite)),
             cross_thread_size: description.cross_thread_size,
+            inline_size: description.inline_data_size,
+            local_id_loader: Some(description.local_id_load_size).filter(|&size| size > 0),
+            large_registers: description.register_count > USUAL_REGISTERS,
+            uses_systolic_array: description.uses_dpas,
+            needs_unfused: description.needs_unfused_eus,
             local_id_channels: description.local_id_channels,
             walk_order: description.walk_order,
             binding_count: description.binding_count,
@@ -50,7 +59,7 @@ impl Entry {
 
     /// The most work-items that its groups can have.
     pub fn max_group_size(&self, adapter: &Adapter) -> u32 {
-        adapter.max_work_group_size()
+        adapter.max_work_group_size().min(adapter.threads_per_subslice(self.shape.large_registers) * self.shape.simd)
     }
 
     /// The group size for `global` work-items when the application names none.
@@ -120,6 +129,7 @@ impl Entry {
         for region in &grid.regions {
             self.print(grid, region);
             let Region { local, first_group, end_group } = *region;
+            let block = ArgumentBlock::new(encoder.space(), (&self.description, &self.shape), grid, local, printf)?;
             let dispatch = Dispatch {
                 kernel: &self.shape,
                 gauge: &self.gauge,
@@ -127,11 +137,11 @@ impl Entry {
                 first_group,
                 end_group,
                 local_memory,
+                prefix: block.as_ref().map_or(&[], |block| &block.prefix),
                 key,
             };
-            let block = self.argument_block(encoder.space(), grid, local, printf)?;
             encoder.dispatch(&dispatch, |state| {
-                self.write_implicit(state, grid, &region.local, [block.as_ref(), printf]);
+                self.write_implicit(state, grid, &region.local, [block.as_ref().map(|block| &block.memory), printf]);
                 arguments(state)
             })?;
         }
@@ -172,37 +182,6 @@ impl Entry {
             let size = self.segments.get(segment).map_or(0, |memory| memory.size());
             state.bind(index, &state.adapter.buffer_surface(self.segments.address(segment), size));
         }
-    }
-
-    /// The block from which functions that are really called read the launch's sizes. Its layout is version 0 of
-    /// `ImplicitArgs` in Intel's driver.
-    #[inline]
-    fn argument_block(
-        &self,
-        space: &Arc<Space>,
-        grid: &Grid,
-        local: [u32; 3],
-        printf: Option<&Arc<Memory>>,
-    ) -> Result<Option<Arc<Memory>>> {
-        const SIZE: u8 = 92;
-        if self.description.implicit_field(Implicit::ArgumentBlock).is_none() {
-            return Ok(None);
-        }
-        let (global, offset, no_address) =
-            (grid.global.map(u64::from), grid.offset.map(u64::from), [0; size_of::<u64>()]);
-        let header = [SIZE, 0, grid.dimensions as u8, self.shape.simd as u8];
-        let parts: [&[u8]; 7] = [
-            &header,
-            bytemuck::bytes_of(&local),
-            bytemuck::bytes_of(&global),
-            &printf.map_or(0, |buffer| buffer.address()).to_le_bytes(),
-            bytemuck::bytes_of(&offset),
-            &no_address,
-            bytemuck::bytes_of(&grid.groups),
-        ];
-        let block = space.allocate(SIZE.into())?;
-        block.span().write(&parts.concat());
-        Ok(Some(block))
     }
 
     #[inline]

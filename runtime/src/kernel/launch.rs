@@ -218,9 +218,9 @@ impl Kernel {
             );
             diagnostics.hint(Verdict::Bad, message);
         }
-        if kernel.scratch_size > 0 {
-            let message =
-                format_args!("the kernel {name} keeps {} bytes of each thread in scratch memory", kernel.scratch_size);
+        let scratch = kernel.scratch_size + kernel.private_scratch_size;
+        if scratch > 0 {
+            let message = format_args!("the kernel {name} keeps {scratch} bytes of each thread in scratch memory");
             diagnostics.hint(Verdict::Bad, message);
         }
     }

@@ -1,5 +1,6 @@
 //! Kernels: a compiled function and the values of its arguments.
 
+mod argument_block;
 mod arguments;
 mod entry;
 mod grid;

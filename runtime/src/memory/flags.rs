@@ -3,6 +3,7 @@
 use opencl_sys::*;
 
 use crate::Result;
+use crate::context::Placement;
 
 const NO_KERNEL_ACCESS: cl_mem_flags = CL_MEM_NO_ACCESS_INTEL as _;
 /// Objects made from this one may allow more than it does.
@@ -12,7 +13,6 @@ const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY
 const HOST_MEMORY: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 /// Intel's `CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL`, with which programs ask for what every buffer may have here.
 const UNRESTRICTED_SIZE: cl_mem_flags = 1 << 23;
-/// Flags that ask for what is the case anyway.
 const HINTS: cl_mem_flags = CL_MEM_FORCE_HOST_MEMORY_INTEL | UNRESTRICTED_SIZE;
 
 /// Flags that are known and do not contradict each other.
@@ -54,6 +54,12 @@ impl MemFlags {
     /// Whether the object lives in the application's memory.
     pub fn uses_host_memory(self) -> bool {
         self.0 & CL_MEM_USE_HOST_PTR != 0
+    }
+
+    /// Where the object's memory should be.
+    #[inline]
+    pub fn placement(self) -> Placement {
+        if self.0 & CL_MEM_FORCE_HOST_MEMORY_INTEL == 0 { Placement::Device } else { Placement::Host }
     }
 
     /// Whether the object needs a host pointer.

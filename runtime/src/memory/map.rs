@@ -1,11 +1,13 @@
-//! Maps. The CPU sees GPU memory as it is, so a map only waits, unless the application's own memory holds a copy.
+//! Maps. One that shows the object's own memory only waits. Hidden memory, and memory that the application's could
+//! not be used for in place, are shown through a copy.
 
 use opencl_sys::*;
 
 use super::foreign::CpuAccess;
 use super::{Mem, MemFlags};
 use crate::image::ImageRef;
-use crate::queue::{Admitted, Marker, OnHost, Order, Venue};
+use crate::queue::{Admitted, Marker, Order};
+use crate::transfer::{Copy, Operand, Side};
 use crate::{Event, Queue, Ref, Result};
 
 /// What a map is for.
@@ -41,12 +43,11 @@ impl MapAccess {
 }
 
 /// A part of an object that the application has mapped.
-#[derive(Clone, Copy, Debug)]
 pub struct Mapped {
     /// What the application was given.
     address: usize,
-    offset: usize,
-    size: usize,
+    /// The part, and the copy of it that the application sees, if it does not see the part itself.
+    copied: Option<Box<[Operand; 2]>>,
     access: MapAccess,
 }
 
@@ -67,21 +68,14 @@ impl Mem {
     ) -> Result<(usize, Option<Ref<Event>>)> {
         ensure!(size > 0, CL_INVALID_VALUE, "the region to map is empty");
         self.check_range(offset, size)?;
-        let admitted = match self.host.filter(|host| host.is_copied && access.sees) {
+        let copied = self.copy_for_map(offset, size)?;
+        let admitted = match copied.as_deref().filter(|_| access.sees) {
             None => self.mark_access(queue, order, true),
-            Some(host) => {
-                let (part, host) = (self.part(offset, size)?, host.span.slice(offset, size));
-                let refresh = move || {
-                    // The application's memory may be read-only, and then it has not changed.
-                    if !host.with_bytes(|old| part.span().with_bytes(|new| old == new)) {
-                        host.copy_from(part.span());
-                    }
-                };
-                Queue::admit_owned(queue, order, OnHost(Venue::Host, refresh))
-            }
+            Some([own, copy]) => Queue::admit_owned(queue, order, Copy::refresh(queue, own.clone(), copy.clone())?),
         }?;
-        let address = self.host.map_or(self.memory.span(), |host| host.span).address() + offset;
-        self.maps.lock().push(Mapped { address, offset, size, access });
+        let own_address = || self.host.map_or(self.memory.span(), |host| host.span).address() + offset;
+        let address = copied.as_ref().map_or_else(own_address, |pair| pair[1].span().address());
+        self.maps.lock().push(Mapped { address, copied, access });
         Ok((address, admitted.finish()?))
     }
 
@@ -91,21 +85,31 @@ impl Mem {
             return image.unmap(queue, order, address);
         }
         let mapped = self.take_map(address)?;
-        let admitted = match self.host.filter(|host| host.is_copied && mapped.access.changes) {
+        let admitted = match mapped.copied.as_deref().filter(|_| mapped.access.changes) {
             None => self.mark_access(queue, order, false),
-            Some(host) => {
-                let (part, host) =
-                    (self.part(mapped.offset, mapped.size)?, host.span.slice(mapped.offset, mapped.size));
-                Queue::admit_owned(queue, order, OnHost(Venue::Host, move || part.span().copy_from(host)))
-            }
+            Some([own, copy]) => Copy::unchecked(queue, copy.clone(), own.clone())
+                .and_then(|back| Queue::admit_owned(queue, order, back)),
         };
         admitted.inspect_err(|_| self.maps.lock().push(mapped))?.finish()
+    }
+
+    /// The part to be mapped and the place for its copy, if it needs one.
+    #[inline]
+    fn copy_for_map(&self, offset: usize, size: usize) -> Result<Option<Box<[Operand; 2]>>> {
+        let host = self.mapped_host();
+        if !host.map_or(self.memory.is_hidden(), |host| host.is_copied) {
+            return Ok(None);
+        }
+        let own = Operand::Gpu(self.part(offset, size)?);
+        let in_host = host.map(|host| Ok(Operand::Host(host.span.slice(offset, size))));
+        let copy = in_host.unwrap_or_else(|| own.scratch(self.context.space()?))?;
+        Ok(Some(Box::new([own, copy])))
     }
 
     /// Enqueues the start or the end of a map that shows the memory itself.
     #[inline]
     fn mark_access(&self, queue: &Ref<Queue>, order: Order<'_>, begins: bool) -> Result<Admitted> {
-        if self.memory.is_foreign() {
+        if self.memory.is_foreign() && !self.memory.is_hidden() {
             return Queue::admit_owned(queue, order, CpuAccess { memory: self.memory.clone(), begins });
         }
         Queue::admit_owned(queue, order, Marker)

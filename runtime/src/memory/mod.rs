@@ -21,7 +21,7 @@ use niobe_hw::{CACHE_LINE, Memory};
 use opencl_sys::*;
 pub use shared::{Allocation, AllocationKind, SharedAllocations};
 
-use crate::context::{Destructors, Verdict};
+use crate::context::{Destructors, Placement, Verdict};
 use crate::image::Image;
 use crate::transfer::Part;
 use crate::{Context, Ref, Result, Span};
@@ -72,9 +72,9 @@ impl Mem {
             "a buffer has 1 to {limit} bytes, not {size}"
         );
         let used = host.filter(|_| flags.uses_host_memory());
-        let in_place = used.map(|span| use_in_place(&context, span)).transpose()?.flatten();
+        let in_place = used.map(|span| use_in_place(&context, flags, span)).transpose()?.flatten();
         let host_memory = used.map(|span| HostMemory { span, is_copied: in_place.is_none() });
-        let memory = in_place.map_or_else(|| allocate_with(&context, size, host), Ok)?;
+        let memory = in_place.map_or_else(|| allocate_with(&context, flags, size, host), Ok)?;
         Ok(Ref::new(Self::new(context, flags, properties, memory, host_memory)))
     }
 
@@ -169,6 +169,12 @@ impl Mem {
         self.host
     }
 
+    /// The application's memory that its maps show. A pointer to hidden memory will not do.
+    #[inline]
+    pub(crate) fn mapped_host(&self) -> Option<HostMemory> {
+        self.host.filter(|host| host.span.address() != self.memory.span().address() || !self.memory.is_hidden())
+    }
+
     /// What makes it an image, unless it is a buffer.
     #[inline]
     pub fn image(&self) -> Option<&Image> {
@@ -204,16 +210,21 @@ impl Mem {
     }
 }
 
-fn allocate_with(context: &Context, size: usize, contents: Option<Span<'_>>) -> Result<Arc<Memory>> {
-    let memory = context.allocate(size)?;
+fn allocate_with(
+    context: &Context,
+    flags: MemFlags,
+    size: usize,
+    contents: Option<Span<'static>>,
+) -> Result<Arc<Memory>> {
+    let memory = context.allocate(flags.placement(), size)?;
     if let Some(contents) = contents {
-        memory.span().copy_from(contents);
+        context.fill_new(&memory, context.plain_view(contents)?.span())?;
     }
     Ok(memory)
 }
 
 /// The application's `host` memory as GPU memory, unless it must be copied.
-fn use_in_place(context: &Context, host: Span<'static>) -> Result<Option<Arc<Memory>>> {
+fn use_in_place(context: &Context, flags: MemFlags, host: Span<'static>) -> Result<Option<Arc<Memory>>> {
     if let Some(shared) = context.find_shared(host.address()) {
         let offset = host.address() - shared.address();
         ensure!(
@@ -225,6 +236,8 @@ fn use_in_place(context: &Context, host: Span<'static>) -> Result<Option<Arc<Mem
     }
     let imported = if debug::DisableZeroCopyForBuffers.get() {
         Err("DisableZeroCopyForBuffers is set".to_owned())
+    } else if flags.placement() == Placement::Device && context.space()?.card().is_some() {
+        Err("kernels are faster in the GPU's own memory, and CL_MEM_FORCE_HOST_MEMORY_INTEL is not set".to_owned())
     } else if !(host.address() | host.len()).is_multiple_of(CACHE_LINE) {
         Err(format!("its address and size are not both multiples of {CACHE_LINE}"))
     } else {

@@ -1,6 +1,7 @@
 //! Shared virtual memory and Intel's unified shared memory: allocations that the application names by address.
 //!
-//! On an integrated GPU they are all one thing, memory with the same address on both sides.
+//! All are memory with the same address on both sides. Only device allocations lie in a card's own memory, since the
+//! CPU may touch the others at any time.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use niobe_host::Mutex;
 use niobe_hw::{Memory, PAGE};
 use opencl_sys::*;
 
+use crate::context::Placement;
 use crate::transfer::{Operand, Part};
 use crate::{Context, Device, Ref, Result, Span};
 
@@ -82,7 +84,8 @@ impl Context {
         );
         let is_possible = alignment == 0 || (alignment.is_power_of_two() && alignment <= PAGE);
         ensure!(is_possible, CL_INVALID_VALUE, "the alignment {alignment} is not a power of two up to {PAGE}");
-        let memory = self.allocate(size.max(alignment))?;
+        let placement = if kind == AllocationKind::Device { Placement::Device } else { Placement::Host };
+        let memory = self.allocate(placement, size.max(alignment))?;
         ensure!(
             memory.shares_address(),
             CL_OUT_OF_RESOURCES,

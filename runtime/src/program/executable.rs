@@ -1,5 +1,6 @@
 //! A module's code and data on the GPU.
 
+use std::sync::atomic::{self, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use niobe_compiler::{Module, Placement, Segment};
@@ -72,7 +73,7 @@ impl Executable {
         shared: impl Fn(Segment) -> Option<Arc<Memory>>,
     ) -> Result<Self> {
         let data = |segment| match (shared(segment), module.segment_size(segment)) {
-            (None, size) if size > 0 => space.allocate(size).map(Some),
+            (None, size) if size > 0 => space.allocate_variables(size).map(Some),
             (shared, _) => Ok(shared),
         };
         let code = space.allocate_code(module.segment_size(Segment::Code))?;
@@ -85,6 +86,8 @@ impl Executable {
                 });
             }
         }
+        // A card's memory is written through buffers of this CPU's, which another thread's submission would not drain.
+        atomic::fence(Ordering::SeqCst);
         Ok(Self { entries: (0..module.kernel_count()).map(|_| OnceLock::new()).collect(), module, segments })
     }
 

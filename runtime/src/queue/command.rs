@@ -16,6 +16,8 @@ pub enum Venue {
     Application,
     /// On the GPU, which does the waiting.
     Device,
+    /// On the GPU, but it is encoded only once all that it waits for has ended.
+    DeviceWhenReady,
     /// On the GPU and then on the CPU.
     DeviceThenHost,
 }

@@ -98,11 +98,11 @@ impl Queue {
             || !prerequisites.0.is_empty()
             || self.pending_seqno(line, role)?.is_some();
         match (command.venue(busy), busy) {
-            (Venue::Device, _) | (Venue::Nowhere, true) => {
+            (Venue::Device, _) | (Venue::Nowhere, true) | (Venue::DeviceWhenReady, false) => {
                 self.encode(line, command, role, prerequisites, queued).map(Some)
             }
             (Venue::Nowhere | Venue::Host, false) => self.run(command, queued).map(Some),
-            (Venue::Host | Venue::Application | Venue::DeviceThenHost, _) => Ok(None),
+            (Venue::Host | Venue::Application | Venue::DeviceWhenReady | Venue::DeviceThenHost, _) => Ok(None),
         }
     }
 

@@ -211,10 +211,10 @@ impl Job {
         let venue = if state.is_encoded { Venue::Host } else { command.venue(pending.is_some()) };
         let prerequisites = Prerequisites(state.fences.iter().map(|(fence, _)| fence.borrow()).collect());
         match (venue, pending) {
-            (Venue::Host | Venue::Application, Some(fence)) => Ok(Attempt::After(fence)),
+            (Venue::Host | Venue::Application | Venue::DeviceWhenReady, Some(fence)) => Ok(Attempt::After(fence)),
             (Venue::Host | Venue::Application, None) => Ok(Attempt::Run),
             (Venue::Nowhere, None) => queue.run(command, self.queued).map(Attempt::Dispatched),
-            (Venue::Nowhere | Venue::Device, _) => {
+            (Venue::Nowhere | Venue::Device | Venue::DeviceWhenReady, _) => {
                 queue.encode(line, command, self.role, &prerequisites, self.queued).map(Attempt::Dispatched)
             }
             (Venue::DeviceThenHost, _) => {

@@ -45,10 +45,7 @@ impl Command for Fill {
     }
 
     fn encode(&self, encoder: &mut Encoder) -> Result<()> {
-        match &self.target {
-            Operand::Gpu(target) => self.builtins.fill(encoder, target, &self.pattern),
-            Operand::Host(_) => unreachable!("the GPU is never asked to write the application's memory"),
-        }
+        self.builtins.fill(encoder, self.target.part(), &self.pattern)
     }
 
     fn run(&self) -> Result<()> {

@@ -2,17 +2,22 @@
 //!
 //! The CPU does whatever involves the application's memory, and small transfers on an idle queue. The built-in kernels
 //! do the rest, so that the caller does not wait and later commands are not held behind it.
+//!
+//! Between the application's memory and hidden memory the two share the work, and hand the bytes over in plain memory.
+//! A large range goes by the ferry.
 
+mod command;
 mod copy;
 mod fill;
 mod rect;
 
 use std::sync::Arc;
 
+pub use command::{Side, Transfer};
 pub use copy::Copy;
 pub use fill::Fill;
 use niobe_hw::{Memory, Space};
-pub use rect::{Rect, RectCopy};
+pub use rect::{Boxed, Rect, RectCopy};
 
 use crate::queue::Venue;
 use crate::{Context, Result, Span};
@@ -75,6 +80,18 @@ impl Operand {
         }
     }
 
+    /// Whether the CPU cannot touch it.
+    #[inline]
+    pub fn is_hidden(&self) -> bool {
+        matches!(self, Self::Gpu(part) if part.memory.is_hidden())
+    }
+
+    /// What a built-in kernel is given of it.
+    pub(crate) fn part(&self) -> &Part {
+        let Self::Gpu(part) = self else { unreachable!("the GPU is never asked to reach the application's memory") };
+        part
+    }
+
     /// The CPU's view of it.
     #[inline]
     pub fn span(&self) -> Span<'_> {
@@ -87,8 +104,8 @@ impl Operand {
 
 /// Whether a write can take a copy of `source` before its turn, which is only right if no kernel can still be writing it.
 #[inline]
-pub fn can_stage(space: &Space, source: Span<'_>) -> bool {
-    (1..=STAGED).contains(&source.len()) && !space.reaches(source)
+fn can_stage(space: &Space, source: Span<'_>) -> bool {
+    source.len() <= STAGED && !space.reaches(source)
 }
 
 /// Where a transfer of `size` bytes among `parts` runs. Foreign memory may be busy with work that no queue knows of.
@@ -96,7 +113,7 @@ pub fn can_stage(space: &Space, source: Span<'_>) -> bool {
 pub fn venue_on_gpu<const N: usize>(size: usize, busy: bool, parts: [&Part; N]) -> Venue {
     match size {
         0 => Venue::Nowhere,
-        ..=SMALL if !busy && !parts.iter().any(|part| part.memory.is_foreign()) => Venue::Host,
+        ..=SMALL if !busy && parts.iter().all(|part| part.memory.is_plain()) => Venue::Host,
         _ => Venue::Device,
     }
 }

@@ -1,11 +1,12 @@
 //! A copy between two boxes of bytes.
 
-use niobe_hw::Encoder;
+use std::sync::Arc;
+
+use niobe_hw::{Encoder, Space};
 use opencl_sys::{CL_INVALID_VALUE, CL_MEM_COPY_OVERLAP};
 
-use super::{Operand, on_cpu, venue_on_gpu};
-use crate::builtin::{Builtins, LARGEST_SURFACE};
-use crate::queue::{Command, Venue};
+use super::{Operand, Part, Side, Transfer};
+use crate::builtin::Builtins;
 use crate::{Queue, Result};
 
 /// A box of bytes in linear memory.
@@ -37,6 +38,12 @@ impl Rect {
         Ok(Self { start, extent, size, pitches: [row, slice] })
     }
 
+    /// The box of `size` at `origin` within it, with an offset from its start.
+    pub(crate) fn within(self, origin: [usize; 3], size: [usize; 3]) -> Self {
+        let offset = |[x, y, z]: [usize; 3]| z * self.pitches[1] + y * self.pitches[0] + x;
+        Self { start: offset(origin), extent: offset([size[0], size[1] - 1, size[2] - 1]), size, ..self }
+    }
+
     /// The offsets of its rows from its start, in rising order.
     fn rows(self) -> impl Iterator<Item = usize> {
         (0..self.size[2]).flat_map(move |z| (0..self.size[1]).map(move |y| z * self.pitches[1] + y * self.pitches[0]))
@@ -55,55 +62,53 @@ impl Rect {
     }
 }
 
-/// A copy between two boxes of one size. Each operand spans exactly its box.
-pub struct RectCopy {
-    source: (Operand, Rect),
-    target: (Operand, Rect),
-    builtins: Builtins,
-}
+/// A box, and an operand that spans exactly that.
+pub type Boxed = (Operand, Rect);
+
+/// A copy between two boxes of one size.
+pub type RectCopy = Transfer<Boxed>;
 
 impl RectCopy {
     /// A copy on `queue`. Two boxes in GPU memory must not overlap.
-    pub fn new(queue: &Queue, source: (Operand, Rect), target: (Operand, Rect)) -> Result<Self> {
+    pub fn new(queue: &Queue, source: Boxed, target: Boxed) -> Result<Self> {
         if let ((Operand::Gpu(from), from_box), (Operand::Gpu(to), to_box)) = (&source, &target) {
             let overlap = from_box.overlaps(from.span().address(), *to_box, to.span().address());
             ensure!(!overlap, CL_MEM_COPY_OVERLAP, "the source and the target overlap");
         }
-        Ok(Self { source, target, builtins: Builtins::of(queue)? })
+        Self::unchecked(queue, source, target)
     }
 }
 
-impl Command for RectCopy {
-    fn venue(&self, busy: bool) -> Venue {
+impl Side for Boxed {
+    fn operand(&self) -> &Operand {
+        &self.0
+    }
+
+    fn operand_mut(&mut self) -> &mut Operand {
+        &mut self.0
+    }
+
+    fn cost(&self) -> usize {
         /// A row costs the CPU at least as much as this many bytes.
         const ROW_COST: usize = 64;
-        match (&self.source, &self.target) {
-            ((Operand::Gpu(source), rect), (Operand::Gpu(target), _))
-                if source.size.max(target.size) <= LARGEST_SURFACE =>
-            {
-                venue_on_gpu(rect.size[0].max(ROW_COST) * rect.size[1] * rect.size[2], busy, [source, target])
-            }
-            _ => Venue::Host,
-        }
+        let [bytes, rows, slices] = self.1.size;
+        bytes.max(ROW_COST) * rows * slices
     }
 
-    fn encode(&self, encoder: &mut Encoder) -> Result<()> {
-        match (&self.source, &self.target) {
-            ((Operand::Gpu(source), from), (Operand::Gpu(target), to)) => {
-                self.builtins.copy_rect(encoder, (source, from), (target, to))
-            }
-            _ => unreachable!("the GPU is never asked to reach the application's memory"),
-        }
+    fn scratch(&self, space: &Arc<Space>) -> Result<Self> {
+        let tight = Rect::new([0; 3], self.1.size, 0, 0)?;
+        Ok((Operand::Gpu(Part::new(space.allocate(tight.extent)?, 0, tight.extent)), tight))
     }
 
-    fn run(&self) -> Result<()> {
-        let ((source, from), (target, to)) = (&self.source, &self.target);
-        on_cpu([source, target], || {
-            let (source, target, width) = (source.span(), target.span(), from.size[0]);
-            for (from, to) in from.rows().zip(to.rows()) {
-                target.slice(to, width).copy_from(source.slice(from, width));
-            }
-        })
+    fn encode_copy(&self, target: &Self, builtins: &Builtins, encoder: &mut Encoder) -> Result<()> {
+        builtins.copy_rect(encoder, (self.0.part(), self.1), (target.0.part(), target.1))
+    }
+
+    fn copy_from(&self, (source, from): &Self) {
+        let (source, target, width) = (source.span(), self.0.span(), from.size[0]);
+        for (from, to) in from.rows().zip(self.1.rows()) {
+            target.slice(to, width).copy_from(source.slice(from, width));
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! What a device says about itself.
 
-use niobe_commands::Generation;
+use niobe_commands::{Generation, Product};
 use niobe_compiler::SPIRV_VERSIONS;
-use niobe_hw::{CACHE_LINE, PciAddress};
+use niobe_hw::{Adapter, CACHE_LINE, PciAddress};
 use niobe_runtime::image::limits;
 use niobe_runtime::{Device, Mem, Platform, Result};
 use opencl_sys::*;
@@ -39,7 +39,7 @@ fn identity(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
         CL_DEVICE_VENDOR => reply.text(platform::VENDOR),
         CL_DEVICE_VENDOR_ID => reply.uint(INTEL.into()),
         CL_DEVICE_ID_INTEL => reply.uint(info.pci_id.into()),
-        CL_DEVICE_IP_VERSION_INTEL => reply.uint(ip_version(info.generation())),
+        CL_DEVICE_IP_VERSION_INTEL => reply.uint(ip_version(adapter)),
         CL_DEVICE_PLATFORM => reply.object(Platform::get()),
         CL_DEVICE_PROFILE => reply.text(platform::PROFILE),
         CL_DEVICE_VERSION => reply.text(platform::VERSION),
@@ -80,13 +80,23 @@ fn identity(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
 }
 
 /// The number that Intel's driver gives, by which libraries choose their kernels.
-fn ip_version(generation: Generation) -> cl_uint {
-    let major = match generation {
-        Generation::Gen9 => 9,
-        Generation::Gen11 => 11,
-        Generation::Gen12Lp | Generation::XeHpg => 12,
+fn ip_version(adapter: &Adapter) -> cl_uint {
+    let release = match adapter.info.product {
+        Product::Dg2G10 => 55,
+        Product::Dg2G11 => 56,
+        Product::Dg2G12 => 57,
+        Product::MeteorLakeU | Product::ArrowLakeS => 70,
+        Product::MeteorLakeH => 71,
+        Product::ArrowLakeH => 74,
+        _ => 0,
     };
-    major << 16
+    match adapter.info.generation() {
+        Generation::Gen9 => 9 << 16,
+        Generation::Gen11 => 11 << 16,
+        Generation::Gen12Lp => 12 << 16,
+        // Its later releases pack an architecture, a release and a revision.
+        Generation::XeHpg => 12 << 22 | release << 14 | u32::from(adapter.revision) & 0x3f,
+    }
 }
 
 fn padded<const LENGTH: usize>(text: &str) -> [u8; LENGTH] {
@@ -103,11 +113,10 @@ fn execution(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
         CL_DEVICE_NUM_SUB_SLICES_PER_SLICE_INTEL => reply.uint(units.subslices.div_ceil(units.slices)),
         CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL => reply.uint(units.eus.div_ceil(units.subslices)),
         CL_DEVICE_NUM_THREADS_PER_EU_INTEL => reply.uint(adapter.threads_per_eu()),
-        CL_DEVICE_FEATURE_CAPABILITIES_INTEL => reply.ulong(if adapter.info.generation() >= Generation::Gen12Lp {
-            CL_DEVICE_FEATURE_FLAG_DP4A_INTEL
-        } else {
-            0
-        }),
+        CL_DEVICE_FEATURE_CAPABILITIES_INTEL => reply.ulong(
+            u64::from(adapter.info.generation() >= Generation::Gen12Lp) * CL_DEVICE_FEATURE_FLAG_DP4A_INTEL
+                + u64::from(adapter.info.product.has_systolic_array()) * CL_DEVICE_FEATURE_FLAG_DPAS_INTEL,
+        ),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => reply.uint(3),
         CL_DEVICE_MAX_WORK_ITEM_SIZES => reply.list(&[group_size(); 3]),
         CL_DEVICE_MAX_WORK_GROUP_SIZE => reply.size(group_size()),
@@ -132,7 +141,8 @@ fn execution(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
         CL_DEVICE_QUEUE_FAMILY_PROPERTIES_INTEL => {
             let mut family =
                 [queue::SUPPORTED_FLAGS, CL_QUEUE_DEFAULT_CAPABILITIES_INTEL].map(u64::to_ne_bytes).concat();
-            family.extend(1u32.to_ne_bytes().iter().chain(b"rcs"));
+            let engine = if adapter.info.generation() >= Generation::XeHpg { b"ccs" } else { b"rcs" };
+            family.extend(1u32.to_ne_bytes().iter().chain(engine));
             family.resize(size_of::<cl_queue_family_properties_intel>(), 0);
             reply.list(&family)
         }
@@ -151,7 +161,8 @@ fn memory(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
         |size| reply.size(if device.language().has("__opencl_c_program_scope_global_variables") { size } else { 0 });
     Some(match name {
         CL_DEVICE_ADDRESS_BITS => reply.uint(64),
-        CL_DEVICE_ENDIAN_LITTLE | CL_DEVICE_HOST_UNIFIED_MEMORY => reply.flag(true),
+        CL_DEVICE_ENDIAN_LITTLE => reply.flag(true),
+        CL_DEVICE_HOST_UNIFIED_MEMORY => reply.flag(device.adapter().device_memory().is_none()),
         CL_DEVICE_ERROR_CORRECTION_SUPPORT => reply.flag(false),
         CL_DEVICE_GLOBAL_MEM_SIZE => reply.ulong(device.adapter().memory_size()),
         CL_DEVICE_MAX_MEM_ALLOC_SIZE | CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => reply.ulong(device.max_allocation()),
@@ -169,6 +180,10 @@ fn memory(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
         CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE => if_globals(64 << 10),
         CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => if_globals(device.max_allocation() as usize),
         CL_DEVICE_SVM_CAPABILITIES => if_svm(CL_DEVICE_SVM_COARSE_GRAIN_BUFFER),
+        // As in Intel's driver, a card promises no atomics on the host's memory.
+        CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL if device.adapter().device_memory().is_some() => {
+            if_svm(CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL)
+        }
         CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL
         | CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL
         | CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL => if_svm(USM_ACCESS),

@@ -52,7 +52,7 @@ pub fn read(
 ) -> Result<()> {
     let (source, target) = with_host(&queue, &image, region(origin, size)?, Pitches { row, slice }, host.as_input())?;
     image.flags().check_host_read()?;
-    enqueue.submit(&queue, CL_COMMAND_READ_IMAGE, blocking, ImageCopy::new(&queue, source, target)?)
+    enqueue.submit(&queue, CL_COMMAND_READ_IMAGE, blocking, ImageCopy::unchecked(&queue, source, target)?)
 }
 
 pub fn write(
@@ -68,7 +68,7 @@ pub fn write(
 ) -> Result<()> {
     let (target, source) = with_host(&queue, &image, region(origin, size)?, Pitches { row, slice }, host)?;
     image.flags().check_host_write()?;
-    enqueue.submit(&queue, CL_COMMAND_WRITE_IMAGE, blocking, ImageCopy::new(&queue, source, target)?)
+    enqueue.submit(&queue, CL_COMMAND_WRITE_IMAGE, blocking, ImageCopy::unchecked(&queue, source, target)?)
 }
 
 pub fn fill_command(queue: &Queue, image: &Mem, color: In<c_void>, region: Region) -> Result<ImageFill> {
@@ -115,7 +115,7 @@ pub fn copy(
 
 pub fn to_buffer_command(queue: &Queue, image: &Mem, buffer: &Mem, region: Region, offset: usize) -> Result<ImageCopy> {
     let (source, target) = with_buffer(queue, image, region, buffer, offset)?;
-    ImageCopy::new(queue, source, target)
+    ImageCopy::unchecked(queue, source, target)
 }
 
 pub fn copy_to_buffer(
@@ -139,7 +139,7 @@ pub fn from_buffer_command(
     region: Region,
 ) -> Result<ImageCopy> {
     let (target, source) = with_buffer(queue, image, region, buffer, offset)?;
-    ImageCopy::new(queue, source, target)
+    ImageCopy::unchecked(queue, source, target)
 }
 
 pub fn copy_from_buffer(

@@ -1,0 +1,101 @@
+//! The Arc cards (DG2), and Meteor Lake and Arrow Lake, whose Xe-LPG is the same design without memory of its own.
+
+use niobe_commands::{BindingTablePool, ForceNonCoherent, L1Policy, RowAlignment, StateComputeMode};
+
+use super::compute::Compute;
+use super::*;
+
+/// Writes the L1 cache of buffer accesses back, and empties it.
+const FLUSH_L1: PipeControl = STALL.with_hdc_flush(true).with_untyped_cache_flush(true);
+
+/// What precedes state that is not pipelined: a flush for Wa_14015782607, and invalidations for Wa_14014427904. It also
+/// follows new base addresses, for which Wa_16013000631 wants the instruction cache invalidated.
+pub const AROUND_STATE: PipeControl = INVALIDATE_ALL.with_hdc_flush(true).with_untyped_cache_flush(true);
+
+/// The bit of PIPELINE_SELECT's mask for the systolic array.
+const SYSTOLIC_MASK: u32 = 1 << 7;
+/// The bits of STATE_COMPUTE_MODE's mask for coherence and the large register file.
+const COHERENCE_AND_REGISTERS: u32 = 0b1_1000 | 1 << 15;
+
+#[derive(Debug)]
+pub struct XeHpg;
+
+impl Generation for XeHpg {
+    fn facts(&self) -> &'static Facts {
+        const {
+            &Facts {
+                engine: Engine::Compute,
+                front_end: &Compute,
+                barrier: FLUSH_L1,
+                flush: FLUSH_L1.with_dc_flush(true),
+                invalidate_all: AROUND_STATE,
+                fused_threads: 2,
+                max_group_threads: 128,
+                buffers_snoop: false,
+                sampler_mixes_formats: false,
+                discards_taps: false,
+            }
+        }
+    }
+
+    /// Subslices that are fused off keep their ids, so those of the whole die count.
+    fn thread_ids(&self, adapter: &Adapter) -> u32 {
+        let subslices = match adapter.info.product {
+            Product::Dg2G10 => 32,
+            Product::Dg2G12 => 16,
+            _ => 8,
+        };
+        subslices * 16 * 8
+    }
+
+    fn l3_kib(&self, adapter: &Adapter) -> u32 {
+        match adapter.info.product {
+            Product::Dg2G10 => 16 << 10,
+            Product::Dg2G12 | Product::ArrowLakeH => 8 << 10,
+            Product::Dg2G11 | Product::MeteorLakeH => 4 << 10,
+            _ => 2 << 10,
+        }
+    }
+
+    fn finish_surface(&self, product: Product, state: RenderSurfaceState) -> RenderSurfaceState {
+        let (mocs, l1) =
+            if product.has_device_memory() { (3, L1Policy::WriteBack) } else { (1, L1Policy::WriteBypass) };
+        let state = state.with_row_alignment(RowAlignment::Bytes128).with_vertical_alignment(SurfaceAlignment::Align4);
+        state.with_mocs(mocs).with_l1_policy(l1)
+    }
+
+    fn start(&self, _: &Adapter, out: &mut Chunk) {
+        out.emit(AROUND_STATE);
+        out.emit(select_pipeline(Pipeline::Gpgpu));
+        out.emit(PREEMPT_BETWEEN_GROUPS.with_mmio_remap(true));
+    }
+
+    /// Binding tables count from a base of their own.
+    fn set_bases(&self, bases: StateBaseAddress, out: &mut Chunk) {
+        let mocs = bases.surface_mocs();
+        out.emit(AROUND_STATE.with_dc_flush(true));
+        out.emit(bases.with_bindless_sampler_mocs(mocs));
+        out.emit(
+            BindingTablePool::new().with_mocs(mocs).with_base(bases.surface_base()).with_pages(bases.dynamic_pages()),
+        );
+        out.emit(AROUND_STATE);
+    }
+
+    fn set_mode(&self, old: Option<Mode>, new: Mode, out: &mut Chunk) {
+        if old.is_none_or(|old| old.systolic != new.systolic) {
+            let select = select_pipeline(Pipeline::Gpgpu);
+            out.emit(AROUND_STATE);
+            out.emit(select.with_systolic_mode(new.systolic).with_mask(select.mask() | SYSTOLIC_MASK));
+        }
+        if old.is_none_or(|old| old.large_registers != new.large_registers) {
+            // Kernels need not be coherent with the CPU while they run, and are faster for it.
+            let mode = StateComputeMode::new().with_force_non_coherent(ForceNonCoherent::Gpu);
+            out.emit(AROUND_STATE);
+            out.emit(mode.with_large_grf(new.large_registers).with_mask(COHERENCE_AND_REGISTERS));
+        }
+    }
+
+    fn stalls_before_writes(&self, _: &Adapter) -> bool {
+        false
+    }
+}
