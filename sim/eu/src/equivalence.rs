@@ -15,7 +15,7 @@ use crate::thread::Thread;
 use crate::{Access, AddressSpace, Cause, Checks, Isa, Launch, Mapping, Mistake};
 
 const INTEGERS: [Type; 8] = [Type::Ub, Type::B, Type::Uw, Type::W, Type::Ud, Type::D, Type::Uq, Type::Q];
-const FLOATS: [Type; 3] = [Type::Hf, Type::F, Type::Df];
+const FLOATS: [Type; 4] = [Type::Hf, Type::Bf, Type::F, Type::Df];
 
 /// Memory starts with a binding table and one surface state. Data follows, which is also that surface.
 const STATE_SIZE: usize = 128;
@@ -115,6 +115,9 @@ fn random_alu(rng: &mut Rng) -> Alu {
         Fbh,
         Bfe,
         Dp4a,
+        Add3,
+        Bfn(0xca),
+        Bfn(0x96),
         Math(Iqot),
         Math(Irem),
     ];
@@ -186,6 +189,9 @@ fn random_message(rng: &mut Rng, lanes: u8, gang: &mut [Box<Thread>]) -> Send {
         (true, false) => (0xc, kind(0x11, 0x19) | untyped),
         (true, true) => (0xc, kind(0x10, 0x1a) | sixteen << 12 | rng.u32(..3) << 10 | rng.u32(..3) << 8),
     };
+    let surface = pick(rng, &[0, 254]);
+    let (function, message) =
+        if rng.bool() { (function, message | surface) } else { random_lsc(rng, write, wide, surface == 0) };
     let address_registers = 1 << (sixteen + u32::from(wide));
     for thread in gang {
         let (first, stride) = (rng.u64(..DATA_SIZE as u64 - 60), pick(rng, &[0, 1, 2, 4, 4, 8]));
@@ -203,11 +209,26 @@ fn random_message(rng: &mut Rng, lanes: u8, gang: &mut [Box<Thread>]) -> Send {
         function,
         response: Register::General(pick(rng, &[1, 8])),
         payload: [Register::General(1), Register::General(8)],
-        descriptor: Descriptor::Immediate(address_registers << 25 | 16 << 20 | message | pick(rng, &[0, 254])),
+        descriptor: Descriptor::Immediate(address_registers << 25 | 16 << 20 | message),
         extended: Descriptor::Immediate(16 << 6),
         second_length: None,
         end_of_thread: false,
     }
+}
+
+/// The shared function and descriptor of a read or write through the load/store cache.
+fn random_lsc(rng: &mut Rng, write: bool, wide: bool, in_buffer: bool) -> (u8, u32) {
+    let (function, addressing) = match (wide, in_buffer) {
+        (true, _) => (0xf, 3 << 7),
+        (false, true) => (0xf, 3 << 29 | 2 << 7),
+        (false, false) => (0xe, 2 << 7),
+    };
+    let shape = match rng.u8(..3) {
+        0 => rng.u32(4..6) << 9,
+        1 => rng.u32(2..4) << 9 | rng.u32(..4) << 12,
+        _ => 2 << 9 | rng.u32(1..16) << 12 | 2,
+    };
+    (function, addressing | shape | u32::from(write) << 2)
 }
 
 /// All that an instruction can change.

@@ -101,7 +101,7 @@ impl Decoder {
             first_channel: control.first_channel.get(self.word) as u8,
             no_mask: control.no_mask.is_set(self.word),
             flag: Flag(control.flag.get(self.word) as u8),
-            predicate: self.predicate()?,
+            predicate: if matches!(opcode, Opcode::Dpas { .. }) { None } else { self.predicate()? },
             operation,
         })
     }

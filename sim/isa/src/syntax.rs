@@ -82,7 +82,7 @@ fn write_dpas(f: &mut Formatter<'_>, dpas: &Dpas, lanes: &str) -> fmt::Result {
     for Factor { location, ty, bits } in [dpas.right, dpas.left] {
         let precision =
             if bits < 8 { format!("{}{bits}", if ty.is_signed() { 's' } else { 'u' }) } else { mnemonic(ty) };
-        write!(f, " {}:{precision}", location_text(location, ty))?;
+        write!(f, " {}:{precision}", place_text(location, bits.into()))?;
     }
     Ok(())
 }
@@ -106,10 +106,14 @@ fn write_branch(f: &mut Formatter<'_>, branch: &Branch, lanes: &str) -> fmt::Res
 }
 
 fn location_text(location: Location, ty: Type) -> String {
+    place_text(location, 8 * ty.size())
+}
+
+fn place_text(location: Location, element_bits: usize) -> String {
     match location {
         Location::Direct { register: Register::Null, .. } => Register::Null.to_string(),
         Location::Direct { register: Register::Flag(number), offset } => Flag(number * 2 + offset / 2).to_string(),
-        Location::Direct { register, offset } => format!("{register}.{}", usize::from(offset) / ty.size()),
+        Location::Direct { register, offset } => format!("{register}.{}", 8 * usize::from(offset) / element_bits),
         Location::Indirect { address, offset: 0 } => format!("r[a0.{address}]"),
         Location::Indirect { address, offset } => format!("r[a0.{address},{offset}]"),
     }

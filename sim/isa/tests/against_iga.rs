@@ -9,6 +9,7 @@ use object::{Object, ObjectSection};
 use regex_lite::{Captures, Regex};
 
 const COMPACTED: u128 = 1 << 29;
+const SECOND_LENGTH: u32 = 0x1f << 6;
 
 /// The names that `ocloc` and `iga64` have for an instruction set.
 fn names(isa: Isa) -> (&'static str, &'static str) {
@@ -134,10 +135,19 @@ fn send_operands(isa: Isa, send: &Send, split: bool) -> String {
         Descriptor::Immediate(bits) if isa < Isa::Gen12Lp => {
             Descriptor::Immediate(bits | u32::from(send.end_of_thread) << 5 | u32::from(send.function))
         }
+        // The length of the second part follows its register instead.
+        Descriptor::Immediate(bits) if isa == Isa::XeHpg => Descriptor::Immediate(bits & !SECOND_LENGTH),
         extended => extended,
     };
     let second = if split { send.payload[1].to_string() } else { String::new() };
     format!("{} {} {second} {extended} {}", send.response, send.payload[0], send.descriptor)
+}
+
+fn second_length(send: &Send) -> Option<u32> {
+    match send.extended {
+        Descriptor::Immediate(bits) => Some((bits & SECOND_LENGTH) >> SECOND_LENGTH.trailing_zeros()),
+        Descriptor::Address(_) => send.second_length.map(u32::from),
+    }
 }
 
 fn agrees(isa: Isa, instruction: &Instruction, line: &str) -> bool {
@@ -158,6 +168,9 @@ fn agrees(isa: Isa, instruction: &Instruction, line: &str) -> bool {
             ours.split("send").next() == theirs.split("send").next()
                 && untyped.ends_with(&normalised(&tail, lanes))
                 && (isa < Isa::Gen12Lp || line.contains(unit))
+                && (isa < Isa::XeHpg
+                    || second_length(send)
+                        .is_none_or(|length| line.contains(&format!("{}:{length} ", send.payload[1]))))
                 && send.end_of_thread == line.contains("EOT")
         }
         Operation::WaitForBarrier => theirs.contains("sync.bar") || theirs.contains("wait n0.0"),

@@ -5,7 +5,8 @@ use std::sync::atomic::AtomicBool;
 
 use niobe_commands::{RenderSurfaceState, SurfaceType};
 use niobe_eu::{
-    AddressSpace, Bases, Checks, Descriptor, ExecutionUnits, Fault, Isa, Launch, Mapping, Report, ThreadData, Walker,
+    AddressSpace, Bases, Checks, Descriptor, ExecutionUnits, Fault, Isa, Launch, LocalIds, Mapping, Report, ThreadData,
+    Walker,
 };
 
 pub const CODE: u64 = 0x10_0000;
@@ -13,6 +14,8 @@ const STATE: u64 = 0x20_0000;
 /// The address of [`Machine::data`], which is also the buffer at binding table index 0.
 pub const DATA: u64 = 0x30_0000;
 pub const DATA_WORDS: usize = 1024;
+const SCRATCH_STATE: u32 = 128;
+pub const SCRATCH_SIZE: u32 = 64;
 
 /// Keeps denormals, and leaves each lane's number in `r2` and four times that in `r4`.
 const PROLOGUE: &str = "
@@ -34,6 +37,19 @@ const MACROS: [(&str, &str); 5] = [
     ("END", "(W) send.ts (8|M0) null r127 null 0x0 0x02000010 {EOT}"),
 ];
 
+/// Saves `r1` to `r4` from `r20` on.
+const ARC_PROLOGUE: &str = "
+    (W) mov (16|M0) r20.0<1>:ud r1.0<1;1,0>:ud
+    (W) mov (16|M0) r22.0<1>:ud r3.0<1;1,0>:ud
+";
+
+/// What those lines are on Xe-HPG.
+const ARC_MACROS: [(&str, &str); 3] = [
+    ("STORE", "send.ugm (16|M0) null r4 r10:2 0x0 0x64000504"),
+    ("LOAD", "send.ugm (16|M0) r10 r4 null:0 0x0 0x64200500"),
+    ("END", "(W) send.gtwy (8|M0) null r127 null:0 0x0 0x02000010 {EOT}"),
+];
+
 pub struct Machine {
     pub launch: Launch,
     pub checks: Checks,
@@ -48,8 +64,19 @@ pub struct Machine {
 impl Machine {
     /// One work-group of one SIMD16 thread.
     pub fn new(program: &str) -> Self {
+        let nothing = ThreadData::Pushed { address: 0, cross_thread_registers: 0, per_thread_registers: 0 };
+        Self::with(Isa::Gen12Lp, nothing, program)
+    }
+
+    /// The same on Xe-HPG, with a scratch surface that gives each thread [`SCRATCH_SIZE`] bytes of the data.
+    pub fn arc(program: &str, local_ids: LocalIds, inline_data: Option<[u32; 8]>) -> Self {
+        let data = ThreadData::Loaded { offset: 0, scratch_surface: SCRATCH_STATE, local_ids, inline_data };
+        Self::with(Isa::XeHpg, data, program)
+    }
+
+    fn with(isa: Isa, thread_data: ThreadData, program: &str) -> Self {
         let launch = Launch {
-            isa: Isa::Gen12Lp,
+            isa,
             bases: Bases { instruction: CODE, surface_state: STATE, binding_tables: STATE, ..Bases::default() },
             descriptor: Descriptor {
                 local_memory_size: 1024,
@@ -62,16 +89,16 @@ impl Machine {
                 threads_per_group: 1,
                 right_mask: !0,
                 groups: [0..1, 0..1, 0..1],
-                thread_data: ThreadData::Pushed { address: 0, cross_thread_registers: 0, per_thread_registers: 0 },
+                thread_data,
             },
             scratch: None,
             thread_ids: 1,
             large_registers: false,
-            systolic: false,
+            systolic: true,
         };
         let (data, buffer_size) = (vec![0; DATA_WORDS], 4 * DATA_WORDS as u64);
         let (checks, units) = Default::default();
-        Self { launch, checks, data, data_is_writable: true, buffer_size, code: assemble(program), units }
+        Self { launch, checks, data, data_is_writable: true, buffer_size, code: assemble(isa, program), units }
     }
 
     pub fn threads(mut self, count: u32) -> Self {
@@ -81,7 +108,7 @@ impl Machine {
 
     /// Puts other code at the same address.
     pub fn replace(&mut self, program: &str) {
-        self.code = assemble(program);
+        self.code = assemble(self.launch.isa, program);
     }
 
     pub fn run(&mut self) -> Result<Report, Fault> {
@@ -90,7 +117,10 @@ impl Machine {
 
     pub fn run_until(&mut self, cancel: &AtomicBool) -> Result<Report, Fault> {
         let buffer = RenderSurfaceState::new().with_surface_type(SurfaceType::Buffer).with_base_address(DATA);
-        let mut state = [[64; 16], buffer.with_buffer_length(self.buffer_size).0];
+        let scratch = buffer.with_surface_type(SurfaceType::Scratch).with_pitch_minus_one(SCRATCH_SIZE - 1);
+        let threads = self.buffer_size.div_ceil(SCRATCH_SIZE.into());
+        let mut state =
+            [[64; 16], buffer.with_buffer_length(self.buffer_size).0, scratch.with_buffer_length(threads).0];
         let mappings = [
             mapping(CODE, &mut self.code, false),
             mapping(STATE, &mut state, false),
@@ -106,12 +136,17 @@ fn mapping<T>(address: u64, memory: &mut [T], writable: bool) -> Mapping {
     Mapping { address, size: size_of_val(memory) as u64, host: memory.as_mut_ptr().cast(), writable }
 }
 
-fn assemble(program: &str) -> Vec<u8> {
-    let text = MACROS.iter().fold(format!("{PROLOGUE}{program}\n"), |text, (name, lines)| text.replace(name, lines));
+fn assemble(isa: Isa, program: &str) -> Vec<u8> {
+    let (platform, prologue, own_macros) =
+        if isa == Isa::XeHpg { ("12p71", ARC_PROLOGUE, &ARC_MACROS[..]) } else { ("12p1", "", &[][..]) };
+    let text = own_macros
+        .iter()
+        .chain(&MACROS)
+        .fold(format!("{prologue}{PROLOGUE}{program}\n"), |text, (name, lines)| text.replace(name, lines));
     let source = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&source, text).unwrap();
     let output =
-        Command::new("iga64").args(["-a", "-p", "12p1"]).arg(source.path()).output().expect("iga64 is installed");
+        Command::new("iga64").args(["-a", "-p", platform]).arg(source.path()).output().expect("iga64 is installed");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     output.stdout
 }

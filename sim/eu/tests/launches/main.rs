@@ -4,3 +4,4 @@ mod checks;
 mod instructions;
 mod machine;
 mod scheduling;
+mod xe_hpg;
