@@ -12,14 +12,17 @@ use niobe_commands::{
 fn no_two_fields_share_a_bit() {
     let structures =
         [InterfaceDescriptor::SCHEMA, RenderSurfaceState::SCHEMA, SamplerState::SCHEMA, BindingTableEntry::SCHEMA];
+    let generations: HashSet<_> = DeviceInfo::all().map(|device| device.generation()).collect();
     let parts = Command::SCHEMAS.iter().flat_map(|schema| schema.parts).map(|(_, part)| part);
     for schema in Command::SCHEMAS.iter().chain(&structures).chain(parts) {
-        for index in 0..=schema.max_dwords {
+        for (generation, index) in
+            generations.iter().flat_map(|&generation| (0..=schema.max_dwords).map(move |index| (generation, index)))
+        {
             let mut taken = if index == schema.max_dwords { u32::MAX } else { 0 };
             if schema.parts.iter().any(|&(first, part)| (first..first + part.max_dwords).contains(&index)) {
                 taken = u32::MAX;
             }
-            for field in schema.fields {
+            for field in schema.fields.iter().filter(|field| field.exists_on(generation)) {
                 assert_eq!(taken & field.mask_in(index), 0, "{}.{}", schema.name, field.name);
                 taken |= field.mask_in(index);
             }

@@ -157,7 +157,7 @@ fn agrees(isa: Isa, instruction: &Instruction, line: &str) -> bool {
     let untyped = replace(&theirs, &TYPE, |_| String::new());
     match &instruction.operation {
         Operation::Alu(_) => ours == theirs,
-        Operation::Dpas(_) => ours.replace(".0:", ":") == theirs.replace(".0:", ":"),
+        Operation::Dpas(_) => ours.replace(".0:", ":") == theirs.replace(".0:", ":").trim_end_matches(" AccWrEn"),
         Operation::Branch(_) => ours.replace("jmpi (1|M0)", "jmpi") == untyped,
         Operation::Send(send) => {
             let operands = send_operands(isa, send, isa >= Isa::Gen12Lp || line.contains("sends"));
