@@ -33,7 +33,7 @@ pub struct Built {
     pub log: String,
 }
 
-/// Compiles for one GPU. Builds share nothing but the cache, so any number can run at once.
+/// Compiles for one GPU. Each build has a helper to itself, so any number can run at once.
 #[derive(Clone, Copy, Debug)]
 pub struct Compiler {
     target: Target,
@@ -119,7 +119,7 @@ impl Compiler {
         let mut outcome = Options::parse(&options, call).and_then(|mut options| {
             options.fit(self.target.product.family());
             let installation = Installation::find(self.target.product.family())?;
-            let worker = Helper::new(installation, language.emulates_doubles());
+            let worker = Helper::new(installation, language.emulates_doubles(), options.back_end());
             steps(&mut Build { target: self.target, language, options, installation, worker })
         });
         if let Err(BuildError { kind: BuildErrorKind::Failed, log }) = &mut outcome

@@ -1,114 +1,107 @@
-//! The driver's side of the helper process: starting it, the time limit, and explaining its death.
+//! The driver's side of the helpers: which one takes a build, and keeping them for the next.
 
-use std::fs::File;
-use std::io::{self, ErrorKind};
-use std::net::Shutdown;
-use std::os::fd::OwnedFd;
-use std::os::unix::fs::FileExt;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
-use std::time::Duration;
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, Instant};
 
 use niobe_debug_flags as flags;
+use niobe_host::{Mutex, PerProcess};
 
-use super::{Greeting, receive, send, system};
+use super::process::{Failure, Process};
 use crate::job::{Job, Output, Worker};
-use crate::{BuildError, BuildErrorKind, Installation};
+use crate::{BuildError, Installation, Target};
 
-/// How much of what a dying helper printed goes into the log.
-const LAST_WORDS_SIZE: usize = 8192;
-/// A new process spends a fifth of a small build on page faults, unless its heap grows in huge pages and never shrinks.
-const HEAP_SETTINGS: &str = "glibc.malloc.hugetlb=1:glibc.malloc.arena_max=1:glibc.malloc.top_pad=0x1000000:\
-                             glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.trim_threshold=0x40000000";
+/// With this many helpers idle, a build that can use none of them ends the oldest.
+const IDLE_VARIETY: usize = 4;
 
-/// Carries out the jobs of one build in a helper process, which starts with the first of them.
+/// The helpers that have no build, the most recently used last. A forked child leaves its parent's alone.
+static IDLE: PerProcess<Mutex<Vec<Idle>>> = PerProcess::new();
+
+struct Idle {
+    process: Process,
+    surroundings: Surroundings,
+    since: Instant,
+}
+
+/// All that a helper inherits or that IGC remembers. A used helper is as good as a new one while these are the same.
+#[derive(PartialEq)]
+struct Surroundings {
+    compiler: u128,
+    target: Target,
+    emulate_doubles: bool,
+    /// Some of the back end's options set variables that nothing resets.
+    options: String,
+    environment: Vec<(OsString, OsString)>,
+    /// The device and inode of the root and of the working directory, from which headers are found.
+    folders: [Option<(u64, u64)>; 2],
+    user: (u32, u32),
+}
+
+/// Carries out the jobs of one build in a helper process, which is chosen for the first of them.
 pub(crate) struct Helper {
     installation: &'static Installation,
     emulate_doubles: bool,
-    process: Option<Process>,
+    back_end_options: String,
+    chosen: Option<(Process, Surroundings)>,
 }
 
 impl Helper {
-    pub fn new(installation: &'static Installation, emulate_doubles: bool) -> Self {
-        Self { installation, emulate_doubles, process: None }
+    pub fn new(installation: &'static Installation, emulate_doubles: bool, back_end_options: String) -> Self {
+        Self { installation, emulate_doubles, back_end_options, chosen: None }
+    }
+
+    fn surroundings(&self, target: Target) -> Surroundings {
+        Surroundings {
+            compiler: self.installation.identity,
+            target,
+            emulate_doubles: self.emulate_doubles,
+            options: self.back_end_options.clone(),
+            environment: std::env::vars_os().collect(),
+            folders: ["/", "."].map(|path| std::fs::metadata(path).ok().map(|folder| (folder.dev(), folder.ino()))),
+            user: super::system::user_and_group(),
+        }
     }
 }
 
 impl Worker for Helper {
     fn run(&mut self, job: Job) -> Result<Output, BuildError> {
-        let process = match self.process.take() {
-            Some(process) => process,
-            None => Process::start(self.installation, self.emulate_doubles).map_err(|error| {
-                BuildError::new(BuildErrorKind::Unavailable, format!("cannot start the compiler's process: {error}"))
-            })?,
+        let (used, surroundings) = match self.chosen.take() {
+            Some((process, surroundings)) => (Some(process), surroundings),
+            None => {
+                let surroundings = self.surroundings(job.target);
+                (take_idle(&surroundings), surroundings)
+            }
         };
-        let process = self.process.insert(process);
-        let reply = send(&process.socket, &(self.installation, job)).and_then(|()| receive(&process.socket));
-        reply.unwrap_or_else(|error| Err(process.explain(&error)))
+        let attempt = |process: Process| process.run(self.installation, &job).map(|reply| (process, reply));
+        // A used helper may have retired, or been harmed by an earlier program, so only a new one's death is blamed on this.
+        let (process, reply) = match used.map(attempt) {
+            None | Some(Err(Failure::Died(_))) => attempt(Process::start(self.installation, self.emulate_doubles)?)?,
+            Some(outcome) => outcome?,
+        };
+        self.chosen = Some((process, surroundings));
+        reply
     }
 }
 
-struct Process {
-    child: Child,
-    socket: UnixStream,
-    printed: File,
-}
-
-impl Process {
-    fn start(installation: &Installation, emulate_doubles: bool) -> io::Result<Self> {
-        let (socket, helpers_end) = UnixStream::pair()?;
-        let limit = Some(Duration::from_secs(flags::CompilerTimeout.get().into())).filter(|limit| !limit.is_zero());
-        socket.set_read_timeout(limit)?;
-        let printed = system::memory_file()?;
-        let own_loader = installation.own_loader();
-        let mut command =
-            Command::new(own_loader.clone().map_or_else(system::dynamic_loader, |(loader, _)| Ok(loader))?);
-        if let Some((_, libraries)) = own_loader {
-            command.arg("--library-path").arg(libraries);
-        }
-        let child = command
-            .arg(system::own_library()?)
-            // A preloaded library was meant for the application, and may bring another LLVM.
-            .env_remove("LD_PRELOAD")
-            .env("GLIBC_TUNABLES", HEAP_SETTINGS)
-            .envs(emulate_doubles.then_some(("IGC_EnableDPEmulation", "1")))
-            // The terminal's interrupt is the application's to handle.
-            .process_group(0)
-            .stdin(OwnedFd::from(helpers_end))
-            .stdout(printed.try_clone()?)
-            .stderr(printed.try_clone()?)
-            .spawn()?;
-        let mut process = Self { child, socket, printed };
-        match receive::<Greeting>(&process.socket) {
-            Ok(greeting) if greeting == Greeting::ours() => Ok(process),
-            Ok(_) => Err(io::Error::other("the driver was replaced while in use; restart the application")),
-            Err(error) => Err(io::Error::other(process.explain(&error))),
-        }
-    }
-
-    /// Ends a helper that gave no reply, and says what became of it.
-    fn explain(&mut self, error: &io::Error) -> BuildError {
-        if error.kind() == ErrorKind::WouldBlock {
-            // It still holds the socket, so the process id is still its own.
-            let _ = self.child.kill();
-            let limit = flags::CompilerTimeout.get();
-            return BuildError::failed(format!("the compiler was stopped after {limit} s (NIOBE_CompilerTimeout)"));
-        }
-        let _ = self.socket.shutdown(Shutdown::Both);
-        // An application that reaps every child leaves no status to collect.
-        let status = self.child.wait().map_or_else(|_| String::new(), |status| format!(" ({status})"));
-        let mut last_words = vec![0; LAST_WORDS_SIZE];
-        let size = self.printed.read_at(&mut last_words, 0).unwrap_or(0);
-        let last_words = String::from_utf8_lossy(&last_words[..size]).replace('\0', "");
-        BuildError::failed(format!("the compiler crashed on this program{status}")).after(&last_words)
-    }
-}
-
-impl Drop for Process {
+impl Drop for Helper {
     fn drop(&mut self) {
-        // Unlike closing, this reaches the helper even if a fork of the application has a copy of the socket.
-        let _ = self.socket.shutdown(Shutdown::Both);
-        let _ = self.child.wait();
+        if let Some((process, surroundings)) = self.chosen.take().filter(|_| !idle_limit().is_zero()) {
+            IDLE.get().lock().push(Idle { process, surroundings, since: Instant::now() });
+        }
     }
+}
+
+fn take_idle(surroundings: &Surroundings) -> Option<Process> {
+    let mut idle = IDLE.get().lock();
+    idle.retain(|helper| helper.since.elapsed() < idle_limit());
+    let found = idle.iter().rposition(|helper| helper.surroundings == *surroundings);
+    if found.is_none() && idle.len() >= IDLE_VARIETY {
+        idle.remove(0);
+    }
+    Some(idle.remove(found?).process)
+}
+
+/// How long a helper waits for its next job.
+pub(super) fn idle_limit() -> Duration {
+    Duration::from_secs(flags::CompilerIdleTime.get().into())
 }

@@ -1,11 +1,13 @@
 //! The helper process, in which IGC can exit, crash or hang at the cost of one build.
 //!
 //! The driver is a single file, so the helper is the driver's own library, run by the dynamic loader as a program:
-//! its entry point calls [`serve`]. A helper serves one build, because some of IGC's settings stick for the life of
-//! a process. Messages pass over a socket on its standard input; what IGC prints goes to a file in memory, and into
-//! the log if the helper dies.
+//! its entry point calls [`serve`]. Messages pass over a socket on its standard input; what IGC prints goes to a
+//! file in memory, and into the log if the helper dies. A helper serves one build at a time, and waits a few seconds
+//! for another, which then finds IGC loaded.
 
 mod client;
+mod process;
+mod supervisor;
 mod system;
 
 use std::io::{self, Read, Write};
@@ -16,13 +18,17 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::client::Helper;
 pub(crate) use self::system::LOADER;
-use crate::Installation;
 use crate::binary::PRODUCER;
 use crate::igc::InProcess;
-use crate::job::{Job, Worker};
+use crate::job::{Job, Output, Step, Worker};
+use crate::{BuildError, Installation};
 
 /// Deep expressions make LLVM recurse deeply, whatever the application's own stack limit is.
 const STACK_SIZE: usize = 256 << 20;
+/// A helper that has grown to this many bytes ends, since it gives no memory back. A small build needs a third.
+const RETIRING_SIZE: u64 = 512 << 20;
+
+type Reply = Result<Output, BuildError>;
 
 /// The helper's first message. The library's file may have been replaced since the application loaded it.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -34,19 +40,29 @@ impl Greeting {
     }
 }
 
-/// The helper's main function: carries out jobs until the driver hangs up.
-pub extern "C" fn serve() -> ! {
-    let socket = system::become_helper();
-    let server = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || serve_jobs(&socket));
-    let hung_up = server.is_ok_and(|server| server.join().is_ok());
-    system::exit_at_once(if hung_up { 0 } else { 1 })
+/// The helper's main function: carries out jobs until the driver hangs up or has none for a while.
+///
+/// # Safety
+/// It is the first thing that the process does.
+pub unsafe extern "C" fn serve() -> ! {
+    // SAFETY: the caller's promise is the one that is asked for.
+    let server = unsafe { supervisor::become_worker() }
+        .and_then(|socket| std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || serve_jobs(&socket)));
+    let ended_well = server.inspect_err(|error| eprintln!("{error}")).is_ok_and(|server| server.join().is_ok());
+    supervisor::exit_at_once(if ended_well { 0 } else { 1 })
 }
 
 fn serve_jobs(socket: &UnixStream) -> io::Result<()> {
     send(socket, &Greeting::ours())?;
     loop {
         let (installation, job): (Installation, Job) = receive(socket)?;
-        send(socket, &InProcess(installation).run(job))?;
+        // The back end leaves a failed build by an exception or a `longjmp`, in no state to be trusted.
+        let is_back_end = !matches!(job.step, Step::FrontEnd { .. });
+        let reply: Reply = InProcess(installation).run(job);
+        send(socket, &reply)?;
+        if (is_back_end && reply.is_err()) || supervisor::peak_memory() > RETIRING_SIZE {
+            return Ok(());
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! What the helper needs from glibc and Linux that the standard library lacks.
+//! What starting a helper needs from glibc and Linux that the standard library lacks.
 
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::fs::File;
@@ -6,7 +6,6 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::FromRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 /// The file name of the dynamic loader.
@@ -72,21 +71,8 @@ pub(super) fn memory_file() -> io::Result<File> {
     }
 }
 
-/// Makes this process a good helper, and gives its socket. None of the settings is needed for a right result.
-pub(super) fn become_helper() -> UnixStream {
-    // SAFETY: nothing has run in this process yet, so no descriptor has an owner; the rest sets attributes.
-    unsafe {
-        libc::prctl(libc::PR_SET_NAME, c"niobe-compiler".as_ptr());
-        // The thread that started us waits for us, so it ends first only if the application does.
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-        libc::syscall(libc::SYS_close_range, libc::STDERR_FILENO + 1, u32::MAX, 0);
-        UnixStream::from_raw_fd(libc::STDIN_FILENO)
-    }
-}
-
-/// Exits without running IGC's destructors.
-pub(super) fn exit_at_once(status: i32) -> ! {
-    // SAFETY: _exit has no preconditions.
-    unsafe { libc::_exit(status) }
+/// The ids by which this process opens files.
+pub(super) fn user_and_group() -> (u32, u32) {
+    // SAFETY: these calls have no preconditions.
+    unsafe { (libc::geteuid(), libc::getegid()) }
 }

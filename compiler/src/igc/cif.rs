@@ -1,8 +1,7 @@
 //! CIF, the C++ interface of IGC's libraries, called through its virtual tables.
 //!
 //! Slots follow the order of the virtual methods in IGC's `ocl_igc_interface` headers. An interface only ever grows
-//! at its end, so the versions asked for here mean the same in IGC 1 and 2. Nothing is released or unloaded: the
-//! process ends after one build, and IGC's destructors are slow.
+//! at its end, so the versions asked for here mean the same in IGC 1 and 2. The libraries are never unloaded.
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -23,6 +22,7 @@ const FIRST: u64 = 1;
 const OPENCL_API_VERSION: u32 = 300;
 
 mod slot {
+    pub const RELEASE: usize = 0;
     pub const CREATE_INTERFACE: usize = 8;
 
     pub const BUFFER_DATA: usize = 15;
@@ -105,9 +105,19 @@ macro_rules! call {
     }};
 }
 
+/// An object that was made for us, as opposed to one that another object lends.
+struct Owned(Object);
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: every object has this method, and ours is the reference that it was made with.
+        unsafe { call!(self.0, slot::RELEASE, ()) }
+    }
+}
+
 /// One of IGC's two libraries.
 pub(super) struct Library {
-    main: Object,
+    main: Owned,
 }
 
 impl Library {
@@ -117,7 +127,7 @@ impl Library {
             let library = std::mem::ManuallyDrop::new(libloading::Library::new(path)?);
             library.get::<unsafe extern "C" fn() -> Option<Object>>("CIFCreateMain")?()
         };
-        Ok(Self { main: main.ok_or(Error::Missing("main object"))? })
+        Ok(Self { main: main.map(Owned).ok_or(Error::Missing("main object"))? })
     }
 
     /// Runs `translation` if this is the front end's library.
@@ -126,10 +136,10 @@ impl Library {
         let [input, options, internal] = self.buffers(translation)?;
         // SAFETY: `device` is an FclOclDeviceCtx, and `context` the FclOclTranslationCtx that it makes.
         unsafe {
-            call!(device, slot::FRONT_END_SET_API_VERSION, (OPENCL_API_VERSION => u32));
-            let context = create_context(device, slot::FRONT_END_CREATE_CONTEXT, FIRST, translation)?;
-            read_output(call!(context, slot::FRONT_END_TRANSLATE, (
-                FIRST => u64, input => Object, options => Object, internal => Object,
+            call!(device.0, slot::FRONT_END_SET_API_VERSION, (OPENCL_API_VERSION => u32));
+            let context = create_context(device.0, slot::FRONT_END_CREATE_CONTEXT, FIRST, translation)?;
+            read_output(call!(context.0, slot::FRONT_END_TRANSLATE, (
+                FIRST => u64, input.0 => Object, options.0 => Object, internal.0 => Object,
                 None => Option<Object>, 0 => u32
             ) -> Option<Object>))
         }
@@ -148,33 +158,36 @@ impl Library {
         let (ids, values) = (self.buffer(&[&ids])?, self.buffer(&[&values])?);
         // SAFETY: `device` is an IgcOclDeviceCtx, and `context` the IgcOclTranslationCtx that it makes.
         unsafe {
-            describe_target(device, target)?;
-            let context = create_context(device, slot::BACK_END_CREATE_CONTEXT, BACK_END_CONTEXT_VERSION, translation)?;
-            read_output(call!(context, slot::BACK_END_TRANSLATE, (
-                FIRST => u64, input => Object, ids => Object, values => Object, options => Object, internal => Object,
-                None => Option<Object>, 0 => u32, null_mut() => *mut c_void
+            describe_target(device.0, target)?;
+            let context =
+                create_context(device.0, slot::BACK_END_CREATE_CONTEXT, BACK_END_CONTEXT_VERSION, translation)?;
+            read_output(call!(context.0, slot::BACK_END_TRANSLATE, (
+                FIRST => u64, input.0 => Object, ids.0 => Object, values.0 => Object, options.0 => Object,
+                internal.0 => Object, None => Option<Object>, 0 => u32, null_mut() => *mut c_void
             ) -> Option<Object>))
         }
     }
 
-    fn create(&self, (id, version): Interface, name: &'static str) -> Result<Object, Error> {
+    fn create(&self, (id, version): Interface, name: &'static str) -> Result<Owned, Error> {
         // SAFETY: every object has this method, which gives null for an interface that it does not know.
-        unsafe { call!(self.main, slot::CREATE_INTERFACE, (id => u64, version => u64) -> Option<Object>) }
+        unsafe { call!(self.main.0, slot::CREATE_INTERFACE, (id => u64, version => u64) -> Option<Object>) }
+            .map(Owned)
             .ok_or(Error::Missing(name))
     }
 
     /// The input and both sets of options, which IGC reads as C strings.
-    fn buffers(&self, translation: &Translation<'_>) -> Result<[Object; 3], Error> {
+    fn buffers(&self, translation: &Translation<'_>) -> Result<[Owned; 3], Error> {
         let text = |text: &str| self.buffer(&[text.as_bytes(), b"\0"]);
         Ok([self.buffer(&[translation.input])?, text(translation.options)?, text(translation.internal_options)?])
     }
 
-    fn buffer(&self, parts: &[&[u8]]) -> Result<Object, Error> {
+    fn buffer(&self, parts: &[&[u8]]) -> Result<Owned, Error> {
         let buffer = self.create(BUFFER, "buffer")?;
         for part in parts.iter().filter(|part| !part.is_empty()) {
             // SAFETY: `buffer` is a Buffer, which copies the bytes.
-            if !unsafe { call!(buffer, slot::BUFFER_APPEND, (part.as_ptr() => *const u8, part.len() => usize) -> bool) }
-            {
+            if !unsafe {
+                call!(buffer.0, slot::BUFFER_APPEND, (part.as_ptr() => *const u8, part.len() => usize) -> bool)
+            } {
                 return Err(Error::Missing("memory for the input"));
             }
         }
@@ -184,12 +197,12 @@ impl Library {
 
 /// # Safety
 /// `device` has its CreateTranslationCtx in `slot`.
-unsafe fn create_context(device: Object, slot: usize, version: u64, work: &Translation<'_>) -> Result<Object, Error> {
+unsafe fn create_context(device: Object, slot: usize, version: u64, work: &Translation<'_>) -> Result<Owned, Error> {
     // SAFETY: both devices declare the method alike.
     unsafe {
         call!(device, slot, (version => u64, work.input_type => CodeType, work.output_type => CodeType) -> Option<Object>)
     }
-    .ok_or(Error::Missing("translation context"))
+    .map(Owned).ok_or(Error::Missing("translation context"))
 }
 
 /// # Safety
@@ -224,17 +237,17 @@ unsafe fn describe_target(device: Object, target: &Target) -> Result<(), Error> 
 }
 
 /// # Safety
-/// `output` is an OclTranslationOutput.
+/// `output` is a new OclTranslationOutput.
 unsafe fn read_output(output: Option<Object>) -> Result<Outcome, Error> {
-    let output = output.ok_or(Error::Missing("output"))?;
+    let output = output.map(Owned).ok_or(Error::Missing("output"))?;
     // SAFETY: these methods give Buffers, which live as long as the output and hold as many bytes as they say.
     unsafe {
         let contents = |slot| {
-            let buffer = call!(output, slot, (FIRST => u64) -> Option<Object>)?;
+            let buffer = call!(output.0, slot, (FIRST => u64) -> Option<Object>)?;
             let data = call!(buffer, slot::BUFFER_DATA, () -> Option<NonNull<u8>>)?;
             Some(std::slice::from_raw_parts(data.as_ptr(), call!(buffer, slot::BUFFER_SIZE, () -> usize)).to_vec())
         };
-        let successful = call!(output, slot::OUTPUT_SUCCESSFUL, () -> bool);
+        let successful = call!(output.0, slot::OUTPUT_SUCCESSFUL, () -> bool);
         Ok(Outcome {
             output: contents(slot::OUTPUT_BYTES).filter(|_| successful),
             log: contents(slot::OUTPUT_LOG).unwrap_or_default(),

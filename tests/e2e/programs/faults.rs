@@ -1,5 +1,4 @@
 use std::fs;
-use std::process::Command;
 
 use super::*;
 
@@ -33,20 +32,6 @@ fn a_crash_or_exit_of_the_compiler_is_a_failed_build() {
             assert_eq!((status, log.contains("error")), (CL_BUILD_PROGRAM_FAILURE, true), "{log}");
         }
         assert_eq!(answer_of(&gpu, &gpu.build(ANSWER, "")), 42);
-    });
-}
-
-#[test]
-fn a_compiler_that_hangs_is_stopped() {
-    Run::new().flag("CompilerTimeout", 3).test(|| {
-        // Nobody writes to this pipe, so reading it as a header never ends.
-        let folder = tempfile::tempdir().unwrap();
-        let pipe = folder.path().join("pipe.h");
-        assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
-        let (_, log) = failure_of(&Gpu::open(), &format!("#include \"{}\"", pipe.display()), "");
-        assert!(log.contains("stopped after 3 s"), "{log}");
-        // SAFETY: waitpid may be given no place for the status.
-        assert_eq!(unsafe { libc::waitpid(-1, null_mut(), libc::WNOHANG) }, -1, "a child is left");
     });
 }
 

@@ -4,6 +4,7 @@ mod binaries;
 mod building;
 mod cache;
 mod faults;
+mod helpers;
 mod linking;
 mod printf;
 mod spirv;
