@@ -79,7 +79,7 @@ impl Faults {
         injected(SETTINGS.fail_mmap.contains(&next(&self.mappings)))
     }
 
-    /// Asked at each batch's first walker.
+    /// Asked at each batch's first walker, copy or fill.
     pub fn batch_hangs(&self) -> bool {
         injected(SETTINGS.hang_batch.contains(&next(&self.batches)) | self.hang_next.swap(false, Relaxed))
     }

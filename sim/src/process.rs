@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Arc, Mutex, Once};
 
-use crate::engine::Engine;
+use crate::engine::{Gpu, Waiters};
 use crate::faults::Faults;
 use crate::i915::File;
 use crate::memory::{Arena, Export, Mappings};
@@ -19,8 +19,9 @@ use crate::statistics::{self, KernelLog};
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(null_mut());
 
 pub struct Process {
-    /// One for each GPU, in the order of their render nodes.
-    pub engines: Vec<Engine>,
+    /// In the order of their render nodes.
+    pub gpus: Vec<Gpu>,
+    pub waiters: Waiters,
     /// The open render nodes, by the inode behind their descriptors.
     pub files: Mutex<HashMap<libc::ino_t, Arc<File>>>,
     /// The exported objects, by the inode behind their dma-bufs.
@@ -54,7 +55,8 @@ impl Process {
 
     fn new() -> Self {
         Self {
-            engines: SETTINGS.gpus.iter().copied().map(Engine::new).collect(),
+            waiters: Waiters::default(),
+            gpus: SETTINGS.gpus.iter().copied().map(Gpu::new).collect(),
             files: Mutex::default(),
             dma_bufs: Mutex::default(),
             arena: Arena::new().unwrap_or_else(|error| report::exit(format_args!("cannot make GPU memory: {error}"))),

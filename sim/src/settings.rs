@@ -42,11 +42,16 @@ pub struct Settings {
     pub report: Option<PathBuf>,
     /// The machine's memory as programs are told it, in MiB.
     pub memory_mib: Option<std::num::NonZeroU32>,
+    /// A card's own memory, and how much of it the CPU can reach.
+    pub device_memory_mib: Option<std::num::NonZeroU32>,
+    pub bar_mib: Option<std::num::NonZeroU32>,
 
     /// Runs batches late and out of order, with delays made from this seed.
     pub late_seed: Option<u64>,
     /// How long each walker keeps the GPU busy, on the GPU's clock.
     pub walker_time: Duration,
+    /// The same for each copy or fill of the copy engine.
+    pub blit_time: Duration,
     /// How much faster than the host's that clock runs meanwhile.
     pub clock_scale: Option<std::num::NonZeroU32>,
     /// The timestamp counter's first value.
@@ -74,8 +79,11 @@ impl Settings {
             "TRACE" => self.trace = switch(value)?,
             "REPORT" => self.report = Some(raw.into()),
             "MEMORY_MIB" => self.memory_mib = Some(number(value)?),
+            "DEVICE_MEMORY_MIB" => self.device_memory_mib = Some(number(value)?),
+            "BAR_MIB" => self.bar_mib = Some(number(value)?),
             "LATE" => self.late_seed = Some(number(value)?),
             "WALKER_US" => self.walker_time = Duration::from_micros(number(value)?),
+            "BLIT_US" => self.blit_time = Duration::from_micros(number(value)?),
             "CLOCK_SCALE" => self.clock_scale = Some(number(value)?),
             "CLOCK_START" => self.clock_start = number(value)?,
             "HANG_AFTER_MS" => self.hang_after = Some(Duration::from_millis(number(value)?)),

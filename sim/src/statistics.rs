@@ -34,20 +34,24 @@ pub fn reset() {
     COUNTERS.iter().chain(&IOCTLS).for_each(|counter| counter.store(0, Relaxed));
 }
 
-/// Counts as one live thing for as long as it exists.
+/// Counts for as long as it exists.
 #[derive(Debug)]
-pub struct Live(Counter);
+pub struct Live(Counter, u64);
 
 impl Live {
     pub fn new(counter: Counter) -> Self {
-        add(counter, 1);
-        Self(counter)
+        Self::amount(counter, 1)
+    }
+
+    pub fn amount(counter: Counter, amount: u64) -> Self {
+        add(counter, amount);
+        Self(counter, amount)
     }
 }
 
 impl Drop for Live {
     fn drop(&mut self) {
-        COUNTERS[self.0 as usize].fetch_sub(1, Relaxed);
+        COUNTERS[self.0 as usize].fetch_sub(self.1.cast_signed(), Relaxed);
     }
 }
 

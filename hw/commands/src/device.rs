@@ -192,6 +192,21 @@ impl DeviceInfo {
         Self::from_pci_id(typical.or_else(|| u16::from_str_radix(name.strip_prefix("0x").unwrap_or(&name), 16).ok())?)
     }
 
+    /// The subslices of an Xe-HPG part's chip, fused-off ones included. Thread ids count them all.
+    pub const fn chip_subslices(&self) -> u32 {
+        match self.product {
+            Product::Dg2G10 => 32,
+            Product::Dg2G11 => 8,
+            Product::Dg2G12 => 16,
+            _ => self.topology.subslices(),
+        }
+    }
+
+    /// Whether it is one of the Flex cards (Arctic Sound-M), which have workarounds of their own.
+    pub const fn is_flex(&self) -> bool {
+        matches!(self.pci_id, 0x56c0..=0x56c2)
+    }
+
     /// Its generation.
     pub const fn generation(&self) -> Generation {
         self.product.generation()

@@ -40,7 +40,7 @@ pub fn statistics() -> Statistics {
     statistics
 }
 
-/// Makes the GPU hang at the first walker of the next batch that has one, so that the kernel resets it.
+/// Makes the GPU hang at the first walker, copy or fill of the next batch that has one, so that the kernel resets it.
 pub fn hang_next_batch() {
     (probe().hang_next_batch)();
 }

@@ -55,7 +55,9 @@ rules! {
         NotModelled = "not-modelled",
         /// The GPU touches only the objects that the batch lists, and writes none that is read-only.
         UnlistedMemory = "unlisted-memory",
-        /// A walker needs the GPGPU pipeline, base addresses, VFE state and a loaded descriptor.
+        /// An engine gets only the commands that it has in its generation.
+        WrongEngine = "wrong-engine",
+        /// A walker needs the GPGPU pipeline, base addresses, and CFE state or VFE state and a loaded descriptor.
         WalkerState = "walker-state",
         /// A kernel does nothing that the hardware forbids or would hang on.
         InvalidKernel = "invalid-kernel",
@@ -77,17 +79,17 @@ rules! {
         ReservedBits = "reserved-bits",
         /// Qword writes, descriptor tables and payloads are aligned.
         Alignment = "alignment",
-        /// A batch writes only the registers that are open to it.
+        /// A batch writes only the registers that are open to it, and names none of another engine's.
         RegisterAllowList = "register-allow-list",
         /// A `PIPE_CONTROL` combines only bits that work together.
         PipeControlBits = "pipe-control-bits",
-        /// The 512 bytes after a batch's last command are listed, because the command streamer reads ahead.
+        /// What the command streamer reads ahead of a batch's last command is listed: 512 bytes to 2 KiB.
         CommandPadding = "command-padding",
         /// The 512 bytes after a kernel's code are listed, because instructions are fetched ahead.
         CodePadding = "code-padding",
-        /// A stall, on Gen9 with a flush, comes between a walker and `MEDIA_VFE_STATE`.
+        /// A stall, on Gen9 with a flush, comes between a walker and `MEDIA_VFE_STATE` or `CFE_STATE`.
         StallBeforeVfe = "stall-before-vfe",
-        /// A stall and a flush come between a walker and a change of pipeline, base addresses or L3 partition.
+        /// A stall and a flush come between a walker and a change of pipeline, mode, base addresses or L3 partition.
         FlushBeforeStateChange = "flush-before-state-change",
         /// `MEDIA_STATE_FLUSH` follows a walker before the next descriptor load or the batch's end.
         MediaStateFlush = "media-state-flush",
@@ -117,12 +119,16 @@ rules! {
         CachePolicy = "cache-policy",
         /// A buffer that a kernel writes through L3 shares no cache line with host data that the CPU is writing.
         SharedCacheLine = "shared-cache-line",
-        /// A stall comes between two walkers of which one writes what the other touches.
+        /// A stall comes between two walkers or blits of which one writes what the other touches, atomics apart.
         MissingStall = "missing-stall",
         /// A read-only cache is invalidated, after the flush, before it serves what the same batch wrote.
         StaleCache = "stale-cache",
-        /// A fence is written only after a stall and a data cache flush for the walkers before it.
+        /// A fence is written only after a stall and a data cache flush for the work before it.
         EarlyFence = "early-fence",
+        /// Xe-HPG generates local ids only for a size that it can count through, and that fills the threads.
+        LocalIds = "local-ids",
+        /// A copy or fill has at most 16384 rows and pixels in a row, and a copy does not overlap itself.
+        BlitShape = "blit-shape",
     }
     Cautious {
         /// Without a shared last-level cache, an object with a write-back mapping is made coherent.
@@ -139,6 +145,14 @@ rules! {
         MissingFlush = "missing-flush",
         /// The state and texture caches are invalidated after base addresses change within a batch, as in Mesa.
         InvalidateAfterBaseChange = "invalidate-after-base-change",
+        /// On DG2's compute engine, a flush directly precedes a change of mode (Wa_14015782607, Wa_14014427904).
+        FlushBeforeMode = "flush-before-mode",
+        /// On DG2, matrix kernels run unfused if their work-groups would leave half a fused pair idle.
+        FusedMatrix = "fused-matrix",
+        /// A fill of four narrow rows comes between a blit and an `MI_FLUSH_DW` that writes (Wa_16018063123).
+        DummyBlit = "dummy-blit",
+        /// With a small BAR, an object in device memory is mapped only if it was created for CPU access.
+        CpuAccess = "cpu-access",
     }
     KernelAuthor {
         /// A kernel stays within its buffers.

@@ -4,7 +4,7 @@ use std::ops::{Index, Sub};
 
 macro_rules! counters {
     ($($(#[$doc:meta])* $name:ident,)+) => {
-        /// Something that the software GPU counts. The `Live` ones go down again.
+        /// Something that the software GPU counts. The `Live` ones and `DeviceBytes` go down again.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Counter {
             $($(#[$doc])* $name,)+
@@ -28,6 +28,10 @@ counters! {
     LiveContexts,
     /// Sync objects.
     LiveSyncobjs,
+    /// Bytes of objects that lie in device memory.
+    DeviceBytes,
+    /// Objects that had to leave their place in device memory: for another object, the CPU or another GPU.
+    Migrations,
     /// Ioctls on render nodes, failed ones included.
     Ioctls,
     /// Faults that the settings injected.
@@ -36,6 +40,16 @@ counters! {
     Findings,
     /// Batches accepted.
     Batches,
+    /// Those for the render engine.
+    RenderBatches,
+    /// Those for the compute engine.
+    ComputeBatches,
+    /// Those for the copy engine.
+    CopyBatches,
+    /// Copies and fills that the copy engine ran.
+    Blits,
+    /// The bytes that they wrote.
+    BlitBytes,
     /// Walkers run.
     Walkers,
     /// `PIPE_CONTROL`s that stall the command streamer.

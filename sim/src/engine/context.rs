@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::Engine;
 use super::state::State;
 use crate::lock;
 
@@ -19,9 +20,10 @@ const POINTS_FOR_CLIENT_BAN: u32 = 9;
 pub struct Fence {
     /// Identifies the context. Its fences signal in order.
     pub timeline: u64,
+    pub engine: Engine,
     signalled: AtomicBool,
-    /// Counted in strict mode only.
-    pub(super) walkers_left: AtomicU32,
+    /// Its walkers, copies and fills that have yet to run. Counted in strict mode only.
+    pub(super) work_left: AtomicU32,
 }
 
 impl Fence {
@@ -33,8 +35,8 @@ impl Fence {
         self.signalled.load(SeqCst)
     }
 
-    pub fn has_walkers_left(&self) -> bool {
-        self.walkers_left.load(SeqCst) > 0 && !self.is_signalled()
+    pub fn has_work_left(&self) -> bool {
+        self.work_left.load(SeqCst) > 0 && !self.is_signalled()
     }
 }
 
@@ -58,8 +60,43 @@ impl Client {
     }
 }
 
-pub struct Context {
+/// What the engines of one GEM context share: a hang on any of them counts against all.
+pub struct Standing {
     pub recoverable: AtomicBool,
+    client: Arc<Client>,
+    banned: AtomicBool,
+    hangs: Mutex<Vec<Instant>>,
+}
+
+impl Standing {
+    pub fn new(client: Arc<Client>) -> Self {
+        Self { recoverable: true.into(), client, banned: false.into(), hangs: Mutex::default() }
+    }
+
+    pub fn is_banned(&self) -> bool {
+        self.banned.load(SeqCst)
+    }
+
+    pub fn hangs(&self) -> u32 {
+        lock(&self.hangs).len() as u32
+    }
+
+    /// Says whether the hang earns a ban.
+    fn record_hang(&self) -> bool {
+        let mut hangs = lock(&self.hangs);
+        let is_third_in_a_row = hangs.iter().rev().nth(1).is_some_and(|hang| hang.elapsed() < CONTEXT_FAST_HANG);
+        hangs.push(Instant::now());
+        let earns_ban = is_third_in_a_row || !self.recoverable.load(SeqCst);
+        self.banned.fetch_or(earns_ban, SeqCst);
+        self.client.record_hang(earns_ban);
+        earns_ban
+    }
+}
+
+/// A GEM context on one engine.
+pub struct Context {
+    pub engine: Engine,
+    pub standing: Arc<Standing>,
     /// What its batches have programmed so far.
     pub(super) state: Mutex<State>,
     /// What they will have programmed once all have run. Kept in strict mode only.
@@ -67,34 +104,21 @@ pub struct Context {
     /// Stops its running walker.
     pub(super) interrupt: AtomicBool,
     timeline: u64,
-    client: Arc<Client>,
-    banned: AtomicBool,
-    hangs: Mutex<Vec<Instant>>,
     unfinished: AtomicU64,
 }
 
 impl Context {
-    pub fn new(client: Arc<Client>) -> Self {
+    pub fn new(engine: Engine, standing: Arc<Standing>) -> Self {
         static TIMELINES: AtomicU64 = AtomicU64::new(1);
-        let (state, submitted_state, interrupt, banned, hangs, unfinished) = Default::default();
+        let (state, submitted_state, interrupt, unfinished) = Default::default();
         let timeline = TIMELINES.fetch_add(1, SeqCst);
-        Self {
-            recoverable: true.into(),
-            state,
-            submitted_state,
-            interrupt,
-            timeline,
-            client,
-            banned,
-            hangs,
-            unfinished,
-        }
+        Self { engine, standing, state, submitted_state, interrupt, timeline, unfinished }
     }
 
     /// The fence of a batch that is about to be submitted.
     pub fn next_fence(&self) -> Arc<Fence> {
         self.unfinished.fetch_add(1, SeqCst);
-        Arc::new(Fence { timeline: self.timeline, ..Fence::default() })
+        Arc::new(Fence { timeline: self.timeline, engine: self.engine, ..Fence::default() })
     }
 
     pub(super) fn signal(&self, fence: &Fence) {
@@ -107,29 +131,17 @@ impl Context {
     }
 
     pub fn is_banned(&self) -> bool {
-        self.banned.load(SeqCst)
+        self.standing.is_banned()
     }
 
     pub(super) fn ban(&self) {
-        self.banned.store(true, SeqCst);
+        self.standing.banned.store(true, SeqCst);
         self.interrupt.store(true, SeqCst);
-    }
-
-    pub fn hangs(&self) -> u32 {
-        lock(&self.hangs).len() as u32
     }
 
     /// Resets the engine: the context loses its state, and may be banned.
     pub(super) fn reset_after_hang(&self) {
         *lock(&self.state) = State::default();
-        let mut hangs = lock(&self.hangs);
-        let is_third_in_a_row = hangs.iter().rev().nth(1).is_some_and(|hang| hang.elapsed() < CONTEXT_FAST_HANG);
-        hangs.push(Instant::now());
-        let earns_ban = is_third_in_a_row || !self.recoverable.load(SeqCst);
-        self.interrupt.store(false, SeqCst);
-        if earns_ban {
-            self.ban();
-        }
-        self.client.record_hang(earns_ban);
+        self.interrupt.store(self.standing.record_hang(), SeqCst);
     }
 }

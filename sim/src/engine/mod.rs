@@ -1,6 +1,7 @@
-//! A GPU's render engine: the queue of batches, and the thread that runs them.
+//! A GPU's engines: their queues of batches, and the threads that run them.
 //!
-//! The thread starts with the first batch and sleeps when there is none. It never takes a file's lock.
+//! Each engine has a thread, which starts with its first batch and sleeps when there is none. It never takes a file's
+//! lock.
 
 mod clock;
 mod context;
@@ -9,31 +10,33 @@ mod problem;
 mod scheduler;
 mod state;
 mod streamer;
+mod waiting;
 mod walker;
 
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Once};
+use std::time::Instant;
 
-use niobe_commands::DeviceInfo;
+use niobe_commands::{DeviceInfo, register};
+use niobe_i915_sys::{I915_ENGINE_CLASS_COMPUTE, I915_ENGINE_CLASS_COPY, I915_ENGINE_CLASS_RENDER};
 use niobe_probe::Counter;
 
 use self::clock::Clock;
-pub use self::context::{Client, Context, Fence};
+pub use self::context::{Client, Context, Fence, Standing};
 pub use self::cursor::Cursor;
 pub use self::problem::Place;
 use self::scheduler::Scheduler;
 pub use self::state::State;
 use self::streamer::Batch;
-pub use self::walker::Dispatch;
-use crate::memory::BatchMemory;
-use crate::settings::SETTINGS;
-use crate::{lock, report, statistics};
+pub use self::streamer::{Blit, Rectangle};
+use self::waiting::Inbox;
+pub use self::waiting::{Waiters, wait_for, wait_until, wake_waiters};
+pub use self::walker::{ComputeFrontEnd, Dispatch, FrontEnd, MediaFrontEnd, physical_thread_ids};
+use crate::memory::{BatchMemory, DeviceMemory};
+use crate::{report, statistics};
 
 /// About as many batches as fit in a context's ring of 16 KiB.
 const RING_CAPACITY: u64 = 64;
-/// Waking a thread takes longer than a short batch, so both sides look this long before they sleep.
-const SPIN_TIME: Duration = Duration::from_micros(20);
 const STACK_BYTES: usize = 8 << 20;
 
 /// A batch that i915 has accepted.
@@ -47,147 +50,80 @@ pub struct Submission {
     pub start: u64,
 }
 
-pub struct Engine {
-    pub device: DeviceInfo,
-    pub clock: Clock,
-    /// The batches that the scheduler has not seen yet. Both condition variables go with this lock.
-    inbox: Mutex<Vec<Batch>>,
-    /// The scheduler should look again.
-    has_news: AtomicBool,
-    news: Condvar,
-    /// A fence was signalled, or a sync object changed.
-    progress: Condvar,
-    /// The threads that are waiting for progress.
-    waiters: AtomicUsize,
-    started: Once,
-    scheduler_cpu: LastCpu,
-    submitter_cpu: LastCpu,
+/// The engines that run batches. Before Xe-HPG only the first is modelled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Engine {
+    #[default]
+    Render,
+    Compute,
+    Copy,
 }
 
 impl Engine {
+    pub const ALL: [Self; 3] = [Self::Render, Self::Compute, Self::Copy];
+
+    /// i915's number for its kind.
+    pub const fn class(self) -> u16 {
+        [I915_ENGINE_CLASS_RENDER, I915_ENGINE_CLASS_COMPUTE, I915_ENGINE_CLASS_COPY][self as usize]
+    }
+
+    const fn register_base(self) -> u32 {
+        [register::RENDER_BASE, register::COMPUTE_BASE, register::COPY_BASE][self as usize]
+    }
+
+    /// The engine whose own register this is, if any.
+    pub fn owner_of(offset: u32) -> Option<Self> {
+        Self::ALL.into_iter().find(|engine| offset.wrapping_sub(engine.register_base()) < register::ENGINE_BLOCK_BYTES)
+    }
+
+    /// The offset by which [`register`] knows a register: the render engine's, if each engine has one.
+    pub fn common_name(offset: u32) -> u32 {
+        Self::owner_of(offset).map_or(offset, |engine| offset - engine.register_base() + register::RENDER_BASE)
+    }
+}
+
+pub struct Gpu {
+    pub device: DeviceInfo,
+    pub clock: Clock,
+    pub memory: DeviceMemory,
+    inboxes: [Inbox; Engine::ALL.len()],
+    started: [Once; Engine::ALL.len()],
+    /// How many engines are running commands.
+    busy_engines: AtomicUsize,
+}
+
+impl Gpu {
     pub fn new(device: DeviceInfo) -> Self {
-        let (inbox, has_news, news, progress, waiters, scheduler_cpu, submitter_cpu) = Default::default();
-        let (clock, started) = (Clock::new(device), Once::new());
-        Self { device, clock, inbox, has_news, news, progress, waiters, started, scheduler_cpu, submitter_cpu }
+        let (inboxes, busy_engines) = Default::default();
+        let (clock, memory) = (Clock::new(device), DeviceMemory::new(device));
+        Self { device, clock, memory, inboxes, started: [const { Once::new() }; _], busy_engines }
+    }
+
+    fn inbox(&self, engine: Engine) -> &Inbox {
+        &self.inboxes[engine as usize]
     }
 
     /// Queues a batch. Those of one context must come in the order of their fences.
     pub fn submit(&'static self, submission: Submission) {
-        self.started.call_once(|| spawn(move || Scheduler::new(self).run()));
+        let engine = submission.context.engine;
+        self.started[engine as usize].call_once(|| spawn(move || Scheduler::new(self, engine).run()));
         statistics::add(Counter::Batches, 1);
-        self.submitter_cpu.note();
-        let batch = Batch::new(self, submission);
-        lock(&self.inbox).push(batch);
-        self.wake_scheduler();
-        self.wake_waiters();
+        statistics::add([Counter::RenderBatches, Counter::ComputeBatches, Counter::CopyBatches][engine as usize], 1);
+        self.inbox(engine).dependants.fetch_add(usize::from(!submission.awaited.is_empty()), SeqCst);
+        self.inbox(engine).post(Batch::new(self, submission));
+        wake_waiters();
     }
 
     /// Stops the running batch of a context and drops its others.
     pub fn cancel(&self, context: &Context) {
         context.ban();
-        self.wake_scheduler();
-    }
-
-    /// Waits until the context's ring has room. Without waiting, says whether it has.
-    pub fn wait_for_ring_space(&self, context: &Context, nonblocking: bool) -> bool {
-        self.wait_until(nonblocking.then(Instant::now), || context.unfinished_batches() < RING_CAPACITY)
-    }
-
-    /// Waits for all of `fences`; false if the deadline came first.
-    pub fn wait_for(&self, fences: &[Arc<Fence>], deadline: Option<Instant>) -> bool {
-        self.wait_until(deadline, || fences.iter().all(|fence| fence.is_signalled()))
-    }
-
-    /// Waits for a condition on fences and sync objects; false if the deadline came first.
-    pub fn wait_until(&self, deadline: Option<Instant>, mut is_over: impl FnMut() -> bool) -> bool {
-        let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
-        if is_over() || !has_time() || self.scheduler_cpu.spin_until(&mut is_over) {
-            return is_over();
-        }
-        self.waiters.fetch_add(1, Ordering::SeqCst);
-        if SETTINGS.late_seed.is_some() {
-            self.wake_scheduler();
-        }
-        let mut inbox = lock(&self.inbox);
-        while !is_over() && has_time() {
-            inbox = sleep(&self.progress, inbox, deadline);
-        }
-        self.waiters.fetch_sub(1, Ordering::SeqCst);
-        is_over()
-    }
-
-    pub fn wake_waiters(&self) {
-        // Taking the lock orders this after a waiter's last look at its condition.
-        let has_waiters = {
-            let _inbox = lock(&self.inbox);
-            self.has_waiters()
-        };
-        if has_waiters {
-            self.progress.notify_all();
-        }
-    }
-
-    fn has_waiters(&self) -> bool {
-        self.waiters.load(Ordering::SeqCst) > 0
-    }
-
-    fn wake_scheduler(&self) {
-        self.has_news.store(true, Ordering::SeqCst);
-        drop(lock(&self.inbox));
-        self.news.notify_one();
-    }
-
-    /// For the scheduler: waits for news, or until the deadline.
-    fn wait_for_news(&self, deadline: Option<Instant>) {
-        let has_news = || self.has_news.load(Ordering::SeqCst);
-        if !self.submitter_cpu.spin_until(has_news) {
-            let inbox = lock(&self.inbox);
-            if !has_news() {
-                drop(sleep(&self.news, inbox, deadline));
-            }
-        }
-    }
-
-    /// For the scheduler: the batches that came since it last asked.
-    fn take_new_batches(&self) -> Vec<Batch> {
-        self.scheduler_cpu.note();
-        self.has_news.store(false, Ordering::SeqCst);
-        std::mem::take(&mut lock(&self.inbox))
+        self.inbox(context.engine).wake();
     }
 }
 
-/// The CPU on which a thread was last seen.
-#[derive(Default)]
-struct LastCpu(AtomicI32);
-
-impl LastCpu {
-    fn note(&self) {
-        self.0.store(current_cpu(), Ordering::Relaxed);
-    }
-
-    /// Watches briefly for something that the thread will do, unless that would only keep it off this CPU.
-    fn spin_until(&self, mut is_over: impl FnMut() -> bool) -> bool {
-        let start = Instant::now();
-        while self.0.load(Ordering::Relaxed) != current_cpu() && start.elapsed() < SPIN_TIME {
-            if is_over() {
-                return true;
-            }
-            std::hint::spin_loop();
-        }
-        false
-    }
-}
-
-fn current_cpu() -> i32 {
-    // SAFETY: `sched_getcpu` has no precondition.
-    unsafe { libc::sched_getcpu() }
-}
-
-fn sleep<'a, T>(condition: &Condvar, guard: MutexGuard<'a, T>, deadline: Option<Instant>) -> MutexGuard<'a, T> {
-    match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
-        Some(timeout) => condition.wait_timeout(guard, timeout).unwrap_or_else(PoisonError::into_inner).0,
-        None => condition.wait(guard).unwrap_or_else(PoisonError::into_inner),
-    }
+/// Waits until the context's ring has room. Without waiting, says whether it has.
+pub fn wait_for_ring_space(context: &Context, nonblocking: bool) -> bool {
+    wait_until(nonblocking.then(Instant::now), || context.unfinished_batches() < RING_CAPACITY)
 }
 
 /// Starts a thread that takes none of the program's signals, and whose panic ends the process.

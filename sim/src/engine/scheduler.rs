@@ -1,15 +1,16 @@
-//! Chooses the next batch. Each context's batches run in order, and one batch runs at a time.
+//! Chooses an engine's next batch. Each context's batches run in order, and one batch runs at a time.
 //!
 //! Normally the oldest batch that can run goes next. In late mode a batch lies until a seeded delay has passed or
 //! somebody sleeps on the GPU, and the choice between contexts is seeded too.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use niobe_eu::ExecutionUnits;
 
-use super::Engine;
 use super::streamer::{Batch, Progress};
+use super::{Engine, Gpu, waiting};
 use crate::settings::SETTINGS;
 
 /// How often a semaphore is read again while nothing else can run.
@@ -25,7 +26,8 @@ struct Queued {
 }
 
 pub struct Scheduler {
-    engine: &'static Engine,
+    gpu: &'static Gpu,
+    engine: Engine,
     units: ExecutionUnits,
     /// The batches of each context that has any.
     timelines: Vec<VecDeque<Queued>>,
@@ -34,14 +36,14 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(engine: &'static Engine) -> Self {
-        let late = SETTINGS.late_seed.map(fastrand::Rng::with_seed);
-        Self { engine, units: ExecutionUnits::default(), timelines: Vec::new(), received: 0, late }
+    pub fn new(gpu: &'static Gpu, engine: Engine) -> Self {
+        let late = SETTINGS.late_seed.map(|seed| fastrand::Rng::with_seed(seed ^ (engine as u64) << 32));
+        Self { gpu, engine, units: ExecutionUnits::default(), timelines: Vec::new(), received: 0, late }
     }
 
     pub fn run(mut self) {
         loop {
-            self.engine.take_new_batches().into_iter().for_each(|batch| self.enqueue(batch));
+            self.gpu.inbox(self.engine).take().into_iter().for_each(|batch| self.enqueue(batch));
             match self.choose() {
                 Some(timeline) => self.advance(timeline),
                 None => self.idle(),
@@ -66,7 +68,7 @@ impl Scheduler {
 
     /// The index of the timeline whose first batch runs next.
     fn choose(&mut self) -> Option<usize> {
-        let now = (self.late.is_some() && !self.engine.has_waiters()).then(Instant::now);
+        let now = (self.late.is_some() && !waiting::has_waiters()).then(Instant::now);
         let can_run =
             |head: &Queued| !head.is_blocked && head.batch.is_ready() && now.is_none_or(|now| head.not_before <= now);
         let runnable = self.heads().enumerate().filter(|(_, head)| can_run(head));
@@ -79,7 +81,10 @@ impl Scheduler {
 
     fn advance(&mut self, index: usize) {
         let head = &mut self.timelines[index][0];
-        if head.batch.run(&mut self.units, self.late.as_mut()) == Progress::Blocked {
+        self.gpu.busy_engines.fetch_add(1, SeqCst);
+        let progress = head.batch.run(&mut self.units, self.late.as_mut());
+        self.gpu.busy_engines.fetch_sub(1, SeqCst);
+        if progress == Progress::Blocked {
             head.is_blocked = true;
             return;
         }
@@ -88,7 +93,13 @@ impl Scheduler {
         if let Some(finished) = finished {
             finished.batch.retire();
         }
-        self.engine.wake_waiters();
+        waiting::wake_dependants();
+        waiting::wake_waiters();
+        self.look_again();
+    }
+
+    /// Fences may have been signalled and semaphores opened.
+    fn look_again(&mut self) {
         for timeline in &mut self.timelines {
             timeline[0].is_blocked = false;
             timeline.iter_mut().take_while(|queued| queued.batch.is_ready()).for_each(|queued| queued.batch.arm());
@@ -97,11 +108,16 @@ impl Scheduler {
 
     fn idle(&mut self) {
         if self.heads().any(|head| head.is_blocked) {
-            self.engine.clock.spend_real(SEMAPHORE_POLL);
-            self.timelines.iter_mut().for_each(|timeline| timeline[0].is_blocked = false);
+            // Waiting for another engine takes the model's time, which says nothing about a GPU's.
+            if self.gpu.busy_engines.load(SeqCst) == 0 {
+                self.gpu.clock.spend_real(SEMAPHORE_POLL);
+            } else {
+                std::thread::sleep(SEMAPHORE_POLL);
+            }
         } else {
             let delayed = self.heads().filter(|head| head.batch.is_ready());
-            self.engine.wait_for_news(delayed.map(|head| head.not_before).min());
+            self.gpu.inbox(self.engine).wait(delayed.map(|head| head.not_before).min());
         }
+        self.look_again();
     }
 }

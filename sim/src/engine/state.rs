@@ -1,7 +1,12 @@
 //! The state that a context's commands program, which lasts from batch to batch.
 
-use niobe_commands::{AluOperation, Command, Field, Math, MediaVfeState, Pipeline, StateBaseAddress, register};
+use niobe_commands::{
+    AluOperation, BindingTablePool, CfeState, Command, Field, Math, MediaVfeState, Pipeline, PipelineSelect,
+    StateBaseAddress, StateComputeMode, register,
+};
 use rustc_hash::FxHashMap;
+
+use super::Engine;
 
 /// The bits of `PIPELINE_SELECT`'s mask that let the selection take effect.
 const PIPELINE_SELECTION_MASK: u32 = 0b11;
@@ -35,6 +40,10 @@ pub struct State {
     pub descriptors: Option<std::ops::Range<u64>>,
     /// Another pipeline has been selected since they were loaded.
     pub left_pipeline_since_load: bool,
+    pub cfe: Option<CfeState>,
+    pub binding_table_pool: BindingTablePool,
+    pub large_registers: bool,
+    pub systolic_mode: bool,
     pub system_routine: Option<u64>,
     pub save_area: Option<u64>,
     registers: FxHashMap<u32, u32>,
@@ -42,15 +51,17 @@ pub struct State {
 
 impl State {
     pub fn register(&self, offset: u32) -> Option<u32> {
-        self.registers.get(&offset).copied()
+        self.registers.get(&Engine::common_name(offset)).copied()
     }
 
     pub fn apply(&mut self, command: &Command) {
         match command {
-            Command::PipelineSelect(select) if select.mask() & PIPELINE_SELECTION_MASK == PIPELINE_SELECTION_MASK => {
-                self.pipeline = select.pipeline();
-                self.left_pipeline_since_load |= self.pipeline != Some(Pipeline::Gpgpu);
+            Command::PipelineSelect(select) => self.select(select),
+            Command::StateComputeMode(mode) if mode.mask() >> StateComputeMode::LARGE_GRF.low & 1 != 0 => {
+                self.large_registers = mode.large_grf();
             }
+            Command::CfeState(cfe) => self.cfe = Some(*cfe),
+            Command::BindingTablePool(pool) => self.binding_table_pool = *pool,
             Command::StateBaseAddress(new) => self.bases = Some(merged(&self.bases.unwrap_or_default(), *new)),
             Command::MediaVfeState(vfe) => self.vfe = Some(*vfe),
             Command::MediaInterfaceDescriptorLoad(load) => {
@@ -64,12 +75,23 @@ impl State {
             Command::LoadRegisterImm(load)
                 if load.register() != register::CS_CHICKEN1 || (load.data() >> 16) & register::PREEMPTION_MASK != 0 =>
             {
-                self.registers.insert(load.register(), load.data());
+                self.registers.insert(Engine::common_name(load.register()), load.data());
             }
             Command::LoadRegisterReg(copy) => {
-                self.registers.insert(copy.destination(), self.register(copy.source()).unwrap_or_default());
+                let value = self.register(copy.source()).unwrap_or_default();
+                self.registers.insert(Engine::common_name(copy.destination()), value);
             }
             _ => {}
+        }
+    }
+
+    fn select(&mut self, select: &PipelineSelect) {
+        if select.mask() & PIPELINE_SELECTION_MASK == PIPELINE_SELECTION_MASK {
+            self.pipeline = select.pipeline();
+            self.left_pipeline_since_load |= self.pipeline != Some(Pipeline::Gpgpu);
+        }
+        if select.mask() >> PipelineSelect::SYSTOLIC_MODE.low & 1 != 0 {
+            self.systolic_mode = select.systolic_mode();
         }
     }
 

@@ -47,7 +47,12 @@ impl Refusal {
 
 /// Fails with `errno`, as an older kernel does, if `feature` is hidden.
 pub fn require(feature: Feature, errno: c_int) -> Result {
-    if feature.is_present() { Ok(()) } else { Err(Refusal::expected(errno)) }
+    refuse_if(!feature.is_present(), errno)
+}
+
+/// Fails with `errno` if this kind of GPU does not have the ioctl. Drivers try such ioctls to find out.
+pub fn refuse_if(is_absent: bool, errno: c_int) -> Result {
+    if is_absent { Err(Refusal::expected(errno)) } else { Ok(()) }
 }
 
 /// Refuses the ioctl as invalid, with a formatted reason, unless the condition holds.

@@ -1,6 +1,7 @@
 //! `EXECBUFFER2`: checks a batch's objects and fences, pins the objects, and queues the batch behind what it depends on.
 
-use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
 use niobe_commands::{ADDRESS_MASK, canonical};
 use niobe_i915_sys::*;
@@ -10,10 +11,11 @@ use super::error::{Refusal, Result, ensure, require};
 use super::syncobj::Syncobj;
 use super::user::UserMemory;
 use super::{File, Tables};
-use crate::engine::{Fence, Submission};
+use crate::engine::{self, Fence, Submission};
 use crate::faults::Feature;
 use crate::memory::host::PAGE;
-use crate::memory::{BatchMemory, Binding, Usage};
+use crate::memory::{BatchMemory, Binding, DEVICE_PAGE, Region, Usage};
+use crate::process::Process;
 use crate::{lock, report};
 
 const MODELLED_FLAGS: u64 =
@@ -44,22 +46,26 @@ impl File {
         let fence_entries = user.read_array(call.cliprects_ptr, call.num_cliprects)?;
         let context_id = call.rsvd1 as u32;
 
-        let context = self.tables().use_context(context_id)?.context.clone();
-        if !self.engine.wait_for_ring_space(&context, self.nonblocking) {
+        let context = self.tables().use_context(context_id)?.on_ring(call.flags & I915_EXEC_RING_MASK)?;
+        if !engine::wait_for_ring_space(&context, self.nonblocking) {
             return Err(Refusal::expected(libc::EWOULDBLOCK));
         }
 
         let mut tables = self.tables();
         let Fences { mut awaited, to_signal } = tables.fences(&fence_entries)?;
-        let entry = tables.use_context(context_id)?;
-        entry.select_render_engine(call.flags & I915_EXEC_RING_MASK)?;
-        let address_space = entry.address_space.clone();
+        let address_space = tables.use_context(context_id)?.address_space.clone();
         if context.is_banned() {
             return Err(Refusal::expected(libc::EIO));
         }
+        let captures = entries.iter().any(|entry| entry.flags & EXEC_OBJECT_CAPTURE != 0);
+        let may_capture = !self.is_xe_hpg() || !context.standing.recoverable.load(Relaxed);
+        ensure!(may_capture || !captures, "a recoverable context cannot have objects captured");
         let bindings = entries.iter().map(|entry| self.binding(&tables, entry)).collect::<Result<Vec<_>>>()?;
         let start = batch_start(call, &entries, &bindings)?;
         let memory = disjoint(&entries, bindings.clone())?;
+        if self.is_discrete() {
+            awaited.extend(self.place(&bindings)?);
+        }
         for binding in &bindings {
             let evicted = lock(&address_space).pin(binding);
             self.wait_for_eviction(binding, &evicted);
@@ -73,9 +79,10 @@ impl File {
             }
             binding.object.add_user(&fence, usage);
         }
+        awaited.extend(tables.use_context(context_id)?.predecessor_of(&fence));
         awaited.retain(|other| other.timeline != fence.timeline);
         to_signal.iter().for_each(|syncobj| syncobj.replace(Some(fence.clone())));
-        self.engine.submit(Submission { context, fence, awaited, memory, start });
+        self.gpu.submit(Submission { context, fence, awaited, memory, start });
         Ok(())
     }
 
@@ -90,9 +97,12 @@ impl File {
         let is_aligned = alignment == 0 || alignment.is_power_of_two() && offset % alignment == 0;
         ensure!(is_aligned, "{offset:#x} does not have the alignment {alignment:#x}");
 
+        let may_be_in_device = self.gpu.memory.owns(&object) && object.home.allows(Region::Device);
+        ensure!(!may_be_in_device || offset % DEVICE_PAGE == 0, "{offset:#x} is not the address of a 64 KiB page");
+
         let address = offset & ADDRESS_MASK;
         let is_low = flags & EXEC_OBJECT_SUPPORTS_48B_ADDRESS == 0;
-        let limit = if is_low { LOW_ZONE_END } else { 1 << self.engine.device.product.address_bits() };
+        let limit = if is_low { LOW_ZONE_END } else { 1 << self.gpu.device.product.address_bits() };
         ensure!(address + object.size <= limit, "the object at {address:#x} ends above {limit:#x}");
 
         let host = object.pin().map_err(|errno| match errno {
@@ -102,13 +112,23 @@ impl File {
         Ok(Binding { address, host, object })
     }
 
+    /// Brings the objects into device memory, and gives the batches that must end before others can make way.
+    fn place(&self, bindings: &[Binding]) -> Result<Vec<Arc<Fence>>> {
+        let (memory, objects) = (&self.gpu.memory, bindings.iter().map(|binding| &binding.object));
+        let evicted = memory.place(objects.clone()).map_err(Refusal::expected)?;
+        objects
+            .filter(|object| !memory.can_expose(object))
+            .for_each(|object| Process::current().mappings.revoke(object));
+        Ok(evicted.iter().filter_map(Weak::upgrade).flat_map(|object| object.conflicts(Usage::Write)).collect())
+    }
+
     /// i915 unbinds an object only when it is idle. A batch that has only its last commands left is no hindrance.
     fn wait_for_eviction(&self, binding: &Binding, users: &[Arc<Fence>]) {
-        if users.iter().any(|fence| fence.has_walkers_left()) {
+        if users.iter().any(|fence| fence.has_work_left()) {
             let address = binding.address;
             report::finding(Rule::BusyAddress, format_args!("pinning an object at {address:#x} evicts a busy one"));
         }
-        self.engine.wait_for(users, None);
+        engine::wait_for(users, None);
     }
 }
 

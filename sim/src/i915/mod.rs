@@ -5,10 +5,12 @@
 
 mod address_space;
 mod context;
+mod create;
 mod error;
 mod execbuffer;
 mod gem;
 mod handles;
+mod mmap;
 mod prime;
 mod query;
 mod syncobj;
@@ -17,6 +19,7 @@ mod user;
 use std::ffi::{c_int, c_void};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use niobe_commands::Generation;
 use niobe_i915_sys::*;
 use niobe_probe::{Counter, Rule};
 
@@ -26,7 +29,7 @@ use self::error::{Refusal, Result};
 use self::handles::Handles;
 use self::syncobj::Syncobj;
 use self::user::UserMemory;
-use crate::engine::{Client, Engine};
+use crate::engine::{Client, Gpu};
 use crate::memory::Object;
 use crate::process::Process;
 use crate::statistics::{self, Live};
@@ -34,7 +37,7 @@ use crate::{lock, report};
 
 /// An open render node.
 pub struct File {
-    engine: &'static Engine,
+    gpu: &'static Gpu,
     client: Arc<Client>,
     nonblocking: bool,
     tables: Mutex<Tables>,
@@ -58,16 +61,24 @@ const RELEASES: [libc::Ioctl; 4] = [
 ];
 
 impl File {
-    pub fn new(engine: &'static Engine, nonblocking: bool) -> Self {
+    pub fn new(gpu: &'static Gpu, nonblocking: bool) -> Self {
         let client = Arc::<Client>::default();
         let tables = Tables {
             objects: Handles::new("GEM handle", Some(Counter::LiveHandles)),
-            default_context: ContextEntry::for_new_file(engine, &client),
+            default_context: ContextEntry::for_new_file(gpu, &client),
             contexts: Handles::new("context", Some(Counter::LiveContexts)),
             address_spaces: Handles::new("address space", None),
             syncobjs: Handles::new("sync object", Some(Counter::LiveSyncobjs)),
         };
-        Self { engine, client, nonblocking, tables: Mutex::new(tables), _live: Live::new(Counter::LiveFiles) }
+        Self { gpu, client, nonblocking, tables: Mutex::new(tables), _live: Live::new(Counter::LiveFiles) }
+    }
+
+    fn is_xe_hpg(&self) -> bool {
+        self.gpu.device.generation() == Generation::XeHpg
+    }
+
+    fn is_discrete(&self) -> bool {
+        self.gpu.device.product.has_device_memory()
     }
 
     fn tables(&self) -> MutexGuard<'_, Tables> {

@@ -1,6 +1,7 @@
 //! PRIME: GEM objects pass between files as dma-bufs.
 //!
-//! Both files then hold the one object, with its tiling and the fences of implicit synchronisation.
+//! Both files then hold the one object, with its tiling and the fences of implicit synchronisation. An object that
+//! goes to another GPU moves to system memory.
 
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
@@ -9,7 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use niobe_i915_sys::{DMA_BUF_SYNC_END, DMA_BUF_SYNC_RW, DMA_BUF_SYNC_WRITE, dma_buf_sync, drm_prime_handle};
 
 use super::File;
-use super::error::{Refusal, Result, ensure};
+use super::error::{Refusal, Result, ensure, refuse_if};
+use crate::engine;
 use crate::memory::host::Placement;
 use crate::memory::{DmaBuf, Export, Usage};
 
@@ -22,7 +24,7 @@ impl File {
         let object = self.object(argument.handle)?;
         ensure!(!object.is_userptr(), "a userptr cannot be exported");
         object.exported.store(true, Relaxed);
-        let export = Export { object, engine: self.engine, writable: argument.flags & WRITABLE != 0 };
+        let export = Export { object, writable: argument.flags & WRITABLE != 0 };
         let exported = DmaBuf::create(export, argument.flags & CLOSE_ON_EXEC != 0);
         argument.fd = exported.map_err(|error| Refusal::expected(error.raw_os_error().unwrap_or(libc::ENOMEM)))?;
         Ok(())
@@ -31,6 +33,7 @@ impl File {
     /// A file that has the object already gets the same handle again, and one `GEM_CLOSE` still ends it.
     pub(super) fn import(&self, argument: &mut drm_prime_handle) -> Result {
         let object = DmaBuf::of(argument.fd).ok_or(Refusal::expected(libc::EINVAL))?.export().object;
+        refuse_if(!self.gpu.memory.owns(&object) && !object.home.memory.share(&object), libc::EOPNOTSUPP)?;
         let objects = &mut self.tables().objects;
         argument.handle = objects.find(|held| Arc::ptr_eq(held, &object)).unwrap_or_else(|| objects.insert(object));
         Ok(())
@@ -46,7 +49,7 @@ impl Export {
             return Err(libc::EACCES);
         }
         // SAFETY: the caller's promise.
-        unsafe { super::gem::map(self.object, placement, offset, true, false) }.map_err(|refusal| refusal.errno)
+        unsafe { super::mmap::map(self.object, placement, offset, true, false) }.map_err(|refusal| refusal.errno)
     }
 
     /// `DMA_BUF_IOCTL_SYNC`: the start of the CPU's access waits for the batches that it conflicts with.
@@ -56,7 +59,7 @@ impl Export {
         }
         if flags & DMA_BUF_SYNC_END == 0 {
             let usage = if flags & DMA_BUF_SYNC_WRITE == 0 { Usage::Read } else { Usage::Write };
-            self.engine.wait_for(&self.object.conflicts(usage), None);
+            engine::wait_for(&self.object.conflicts(usage), None);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The ioctls that describe the kernel and the GPU.
 
-use niobe_commands::{Generation, Topology, register};
+use niobe_commands::{DeviceInfo, Generation, Topology, register};
 use niobe_i915_sys::*;
 
 use super::File;
@@ -18,9 +18,20 @@ const ENGINE_RESET: i32 = 2;
 /// `MMAP_GTT_VERSION` from which `MMAP_OFFSET` exists.
 const MMAP_OFFSET_VERSION: i32 = 4;
 
-/// The engines of every modelled part. Only the first runs anything.
-pub const ENGINE_CLASSES: [u16; 4] =
-    [I915_ENGINE_CLASS_RENDER, I915_ENGINE_CLASS_COPY, I915_ENGINE_CLASS_VIDEO, I915_ENGINE_CLASS_VIDEO_ENHANCE];
+/// Xe-HPG's mask of subslices has this many bits.
+const XE_HPG_SUBSLICE_BITS: u32 = 32;
+
+/// The classes of a part's engines. It has one of each, as i915 also joins DG2's compute engines into one.
+pub fn engine_classes(device: DeviceInfo) -> &'static [u16] {
+    const CLASSES: [u16; 5] = [
+        I915_ENGINE_CLASS_RENDER,
+        I915_ENGINE_CLASS_COPY,
+        I915_ENGINE_CLASS_VIDEO,
+        I915_ENGINE_CLASS_VIDEO_ENHANCE,
+        I915_ENGINE_CLASS_COMPUTE,
+    ];
+    &CLASSES[..CLASSES.len() - usize::from(device.generation() < Generation::XeHpg)]
+}
 
 impl File {
     pub(super) fn version(&self, user: &UserMemory, version: &mut drm_version) -> Result {
@@ -48,13 +59,17 @@ impl File {
     }
 
     pub(super) fn get_param(&self, user: &UserMemory, argument: &mut drm_i915_getparam) -> Result {
-        let device = self.engine.device;
+        let device = self.gpu.device;
         let if_present = |feature, value| require(feature, libc::EINVAL).map(|()| value);
         let value = match argument.param {
             I915_PARAM_CHIPSET_ID => device.pci_id.into(),
             I915_PARAM_REVISION => production_revision(device.product),
             I915_PARAM_EU_TOTAL => device.topology.eus().cast_signed(),
             I915_PARAM_SUBSLICE_TOTAL => device.topology.subslices().cast_signed(),
+            I915_PARAM_SLICE_MASK | I915_PARAM_SUBSLICE_MASK if self.is_xe_hpg() => {
+                return Err(Refusal::expected(libc::EINVAL));
+            }
+            I915_PARAM_NUM_FENCES_AVAIL if self.is_xe_hpg() => 0,
             I915_PARAM_SLICE_MASK => low_bits(device.topology.slices) as i32,
             I915_PARAM_SUBSLICE_MASK => low_bits(device.topology.subslices_per_slice) as i32,
             I915_PARAM_NUM_FENCES_AVAIL => FENCE_REGISTERS,
@@ -66,7 +81,7 @@ impl File {
             }
             I915_PARAM_MMAP_GTT_VERSION => MMAP_OFFSET_VERSION - i32::from(!Feature::MmapOffset.is_present()),
             I915_PARAM_CS_TIMESTAMP_FREQUENCY => {
-                if_present(Feature::TimestampFrequency, self.engine.clock.frequency.cast_signed())?
+                if_present(Feature::TimestampFrequency, self.gpu.clock.frequency.cast_signed())?
             }
             I915_PARAM_HAS_USERPTR_PROBE => if_present(Feature::UserptrProbe, 1)?,
             I915_PARAM_HAS_EXEC_FENCE_ARRAY => if_present(Feature::Syncobj, 1)?,
@@ -105,26 +120,37 @@ impl File {
     fn answer(&self, user: &UserMemory, item: &drm_i915_query_item) -> Result<i32> {
         match item.query_id {
             DRM_I915_QUERY_TOPOLOGY_INFO if Feature::Topology.is_present() => {
-                let (header, masks) = topology(self.engine.device.topology);
+                let (header, masks) = topology(self.gpu.device);
                 reply(user, item, header, &masks)
             }
+            DRM_I915_QUERY_GEOMETRY_SUBSLICES if self.is_xe_hpg() => {
+                let (header, masks) = topology(self.gpu.device);
+                reply(user, item, header, &masks)
+            }
+            DRM_I915_QUERY_HWCONFIG_BLOB if self.is_xe_hpg() => reply(user, item, (), &firmware_table(self.gpu.device)),
             DRM_I915_QUERY_ENGINE_INFO => {
-                let engines = ENGINE_CLASSES.map(|engine_class| drm_i915_engine_info {
+                let engines = engine_classes(self.gpu.device).iter().map(|&engine_class| drm_i915_engine_info {
                     engine: i915_engine_class_instance { engine_class, engine_instance: 0 },
                     // VA-API drivers look for video engines that have a scaler.
                     capabilities: I915_VIDEO_AND_ENHANCE_CLASS_CAPABILITY_SFC
-                        * u64::from(engine_class >= I915_ENGINE_CLASS_VIDEO),
+                        * u64::from(matches!(engine_class, I915_ENGINE_CLASS_VIDEO | I915_ENGINE_CLASS_VIDEO_ENHANCE)),
                     ..Default::default()
                 });
+                let engines: Vec<_> = engines.collect();
                 let header = drm_i915_query_engine_info { num_engines: engines.len() as u32, rsvd: [0; _] };
                 reply(user, item, header, &engines)
             }
             DRM_I915_QUERY_MEMORY_REGIONS if Feature::CreateExt.is_present() => {
                 // SAFETY: `sysconf` has no precondition.
                 let size = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) } as u64;
-                let system =
-                    drm_i915_memory_region_info { probed_size: size, unallocated_size: size, ..Default::default() };
-                reply(user, item, drm_i915_query_memory_regions { num_regions: 1, rsvd: [0; _] }, &[system])
+                let device = &self.gpu.memory;
+                let regions = [
+                    region(I915_MEMORY_CLASS_SYSTEM, size, size),
+                    region(I915_MEMORY_CLASS_DEVICE, device.size, device.visible_size),
+                ];
+                let num_regions = 1 + u32::from(self.is_discrete());
+                let header = drm_i915_query_memory_regions { num_regions, rsvd: [0; _] };
+                reply(user, item, header, &regions[..num_regions as usize])
             }
             _ => Err(Refusal::expected(libc::EINVAL)),
         }
@@ -135,7 +161,7 @@ impl File {
         if argument.offset & !I915_REG_READ_8B_WA != register::TIMESTAMP.into() {
             return Err(Refusal::expected(libc::EINVAL));
         }
-        argument.val = self.engine.clock.timestamp();
+        argument.val = self.gpu.clock.timestamp();
         Ok(())
     }
 
@@ -147,10 +173,13 @@ impl File {
 
 /// A stepping that was sold, so that drivers leave out the workarounds for prototypes.
 fn production_revision(product: niobe_commands::Product) -> i32 {
-    use niobe_commands::Product::{AlderLakeN, AlderLakeP, AlderLakeS, IceLake};
+    use niobe_commands::Product::*;
     match product {
         AlderLakeS | AlderLakeP => 12,
-        AlderLakeN => 0,
+        AlderLakeN | Dg2G12 => 0,
+        Dg2G10 | MeteorLakeH | MeteorLakeU => 8,
+        Dg2G11 => 5,
+        ArrowLakeS | ArrowLakeH => 3,
         IceLake => 7,
         _ if product.generation() == Generation::Gen9 => 6,
         _ => 1,
@@ -159,6 +188,50 @@ fn production_revision(product: niobe_commands::Product) -> i32 {
 
 pub fn low_bits(count: u32) -> u64 {
     (1 << count) - 1
+}
+
+/// Only a privileged process is told how much is free.
+fn region(memory_class: u16, size: u64, visible_size: u64) -> drm_i915_memory_region_info {
+    drm_i915_memory_region_info {
+        region: drm_i915_gem_memory_class_instance { memory_class, memory_instance: 0 },
+        probed_size: size,
+        unallocated_size: size,
+        probed_cpu_visible_size: visible_size,
+        unallocated_cpu_visible_size: visible_size,
+        ..Default::default()
+    }
+}
+
+/// The entries of the firmware's description of the chip that compute drivers read: key, length and value.
+fn firmware_table(device: DeviceInfo) -> [[u32; 3]; 7] {
+    const MAX_SLICES: u32 = 1;
+    const MAX_SUBSLICES: u32 = 2;
+    const EUS_PER_SUBSLICE: u32 = 3;
+    const THREADS_PER_EU: u32 = 15;
+    const RENDER_ENGINES: u32 = 23;
+    const COMPUTE_ENGINES: u32 = 24;
+    const LOCAL_MEMORY_KIB: u32 = 65;
+    [
+        (MAX_SLICES, device.chip_subslices() / 4),
+        (MAX_SUBSLICES, device.chip_subslices()),
+        (EUS_PER_SUBSLICE, device.topology.eus_per_subslice),
+        (THREADS_PER_EU, device.product.threads_per_eu()),
+        (RENDER_ENGINES, 1),
+        (COMPUTE_ENGINES, 1),
+        (LOCAL_MEMORY_KIB, 128),
+    ]
+    .map(|(key, value)| [key, 1, value])
+}
+
+/// The shape in which i915 reports a part, and each slice's mask of subslices. On Xe-HPG that is one slice, in which
+/// the model puts the fused-off subslices first.
+pub fn reported_shape(device: DeviceInfo) -> (Topology, u64) {
+    let shape = device.topology;
+    if device.generation() < Generation::XeHpg {
+        return (shape, low_bits(shape.subslices_per_slice));
+    }
+    let mask = low_bits(shape.subslices()) << (device.chip_subslices() - shape.subslices());
+    (Topology { slices: 1, subslices_per_slice: XE_HPG_SUBSLICE_BITS, ..shape }, mask)
 }
 
 /// Gives the reply's length, and writes it unless the item only asks for that.
@@ -172,9 +245,13 @@ fn reply<H: Copy, T: Copy>(user: &UserMemory, item: &drm_i915_query_item, header
 }
 
 /// The mask of slices, then each slice's mask of subslices, then each subslice's mask of execution units.
-fn topology(shape: Topology) -> (drm_i915_query_topology_info, Vec<u8>) {
-    let mask = |bits: u32| low_bits(bits).to_le_bytes()[..bits.div_ceil(8) as usize].to_vec();
-    let (slices, subslices, eus) = (mask(shape.slices), mask(shape.subslices_per_slice), mask(shape.eus_per_subslice));
+fn topology(device: DeviceInfo) -> (drm_i915_query_topology_info, Vec<u8>) {
+    let (shape, present) = reported_shape(device);
+    let mask = |bits: u32, set: u64| (low_bits(bits) & set).to_le_bytes()[..bits.div_ceil(8) as usize].to_vec();
+    let (slices, subslices) = (mask(shape.slices, u64::MAX), mask(shape.subslices_per_slice, present));
+    let is_present = |subslice| present >> (subslice % shape.subslices_per_slice) & 1 != 0;
+    let eus =
+        (0..shape.subslices()).flat_map(|at| mask(shape.eus_per_subslice, if is_present(at) { u64::MAX } else { 0 }));
     let all_subslices = subslices.repeat(shape.slices as usize);
     let header = drm_i915_query_topology_info {
         flags: 0,
@@ -184,7 +261,7 @@ fn topology(shape: Topology) -> (drm_i915_query_topology_info, Vec<u8>) {
         subslice_offset: slices.len() as u16,
         subslice_stride: subslices.len() as u16,
         eu_offset: (slices.len() + all_subslices.len()) as u16,
-        eu_stride: eus.len() as u16,
+        eu_stride: shape.eus_per_subslice.div_ceil(8) as u16,
     };
-    (header, [slices, all_subslices, eus.repeat(shape.subslices() as usize)].concat())
+    (header, [slices, all_subslices, eus.collect()].concat())
 }

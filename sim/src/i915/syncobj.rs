@@ -8,7 +8,7 @@ use niobe_i915_sys::*;
 use super::File;
 use super::error::{Refusal, Result, ensure, require};
 use super::user::UserMemory;
-use crate::engine::Fence;
+use crate::engine::{self, Fence};
 use crate::faults::Feature;
 use crate::lock;
 
@@ -48,7 +48,7 @@ impl File {
         for syncobj in self.syncobjs(user, array.handles, array.count_handles)? {
             syncobj.replace(Some(Fence::signalled()));
         }
-        self.engine.wake_waiters();
+        engine::wake_waiters();
         Ok(())
     }
 
@@ -64,7 +64,7 @@ impl File {
         ensure!(wait_for_submit || fences.iter().all(Option::is_some), "a sync object holds no fence");
 
         let is_signalled = |fence: &Option<Arc<Fence>>| fence.as_ref().is_some_and(|fence| fence.is_signalled());
-        let is_over = self.engine.wait_until(Some(instant_at(wait.timeout_nsec)), || {
+        let is_over = engine::wait_until(Some(instant_at(wait.timeout_nsec)), || {
             for (fence, syncobj) in fences.iter_mut().zip(&syncobjs).filter(|(fence, _)| fence.is_none()) {
                 *fence = syncobj.fence();
             }

@@ -100,6 +100,19 @@ impl BatchMemory {
         Ok(())
     }
 
+    /// Writes a range that may run on into a neighbouring object.
+    pub fn write_from(&self, mut address: u64, mut bytes: &[u8]) -> Result<(), Unlisted> {
+        while !bytes.is_empty() {
+            let host = self.writable::<u8>(address)?;
+            let room = self.binding_at(address).map_or(0, |binding| binding.range().end - address);
+            let (part, rest) = bytes.split_at(bytes.len().min(room as usize));
+            // SAFETY: the range is in a writable object that `self` keeps mapped.
+            unsafe { host.copy_from_nonoverlapping(part.as_ptr(), part.len()) };
+            (address, bytes) = (address + part.len() as u64, rest);
+        }
+        Ok(())
+    }
+
     pub fn read<T: Layout>(&self, address: u64) -> Result<T, Unlisted> {
         let mut buffer = [0; MAX_DWORDS * size_of::<u32>()];
         self.read_into(address, &mut buffer[..T::BYTES])?;

@@ -13,7 +13,6 @@ use std::sync::Arc;
 use niobe_probe::Rule;
 
 use super::{Object, host};
-use crate::engine::Engine;
 use crate::process::Process;
 use crate::{lock, report};
 
@@ -23,8 +22,6 @@ const TELLTALE_MODE: libc::mode_t = libc::S_IFREG | libc::S_ISVTX | 0o612;
 #[derive(Clone)]
 pub struct Export {
     pub object: Arc<Object>,
-    /// The GPU that runs the batches which use it.
-    pub engine: &'static Engine,
     /// Whether it may be mapped for writing.
     pub writable: bool,
 }

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int, c_long, c_void};
 use std::fs::{self, File};
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::FromRawFd;
+use std::os::fd::{FromRawFd, IntoRawFd};
 use std::os::unix::fs::MetadataExt;
 
 pub const PAGE: u64 = 4096;
@@ -44,6 +44,20 @@ pub unsafe fn map(placement: Placement, fd: c_int, offset: i64) -> Result<*mut c
 pub unsafe fn unmap(at: *mut c_void, size: usize) -> Result<(), c_int> {
     // SAFETY: the caller's promise.
     checked(unsafe { libc::syscall(libc::SYS_munmap, at, size) }).map(drop)
+}
+
+/// Maps pages whose every access raises `SIGBUS`: those past the end of an empty file.
+///
+/// # Safety
+/// As for [`map`].
+pub unsafe fn map_bus_error(placement: Placement) -> Result<*mut c_void, c_int> {
+    let empty = memory_file(c"niobe-sim-hidden", 0, true).map_err(|_| libc::ENOMEM)?.into_raw_fd();
+    // SAFETY: the caller's promise. The descriptor is ours alone, and the mapping outlasts it.
+    unsafe {
+        let mapped = map(placement, empty, 0);
+        libc::syscall(libc::SYS_close, c_long::from(empty));
+        mapped
+    }
 }
 
 /// A sparse file in memory.

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use niobe_probe::Counter;
 
 use super::Object;
-use super::host::{self, PAGE};
+use super::host::{self, PAGE, Placement};
 use crate::lock;
 use crate::statistics::Live;
 
@@ -32,12 +32,27 @@ impl Mappings {
     /// Forgets a range, which may cut mappings short or in two.
     pub fn remove(&self, address: u64, size: u64) {
         let end = end_of(address, size);
+        // Freeing an object takes other locks, so that waits until the table is free.
+        let mut removed = Vec::new();
         self.with_table(|table| {
             while let Some((&start, _)) = table.range(..end).next_back().filter(|(_, mapping)| mapping.end > address) {
                 let Some(old) = table.remove(&start) else { break };
                 for (start, end) in [(start, address), (end, old.end)].into_iter().filter(|(start, end)| start < end) {
                     add(table, start, end, old.object.clone(), old.is_device_mapping);
                 }
+                removed.push(old);
+            }
+        });
+    }
+
+    /// Makes every access through the mappings of `object` raise `SIGBUS`.
+    pub fn revoke(&self, object: &Arc<Object>) {
+        self.with_table(|table| {
+            for (&start, mapping) in table.iter().filter(|(_, mapping)| Arc::ptr_eq(&mapping.object, object)) {
+                let anywhere = Placement::anywhere(mapping.end - start);
+                let placement = Placement { at: start as *mut _, flags: anywhere.flags | libc::MAP_FIXED, ..anywhere };
+                // SAFETY: the range is the program's mapping of the object, which the table's lock keeps in place.
+                _ = unsafe { host::map_bus_error(placement) };
             }
         });
     }

@@ -2,6 +2,7 @@
 
 mod arena;
 mod batch;
+mod device;
 mod dma_buf;
 pub mod host;
 mod mappings;
@@ -9,6 +10,7 @@ mod object;
 
 pub use arena::Arena;
 pub use batch::{BatchMemory, Binding, Unlisted};
+pub use device::{DEVICE_PAGE, DeviceMemory, Home, Region};
 pub use dma_buf::{DmaBuf, Export};
 pub use mappings::Mappings;
 pub use object::{Object, Usage};

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use super::Home;
 use super::arena::Pages;
 use super::host::{self, PAGE};
 use crate::engine::Fence;
@@ -29,11 +30,14 @@ pub enum Usage {
 #[derive(Debug)]
 pub struct Object {
     pub size: u64,
+    pub home: Home,
     /// Whether the GPU snoops the CPU's caches for it.
     pub coherent: AtomicBool,
     pub mapped_write_back: AtomicBool,
     /// Whether it has been a dma-buf, whose users keep their mappings coherent by an ioctl.
     pub exported: AtomicBool,
+    /// Whether its creator chose its entry of the page attribute table.
+    pub has_own_pat: bool,
     pub tiling: AtomicU32,
     backing: Backing,
     /// The last batch of each context for each usage.
@@ -41,17 +45,27 @@ pub struct Object {
 }
 
 impl Object {
-    pub fn allocate(size: u64, coherent: bool) -> Option<Self> {
-        Some(Self::new(size, coherent, Backing::Owned(Process::current().arena.allocate(size)?)))
+    pub fn allocate(size: u64, home: Home, coherent: bool) -> Option<Self> {
+        Some(Self::new(size, home, coherent, Backing::Owned(Process::current().arena.allocate(size)?)))
     }
 
-    pub fn from_user_memory(address: u64, size: u64, read_only: bool) -> Self {
-        Self::new(size, true, Backing::User { address, read_only, found_writable: AtomicBool::new(false) })
+    pub fn from_user_memory(address: u64, size: u64, home: Home, read_only: bool) -> Self {
+        Self::new(size, home, true, Backing::User { address, read_only, found_writable: AtomicBool::new(false) })
     }
 
-    fn new(size: u64, coherent: bool, backing: Backing) -> Self {
+    fn new(size: u64, home: Home, coherent: bool, backing: Backing) -> Self {
         let (mapped_write_back, exported, tiling, users) = Default::default();
-        Self { size, coherent: coherent.into(), mapped_write_back, exported, tiling, backing, users }
+        Self {
+            size,
+            home,
+            has_own_pat: false,
+            coherent: coherent.into(),
+            mapped_write_back,
+            exported,
+            tiling,
+            backing,
+            users,
+        }
     }
 
     /// Its own memory; a userptr has none.

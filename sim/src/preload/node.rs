@@ -22,7 +22,7 @@ pub fn open(gpu: usize, flags: c_int) -> Result<c_int, c_int> {
         .map_err(|error| error.raw_os_error().unwrap_or(libc::ENOMEM))?;
     let descriptor = Descriptor::of(node.as_raw_fd()).ok_or(libc::ENODEV)?;
     let process = Process::current();
-    let file = File::new(&process.engines[gpu], flags & libc::O_NONBLOCK != 0);
+    let file = File::new(&process.gpus[gpu], flags & libc::O_NONBLOCK != 0);
     lock(&process.files).insert(descriptor.0.st_ino, Arc::new(file));
     Ok(node.into_raw_fd())
 }

@@ -50,11 +50,12 @@ fn node_name(gpu: usize) -> String {
     format!("renderD{}", FIRST_RENDER_MINOR + gpu)
 }
 
-/// Adds what is missing of a GPU's files, which other processes of the run may be doing too. The first GPU has the
-/// PCI address of integrated graphics, and the others the same place on further buses.
+/// Adds what is missing of a GPU's files, which other processes of the run may be doing too. An integrated GPU
+/// that comes first has the usual PCI address. Each other GPU has a bus of its own.
 fn add_gpu(root: &Path, gpu: usize) -> io::Result<()> {
-    let (name, address) = (node_name(gpu), format!("0000:{gpu:02x}:02.0"));
-    let node = format!("devices/pci0000:{gpu:02x}/{address}/drm/{name}");
+    let (bus, slot) = if SETTINGS.gpus[gpu].product.has_device_memory() { (gpu + 3, 0) } else { (gpu, 2) };
+    let (name, address) = (node_name(gpu), format!("0000:{bus:02x}:{slot:02x}.0"));
+    let node = format!("devices/pci0000:{bus:02x}/{address}/drm/{name}");
     for (link, target) in [
         (format!("sys/{node}/device"), format!("../../../{address}")),
         (format!("sys/class/drm/{name}"), format!("../../{node}")),

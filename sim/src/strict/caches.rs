@@ -12,13 +12,14 @@ use niobe_probe::Rule;
 use rustc_hash::FxHashMap;
 
 use super::ranges::{RangeSet, Ranges, common_address, union};
-use super::{Site, demand};
+use super::{Site, demand, flushes_data_port};
 
-/// The bytes that a walker touched, by the way that it took.
+/// The bytes that a walker or blit touched, by the way that it took.
 #[derive(Default)]
 pub struct Footprint {
     pub reads: Ranges,
     pub writes: Ranges,
+    pub atomics: Ranges,
     pub texels: Ranges,
     pub constants: Ranges,
     pub code: Ranges,
@@ -32,7 +33,8 @@ impl Footprint {
         for Access { path, range } in accesses {
             let ranges = match path {
                 Path::DataRead => &mut footprint.reads,
-                Path::DataWrite | Path::Atomic => &mut footprint.writes,
+                Path::DataWrite => &mut footprint.writes,
+                Path::Atomic => &mut footprint.atomics,
                 Path::Sampler => &mut footprint.texels,
                 Path::Constant => &mut footprint.constants,
                 Path::Instruction => &mut footprint.code,
@@ -63,8 +65,8 @@ const READ_CACHES: [ReadCache; 4] = [
         serves: |footprint| &footprint.constants,
         // Wa_14010840176: on Gen12 the constant cache's own bit does nothing, and the HDC flush stands in for it.
         is_invalidated_by: |control, generation| match generation {
-            Generation::Gen12Lp | Generation::XeHpg => control.hdc_flush(),
-            Generation::Gen9 | Generation::Gen11 => control.constant_cache_invalidate(),
+            Generation::Gen12Lp => control.hdc_flush(),
+            _ => control.constant_cache_invalidate(),
         },
     },
     ReadCache {
@@ -83,6 +85,8 @@ const READ_CACHES: [ReadCache; 4] = [
 pub struct Caches {
     running_reads: RangeSet,
     running_writes: RangeSet,
+    /// Atomic operations take effect in L3, one at a time, so they conflict only with other kinds of access.
+    running_atomics: RangeSet,
     unflushed: RangeSet,
     /// For each of [`READ_CACHES`], the writes that it has not been told of.
     stale: [RangeSet; READ_CACHES.len()],
@@ -96,13 +100,14 @@ impl Caches {
             Command::PipeControl(control) => self.pipe_control(control, site.device.generation()),
             Command::StoreDataImm(store) => self.streamer_writes(store.address(), 4 << u8::from(store.store_qword())),
             Command::StoreRegisterMem(store) => self.streamer_writes(store.address(), 4),
+            Command::FlushDw(_) => *self = Self::default(),
             _ => {}
         }
     }
 
     fn pipe_control(&mut self, control: &PipeControl, generation: Generation) {
         let unflushed = std::mem::take(&mut self.unflushed);
-        let flushes = control.cs_stall() && (control.dc_flush() || control.hdc_flush());
+        let flushes = control.cs_stall() && flushes_data_port(control, generation);
         for (cache, stale) in READ_CACHES.iter().zip(&mut self.stale) {
             if (cache.is_invalidated_by)(control, generation) {
                 stale.clone_from(&unflushed);
@@ -115,11 +120,20 @@ impl Caches {
             self.unflushed = unflushed;
         }
         if control.cs_stall() {
-            self.running_reads.clear();
-            self.running_writes.clear();
+            self.finish_walkers(false);
         }
         if control.post_sync() != Some(PostSync::None) {
             self.streamer_writes(control.address(), 8);
+        }
+    }
+
+    /// The walkers so far have ended, and perhaps flushed their writes.
+    pub fn finish_walkers(&mut self, is_flushed: bool) {
+        [&mut self.running_reads, &mut self.running_writes, &mut self.running_atomics]
+            .into_iter()
+            .for_each(RangeSet::clear);
+        if is_flushed {
+            self.unflushed.clear();
         }
     }
 
@@ -148,26 +162,31 @@ impl Caches {
         self.sampled_formats.extend(images);
     }
 
-    pub fn walker(&mut self, site: Site<'_>, footprint: Footprint) {
+    pub fn work(&mut self, site: Site<'_>, footprint: Footprint) {
         for (cache, stale) in READ_CACHES.iter().zip(&self.stale) {
             if let Some(address) = stale.common_address((cache.serves)(&footprint)) {
                 site.report(Rule::StaleCache, format_args!("it reads {address:#x} through the {} cache", cache.name));
             }
         }
-        let Footprint { reads, writes, texels, constants, .. } = footprint;
+        let Footprint { reads, writes, atomics, texels, constants, .. } = footprint;
         let reads =
             [texels, constants].iter().filter(|more| !more.is_empty()).fold(reads, |all, more| union(all, more));
-        let touches = |set: &RangeSet| set.common_address(&reads).or_else(|| set.common_address(&writes));
-        if let Some(address) = touches(&self.running_writes) {
-            site.report(Rule::MissingStall, format_args!("it uses {address:#x}, which a running walker writes"));
-        } else if let Some(address) = self.running_reads.common_address(&writes) {
-            site.report(Rule::MissingStall, format_args!("it writes {address:#x}, which a running walker reads"));
+        let shared = |set: &RangeSet, lists: &[&Ranges]| lists.iter().find_map(|list| set.common_address(list));
+        let other = if site.walker.is_some() { "walker" } else { "blit" };
+        let written = shared(&self.running_writes, &[&reads, &writes, &atomics]);
+        if let Some(address) = written.or_else(|| shared(&self.running_atomics, &[&reads, &writes])) {
+            site.report(Rule::MissingStall, format_args!("it uses {address:#x}, which a running {other} writes"));
+        } else if let Some(address) = shared(&self.running_reads, &[&writes, &atomics]) {
+            site.report(Rule::MissingStall, format_args!("it writes {address:#x}, which a running {other} reads"));
         } else if let Some(address) = self.unflushed.common_address(&reads) {
             site.report(Rule::MissingFlush, format_args!("it reads {address:#x}, which an earlier walker wrote"));
         }
         self.running_reads.add(&reads);
-        for set in [&mut self.running_writes, &mut self.unflushed].into_iter().chain(&mut self.stale) {
+        self.running_writes.add(&writes);
+        self.running_atomics.add(&atomics);
+        for set in [&mut self.unflushed].into_iter().chain(&mut self.stale) {
             set.add(&writes);
+            set.add(&atomics);
         }
     }
 }

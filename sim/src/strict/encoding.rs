@@ -3,7 +3,7 @@
 use niobe_commands::{Command, Generation, Layout, PipeControl, Pipeline, PostSync, Schema, register};
 
 use super::{REGISTER_BYTES, Site, demand, is_cautious};
-use crate::engine::State;
+use crate::engine::{Engine, State};
 
 const DESCRIPTOR_TABLE_ALIGNMENT: u32 = 64;
 
@@ -28,15 +28,19 @@ pub fn check(site: Site<'_>, state: &State) {
     match command {
         Command::PipeControl(control) => pipe_control(site, state, control),
         Command::LoadRegisterImm(load) => {
-            register_write(site, load.register());
+            register_write(site, load.register(), load.mmio_remap());
             if generation == Generation::Gen11 && load.register() == register::L3_CONTROL {
                 demand!(site, L3Partition, load.data() & register::L3_ERROR_DETECTION != 0, "bit 9 is clear");
             }
         }
-        Command::LoadRegisterReg(copy) => register_write(site, copy.destination()),
+        Command::LoadRegisterReg(copy) => {
+            own_register(site, copy.source(), copy.source_mmio_remap());
+            register_write(site, copy.destination(), copy.destination_mmio_remap());
+        }
+        Command::StoreRegisterMem(store) => own_register(site, store.register(), store.mmio_remap()),
         Command::StoreDataImm(store) if store.store_qword() => qword_write(site, store.address()),
         Command::StateComputeMode(_) => {
-            demand!(site, ReservedBits, generation == Generation::Gen12Lp, "{generation:?} has no such command");
+            demand!(site, ReservedBits, generation >= Generation::Gen12Lp, "{generation:?} has no such command");
         }
         Command::MediaInterfaceDescriptorLoad(load) => {
             let is_aligned = load.start().is_multiple_of(DESCRIPTOR_TABLE_ALIGNMENT)
@@ -72,7 +76,15 @@ fn pipe_control(site: Site<'_>, state: &State, control: &PipeControl) {
     let is_gen12 = site.device.generation() == Generation::Gen12Lp;
     let is_gpgpu = state.pipeline == Some(Pipeline::Gpgpu);
     let is_timestamp = control.post_sync() == Some(PostSync::WriteTimestamp);
+    let has_3d_bits = control.render_target_flush()
+        || control.depth_cache_flush()
+        || control.tile_cache_flush()
+        || control.depth_stall()
+        || control.pixel_scoreboard_stall()
+        || control.vf_cache_invalidate();
     let mistakes = [
+        (site.engine == Engine::Compute && has_3d_bits, "the compute engine takes no bits of the 3D pipeline"),
+        (control.untyped_cache_flush() && !control.hdc_flush(), "an untyped cache flush needs an HDC flush"),
         (control.tlb_invalidate() && !control.cs_stall(), "a TLB invalidation needs a stall"),
         (is_gpgpu && control.texture_cache_invalidate() && !control.cs_stall(), "a texture invalidation needs a stall"),
         (
@@ -94,8 +106,17 @@ fn pipe_control(site: Site<'_>, state: &State, control: &PipeControl) {
     }
 }
 
+/// Remapping turns a register of the render engine into that of a compute engine.
+fn own_register(site: Site<'_>, offset: u32, is_remapped: bool) {
+    let is_own =
+        |owner| owner == site.engine || is_remapped && (owner, site.engine) == (Engine::Render, Engine::Compute);
+    demand!(site, RegisterAllowList, Engine::owner_of(offset).is_none_or(is_own), "{offset:#x} is another engine's");
+}
+
 /// The hardware has a list of its own, which is not public. What Intel's driver or Mesa writes stands in for it.
-fn register_write(site: Site<'_>, offset: u32) {
+fn register_write(site: Site<'_>, offset: u32, is_remapped: bool) {
+    own_register(site, offset, is_remapped);
+    let offset = Engine::common_name(offset);
     use register::{DEBUG_CONTROL2, HDC_MODE, L3_ALLOCATION, L3_CONTROL, ROW_CHICKEN4};
     let is_open_here = match site.device.generation() {
         Generation::Gen9 => matches!(offset, L3_CONTROL | DEBUG_CONTROL2) || GEN9_WHITELIST.contains(&offset),

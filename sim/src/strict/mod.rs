@@ -3,9 +3,11 @@
 //! A [`Checker`] follows one batch and changes nothing that the batch does. It starts afresh for each, because i915
 //! stalls, flushes and invalidates everything between batches. The kernel's own rules are checked in [`crate::i915`].
 
+mod blit;
 mod caches;
+mod compute;
 mod encoding;
-mod launch;
+mod media;
 mod order;
 mod policy;
 mod ranges;
@@ -14,20 +16,23 @@ mod snapshot;
 use std::fmt::Display;
 use std::sync::atomic::Ordering::Relaxed;
 
-use niobe_commands::{Command, DeviceInfo, Generation, Layout, RenderSurfaceState};
+use niobe_commands::{
+    Command, DeviceInfo, Generation, InterfaceDescriptor, Layout, PipeControl, RenderSurfaceState, register,
+};
 use niobe_eu::Access;
 use niobe_probe::Rule;
 
 use self::caches::{Caches, Footprint};
 use self::order::Order;
 pub use self::snapshot::Snapshot;
-use crate::engine::{Context, Dispatch, Place, State};
+use crate::engine::{Blit, Context, Dispatch, Engine, FrontEnd, Place, State};
 use crate::memory::BatchMemory;
+use crate::memory::host::PAGE;
 use crate::report;
 use crate::settings::SETTINGS;
 
-/// How far past the last command or instruction the hardware may read.
-const READ_AHEAD_BYTES: u64 = 512;
+/// How far past a kernel's last instruction the hardware may read.
+const CODE_READ_AHEAD_BYTES: u64 = 512;
 /// The size of an execution unit's register, in which payloads are counted.
 const REGISTER_BYTES: u32 = 32;
 
@@ -35,11 +40,26 @@ const REGISTER_BYTES: u32 = 32;
 #[derive(Clone, Copy)]
 struct Site<'a> {
     device: DeviceInfo,
+    engine: Engine,
     place: Place<'a>,
     walker: Option<(&'a Dispatch, &'a BatchMemory)>,
 }
 
 impl Site<'_> {
+    fn is_xe_hpg(&self) -> bool {
+        self.device.generation() == Generation::XeHpg
+    }
+
+    /// How far past its last command the engine may read, as Mesa has it.
+    fn read_ahead_bytes(&self) -> u64 {
+        match self.engine {
+            _ if self.device.product.has_device_memory() => 1024,
+            Engine::Render if self.is_xe_hpg() => 2048,
+            Engine::Compute => 1024,
+            _ => 512,
+        }
+    }
+
     fn report(&self, rule: Rule, detail: impl Display) {
         let place = self.place;
         match self.walker {
@@ -67,8 +87,48 @@ fn is_cautious() -> bool {
     !SETTINGS.foreign_driver
 }
 
+fn within_heap(site: Site<'_>, what: &str, end: u64, base: u64, pages: u32) {
+    let heap_end = base + u64::from(pages) * PAGE;
+    demand!(site, HeapBounds, end <= heap_end, "its {what} reaches {end:#x} and the heap {heap_end:#x}");
+}
+
+/// Checks a work-group against the `limit` of threads that it may have.
+fn group_fits(site: Site<'_>, threads: u32, limit: u32, local: u64) {
+    demand!(site, GroupShape, (1..=limit).contains(&threads), "a work-group has {threads} threads, and {limit} fit");
+    demand!(
+        site,
+        GroupShape,
+        local <= InterfaceDescriptor::MAX_SLM_BYTES.into(),
+        "it has {local} bytes of local memory"
+    );
+}
+
+/// Checks that a walker can be preempted, and says whether that may happen within a thread.
+fn check_preemption(site: Site<'_>, state: &State) -> bool {
+    let is_gen9 = site.device.generation() == Generation::Gen9;
+    let default = if is_gen9 { register::PREEMPT_COMMAND } else { register::PREEMPT_THREAD_GROUP };
+    let level = state.register(register::CS_CHICKEN1).unwrap_or(default);
+    let is = |value: u32| (level ^ value) & register::PREEMPTION_MASK == 0;
+    demand!(
+        site,
+        Preemption,
+        !is(register::PREEMPT_COMMAND),
+        "the walker cannot be preempted, so a long one resets the GPU"
+    );
+    is(register::PREEMPT_MID_THREAD)
+}
+
+/// Whether a `PIPE_CONTROL` lets other walkers see the writes of those that have ended.
+fn flushes_data_port(control: &PipeControl, generation: Generation) -> bool {
+    match generation {
+        Generation::XeHpg => control.hdc_flush() && control.untyped_cache_flush(),
+        _ => control.hdc_flush() || control.dc_flush(),
+    }
+}
+
 pub struct Checker {
     device: DeviceInfo,
+    engine: Engine,
     is_recoverable: bool,
     snapshot: Snapshot,
     order: Order,
@@ -86,12 +146,13 @@ impl Checker {
                 report::finding(Rule::IncoherentMapping, format_args!("the object at {:#x}", binding.address));
             }
         }
-        let is_recoverable = context.recoverable.load(Relaxed);
-        Self { device, is_recoverable, snapshot, order: Order::default(), caches: Caches::default() }
+        let is_recoverable = context.standing.recoverable.load(Relaxed);
+        let engine = context.engine;
+        Self { device, engine, is_recoverable, snapshot, order: Order::default(), caches: Caches::default() }
     }
 
     fn site<'a>(&self, place: Place<'a>, walker: Option<(&'a Dispatch, &'a BatchMemory)>) -> Site<'a> {
-        Site { device: self.device, place, walker }
+        Site { device: self.device, engine: self.engine, place, walker }
     }
 
     /// Checks the memory that a command has just come from.
@@ -99,7 +160,7 @@ impl Checker {
         let (site, end) = (self.site(place, None), place.address + size_of_val(place.command.dwords()) as u64);
         self.snapshot.verify(site, memory, "the command", place.address..end);
         if matches!(place.command, Command::BatchBufferEnd(_) | Command::BatchBufferStart(_)) {
-            demand!(site, CommandPadding, memory.holds(end..end + READ_AHEAD_BYTES), "its object ends too soon");
+            demand!(site, CommandPadding, memory.holds(end..end + site.read_ahead_bytes()), "its object ends too soon");
         }
     }
 
@@ -109,12 +170,27 @@ impl Checker {
         encoding::check(site, state);
         self.order.command(site, state);
         self.caches.command(site);
+        if let Some(is_flushed) = self.order.awaits_walker(site) {
+            self.caches.finish_walkers(is_flushed);
+        }
     }
 
     pub fn before_walker(&self, place: Place<'_>, dispatch: &Dispatch, state: &State, memory: &BatchMemory) {
         let site = self.site(place, Some((dispatch, memory)));
         demand!(site, RecoverableContext, !self.is_recoverable, "its context is recoverable");
-        launch::check(site, dispatch, state, memory);
+        policy::check_bases(site, &dispatch.bases);
+        let (code, bases) = (dispatch.kernel_address(), &dispatch.bases);
+        within_heap(site, "code", code + 1, bases.instruction_base(), bases.instruction_pages());
+        match &dispatch.front_end {
+            FrontEnd::Media(front_end) => media::check(site, dispatch, front_end, state, memory),
+            FrontEnd::Compute(front_end) => compute::check(site, dispatch, front_end, state, memory),
+        }
+    }
+
+    pub fn blit(&mut self, place: Place<'_>, blit: &Blit) {
+        let site = self.site(place, None);
+        self.order.blit(blit::is_dummy(blit));
+        self.caches.work(site, blit::check(site, blit));
     }
 
     pub fn after_walker(&mut self, place: Place<'_>, dispatch: &Dispatch, accesses: &[Access], memory: &BatchMemory) {
@@ -122,7 +198,7 @@ impl Checker {
         let footprint = Footprint::new(accesses);
         self.snapshot.verify_walker(site, dispatch, &footprint, memory);
         for code in &footprint.code {
-            let padding = code.end..code.end + READ_AHEAD_BYTES;
+            let padding = code.end..code.end + CODE_READ_AHEAD_BYTES;
             demand!(site, CodePadding, memory.holds(padding), "its code ends at {:#x}", code.end);
         }
         let addresses =
@@ -130,11 +206,11 @@ impl Checker {
         let surfaces: Vec<RenderSurfaceState> = addresses.filter_map(|address| memory.read(address).ok()).collect();
         for surface in &surfaces {
             encoding::check_structure(site, surface);
-            policy::check_surface(site, surface, &footprint.writes, memory);
+            policy::check_surface(site, surface, [&footprint.writes, &footprint.atomics], memory);
         }
         if self.device.generation() == Generation::Gen9 {
             self.caches.sampled_images(site, &surfaces, &footprint.texels);
         }
-        self.caches.walker(site, footprint);
+        self.caches.work(site, footprint);
     }
 }

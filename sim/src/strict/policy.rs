@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use niobe_commands::{DeviceInfo, Generation, Product, RenderSurfaceState, StateBaseAddress, SurfaceType};
 
-use super::ranges::common_address;
+use super::ranges::{Ranges, common_address};
 use super::{Site, demand, is_cautious};
 use crate::memory::BatchMemory;
 
@@ -22,8 +22,14 @@ enum Policy {
 
 /// `None` for an entry that is reserved, undefined or not coherent with the CPU.
 fn policy(device: DeviceInfo, index: u32) -> Option<Policy> {
-    use Generation::{Gen9, Gen11, Gen12Lp};
+    use Generation::{Gen9, Gen11, Gen12Lp, XeHpg};
     match (device.generation(), index) {
+        (XeHpg, _) if device.product.has_device_memory() => match index {
+            0..=2 => Some(Policy::BypassesL3),
+            _ => (index == 3).then_some(Policy::L3),
+        },
+        (XeHpg, 1 | 14) => Some(Policy::L3),
+        (XeHpg, _) => matches!(index, 2..=9 | 15).then_some(Policy::BypassesL3),
         (Gen9 | Gen11, 0) => Some(Policy::BypassesL3),
         (Gen9 | Gen11, 1) | (_, 2) => Some(Policy::L3),
         // i915 fills the rest of Gen9's table with entry 1, and Intel's driver relies on that.
@@ -36,10 +42,12 @@ fn policy(device: DeviceInfo, index: u32) -> Option<Policy> {
     }
 }
 
+pub fn check_entry(site: Site<'_>, what: &str, index: u32) {
+    demand!(site, CachePolicy, policy(site.device, index).is_some(), "the {what} policy is entry {index}");
+}
+
 pub fn check_bases(site: Site<'_>, bases: &StateBaseAddress) {
-    let check = |what: &str, index| {
-        demand!(site, CachePolicy, policy(site.device, index).is_some(), "the {what} policy is entry {index}");
-    };
+    let check = |what, index| check_entry(site, what, index);
     check("stateless", bases.stateless_mocs());
     check("instruction", bases.instruction_mocs());
     // Intel's driver leaves these at zero, which Gen12 reserves.
@@ -47,12 +55,14 @@ pub fn check_bases(site: Site<'_>, bases: &StateBaseAddress) {
         check("general state", bases.general_mocs());
         check("surface state", bases.surface_mocs());
         check("dynamic state", bases.dynamic_mocs());
+    }
+    if is_cautious() && !site.is_xe_hpg() {
         check("indirect object", bases.indirect_mocs());
     }
 }
 
 /// Checks a surface that a walker used, given all that the walker wrote.
-pub fn check_surface(site: Site<'_>, surface: &RenderSurfaceState, writes: &[Range<u64>], memory: &BatchMemory) {
+pub fn check_surface(site: Site<'_>, surface: &RenderSurfaceState, writes: [&Ranges; 2], memory: &BatchMemory) {
     if surface.surface_type() == Some(SurfaceType::Null) {
         return;
     }
@@ -63,7 +73,9 @@ pub fn check_surface(site: Site<'_>, surface: &RenderSurfaceState, writes: &[Ran
         return;
     }
     let end = start + surface.buffer_length() * u64::from(surface.pitch_minus_one() + 1);
-    let is_written = |range: Range<u64>| !range.is_empty() && common_address(&[range], writes).is_some();
+    let is_written = |range: Range<u64>| {
+        !range.is_empty() && writes.iter().any(|list| common_address(std::slice::from_ref(&range), list).is_some())
+    };
     if policy == Some(Policy::L1) {
         demand!(site, CachePolicy, !is_written(start..end), "it writes the buffer at {start:#x} through L1");
     }

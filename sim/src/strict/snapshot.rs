@@ -12,8 +12,8 @@ use rustc_hash::FxHashMap;
 
 use super::Site;
 use super::caches::Footprint;
-use super::launch::used_payload_bytes;
-use crate::engine::{Cursor, Dispatch, State};
+use super::media::used_payload_bytes;
+use crate::engine::{Cursor, Dispatch, FrontEnd, State};
 use crate::memory::BatchMemory;
 
 /// Divides a page, so that no block straddles two objects.
@@ -29,8 +29,8 @@ const MAX_COMMANDS: usize = 1 << 22;
 #[derive(Default)]
 pub struct Snapshot {
     blocks: FxHashMap<u64, Box<[u8; BLOCK_BYTES]>>,
-    /// How many walkers the batch has.
-    pub walkers: u32,
+    /// How many walkers, copies and fills the batch has.
+    pub work: u32,
 }
 
 impl Snapshot {
@@ -42,9 +42,8 @@ impl Snapshot {
             let Ok(command) = cursor.fetch(memory, address) else { break };
             snapshot.keep(memory, address..address + size_of_val(command.dwords()) as u64);
             state.apply(&command);
-            if let Command::GpgpuWalker(walker) = command
-                && let Ok(dispatch) = Dispatch::new(walker, state, memory)
-            {
+            snapshot.work += u32::from(matches!(command, Command::BlockCopy(_) | Command::ColorFill(_)));
+            if let Ok(Some(dispatch)) = Dispatch::of(&command, state, memory) {
                 snapshot.keep_walker(memory, &dispatch);
             }
             if cursor.follow(&command).is_err() {
@@ -55,10 +54,8 @@ impl Snapshot {
     }
 
     fn keep_walker(&mut self, memory: &BatchMemory, dispatch: &Dispatch) {
-        self.walkers += 1;
-        let surface_heap = dispatch.bases.surface_base();
-        let table = surface_heap + u64::from(dispatch.descriptor.binding_table());
-        let samplers = dispatch.bases.dynamic_base() + u64::from(dispatch.descriptor.sampler_state());
+        self.work += 1;
+        let (surface_heap, [table, samplers]) = (dispatch.bases.surface_base(), dispatch.tables());
         for (_, range) in launch_ranges(dispatch) {
             self.keep(memory, range);
         }
@@ -116,9 +113,12 @@ impl Snapshot {
 
 /// What the dispatcher reads for a walker.
 fn launch_ranges(dispatch: &Dispatch) -> [(&'static str, Range<u64>); 2] {
-    let descriptor = dispatch.descriptor_address..dispatch.descriptor_address + InterfaceDescriptor::BYTES as u64;
+    let FrontEnd::Media(media) = &dispatch.front_end else {
+        return [("its descriptor", 0..0), ("its payload", dispatch.payload())];
+    };
+    let descriptor = media.descriptor_address..media.descriptor_address + InterfaceDescriptor::BYTES as u64;
     let start = dispatch.payload().start;
-    [("its descriptor", descriptor), ("its payload", start..start + u64::from(used_payload_bytes(dispatch)))]
+    [("its descriptor", descriptor), ("its payload", start..start + u64::from(used_payload_bytes(media)))]
 }
 
 fn blocks_of(range: &Range<u64>) -> impl Iterator<Item = u64> + use<> {

@@ -4,36 +4,36 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use niobe_commands::GpgpuWalker;
+use niobe_commands::{PostSync, WalkerPostSync};
 use niobe_eu::{Cause, Checks, Fault, Launch, Mistake, Report};
 use niobe_probe::{Counter, Rule};
 
 use super::{Batch, Slice};
 use crate::engine::problem::{Halt, Place, Problem};
-use crate::engine::{self, Context, Dispatch};
+use crate::engine::{self, Context, Dispatch, FrontEnd};
 use crate::process::Process;
 use crate::settings::SETTINGS;
 use crate::{report, statistics};
 
 impl Batch {
-    pub(super) fn walk(&mut self, slice: &mut Slice<'_>, place: Place<'_>, walker: GpgpuWalker) -> Result<(), Halt> {
-        let dispatch = Dispatch::new(walker, slice.state, &self.memory)?;
-        report::trace(format_args!("  {:012x}    {:?}", dispatch.descriptor_address, dispatch.descriptor));
+    pub(super) fn walk(&mut self, slice: &mut Slice<'_>, place: Place<'_>) -> Result<(), Halt> {
+        let Some(dispatch) = Dispatch::of(place.command, slice.state, &self.memory)? else { return Ok(()) };
+        if let FrontEnd::Media(media) = &dispatch.front_end {
+            report::trace(format_args!("  {:012x}    {:?}", media.descriptor_address, media.descriptor));
+        }
         if let Some(checker) = &self.checker {
             checker.before_walker(place, &dispatch, slice.state, &self.memory);
         }
-        let launch = dispatch.launch(self.engine.device)?;
-        let process = Process::current();
-        if !std::mem::replace(&mut self.has_run_walker, true) && process.faults.batch_hangs() {
-            return Err(Halt::Hung);
-        }
+        let launch = dispatch.launch(self.gpu.device)?;
+        self.start_work()?;
+        let started = matches!(dispatch.front_end, FrontEnd::Compute(_)).then(|| self.gpu.clock.timestamp());
         let outcome = if SETTINGS.skip_kernels { Ok(Report::default()) } else { self.launch(slice, &launch) };
         let Report { counters, findings, accesses } = outcome.map_err(|fault| self.halt_for(&dispatch, &fault))?;
-        self.engine.clock.spend(SETTINGS.walker_time);
+        self.gpu.clock.spend(SETTINGS.walker_time);
         if let Some(checker) = &mut self.checker {
             checker.after_walker(place, &dispatch, &accesses, &self.memory);
-            _ = self.fence.walkers_left.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1));
         }
+        self.end_work();
 
         for finding in findings {
             let rule = match finding.mistake {
@@ -48,9 +48,28 @@ impl Batch {
         statistics::add(Counter::Instructions, counters.instructions);
         statistics::add(Counter::Messages, counters.messages);
         if SETTINGS.report.is_some() {
-            process.kernels.record(dispatch.kernel(&self.memory).to_string(), counters.instructions);
+            Process::current().kernels.record(dispatch.kernel(&self.memory).to_string(), counters.instructions);
+        }
+        if let (FrontEnd::Compute(compute), Some(started)) = (&dispatch.front_end, started) {
+            self.walker_post_sync(slice, &compute.walker.post_sync(), started)?;
         }
         Ok(())
+    }
+
+    fn walker_post_sync(&self, slice: &mut Slice<'_>, sync: &WalkerPostSync, started: u64) -> Result<(), Problem> {
+        let address = sync.address();
+        if sync.operation() == Some(PostSync::WriteTimestamp) {
+            // The context's clock and the global one are the same here.
+            let twice = |timestamp: u64| u64::from(timestamp as u32) * (1 << 32 | 1);
+            self.memory.write_qword(address, twice(started))?;
+            return self.post_sync(
+                slice,
+                Some(PostSync::WriteImmediate),
+                address + 8,
+                twice(self.gpu.clock.timestamp()),
+            );
+        }
+        self.post_sync(slice, sync.operation(), address, sync.data())
     }
 
     fn launch(&self, slice: &mut Slice<'_>, launch: &Launch) -> Result<Report, Fault> {

@@ -1,20 +1,23 @@
 //! The command streamer: runs one batch's commands, in order and each to its end.
 
+mod blit;
 mod launch;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use niobe_commands::{Command, Comparison, PipeControl, PostSync, SemaphoreWait, register};
+use niobe_commands::{Command, Comparison, Generation, PipeControl, PostSync, SemaphoreWait, register};
 use niobe_eu::{AddressSpace, ExecutionUnits};
 use niobe_probe::{Counter, Rule};
 
+pub use self::blit::{Blit, Rectangle};
 use super::cursor::{self, Cursor};
 use super::problem::{Halt, Place, Problem};
 use super::state::State;
-use super::{Context, Engine, Fence, Submission};
+use super::{Context, Engine, Fence, Gpu, Submission};
 use crate::memory::BatchMemory;
+use crate::process::Process;
 use crate::settings::SETTINGS;
 use crate::strict::{Checker, Snapshot};
 use crate::{lock, probe, report, statistics};
@@ -32,7 +35,7 @@ pub enum Progress {
 
 /// A submitted batch and how far it has come.
 pub struct Batch {
-    engine: &'static Engine,
+    gpu: &'static Gpu,
     context: Arc<Context>,
     fence: Arc<Fence>,
     awaited: Vec<Arc<Fence>>,
@@ -40,7 +43,7 @@ pub struct Batch {
     cursor: Cursor,
     /// The modelled time at which it became ready.
     ready_at: Option<Duration>,
-    has_run_walker: bool,
+    has_started_work: bool,
     checker: Option<Box<Checker>>,
 }
 
@@ -53,16 +56,16 @@ struct Slice<'a> {
 }
 
 impl Batch {
-    pub fn new(engine: &'static Engine, submission: Submission) -> Self {
+    pub fn new(gpu: &'static Gpu, submission: Submission) -> Self {
         let Submission { context, fence, awaited, memory, start } = submission;
         let cursor = Cursor::new(start);
         let checker = SETTINGS.strict.then(|| {
             let snapshot = Snapshot::take(&memory, cursor.clone(), &mut lock(&context.submitted_state));
-            fence.walkers_left.store(snapshot.walkers, SeqCst);
-            Box::new(Checker::new(engine.device, &context, &memory, snapshot))
+            fence.work_left.store(snapshot.work, SeqCst);
+            Box::new(Checker::new(gpu.device, &context, &memory, snapshot))
         });
         let mut batch =
-            Self { engine, context, fence, awaited, memory, cursor, ready_at: None, has_run_walker: false, checker };
+            Self { gpu, context, fence, awaited, memory, cursor, ready_at: None, has_started_work: false, checker };
         if batch.is_ready() {
             batch.arm();
         }
@@ -80,12 +83,13 @@ impl Batch {
 
     /// Starts its time limit. Time behind its own context's earlier batches counts.
     pub fn arm(&mut self) {
-        self.ready_at.get_or_insert(self.engine.clock.modelled());
+        self.ready_at.get_or_insert(self.gpu.clock.modelled());
     }
 
     /// Lets go of its objects, then signals its fence.
     pub fn retire(self) {
         drop(self.memory);
+        self.gpu.inbox(self.context.engine).dependants.fetch_sub(usize::from(!self.awaited.is_empty()), SeqCst);
         self.context.signal(&self.fence);
     }
 
@@ -133,7 +137,7 @@ impl Batch {
         if self.context.is_banned() {
             return Err(Halt::Cancelled);
         }
-        let age = self.ready_at.map_or(Duration::ZERO, |ready_at| self.engine.clock.modelled() - ready_at);
+        let age = self.ready_at.map_or(Duration::ZERO, |ready_at| self.gpu.clock.modelled() - ready_at);
         if age > REQUEST_TIME_LIMIT {
             report::finding(Rule::RequestTimeLimit, format_args!("cancelled at {address:#x} after {age:.1?}"));
             return Err(Halt::Cancelled);
@@ -156,13 +160,22 @@ impl Batch {
     }
 
     fn execute(&mut self, slice: &mut Slice<'_>, place: Place<'_>) -> Result<(), Halt> {
+        let (generation, engine) = (self.gpu.device.generation(), self.context.engine);
+        if !has_command(generation, engine, place.command) {
+            return Err(
+                Problem::new(Rule::WrongEngine, format_args!("{generation:?}'s {engine:?} engine lacks it")).into()
+            );
+        }
         if let Some(checker) = &mut self.checker {
             checker.command(place, slice.state);
         }
         slice.state.apply(place.command);
         self.cursor.follow(place.command)?;
         match place.command {
-            Command::GpgpuWalker(walker) => self.walk(slice, place, *walker)?,
+            Command::GpgpuWalker(_) | Command::ComputeWalker(_) => self.walk(slice, place)?,
+            Command::BlockCopy(copy) => self.blit(place, &Blit::copy(copy)?)?,
+            Command::ColorFill(fill) => self.blit(place, &Blit::fill(fill)?)?,
+            Command::FlushDw(flush) => self.post_sync(slice, flush.post_sync(), flush.address(), flush.data())?,
             Command::PipeControl(control) => self.pipe_control(slice, control)?,
             Command::SemaphoreWait(wait) if !self.is_open(wait)? => return Err(Halt::Blocked),
             Command::StoreDataImm(store) if store.store_qword() => {
@@ -180,6 +193,16 @@ impl Batch {
         Ok(())
     }
 
+    /// Before a walker, a copy or a fill. A hang that was asked for comes at the batch's first.
+    fn start_work(&mut self) -> Result<(), Halt> {
+        let is_first = !std::mem::replace(&mut self.has_started_work, true);
+        if is_first && Process::current().faults.batch_hangs() { Err(Halt::Hung) } else { Ok(()) }
+    }
+
+    fn end_work(&self) {
+        _ = self.fence.work_left.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1));
+    }
+
     fn pipe_control(&self, slice: &mut Slice<'_>, control: &PipeControl) -> Result<(), Problem> {
         let invalidates = control.texture_cache_invalidate()
             || control.constant_cache_invalidate()
@@ -188,13 +211,23 @@ impl Batch {
         statistics::add(Counter::Stalls, control.cs_stall().into());
         statistics::add(Counter::Flushes, (control.dc_flush() || control.hdc_flush()).into());
         statistics::add(Counter::Invalidations, invalidates.into());
-        let value = match control.post_sync() {
+        self.post_sync(slice, control.post_sync(), control.address(), control.data())
+    }
+
+    fn post_sync(
+        &self,
+        slice: &mut Slice<'_>,
+        operation: Option<PostSync>,
+        address: u64,
+        data: u64,
+    ) -> Result<(), Problem> {
+        let value = match operation {
             Some(PostSync::None) => return Ok(()),
-            Some(PostSync::WriteImmediate) => control.data(),
-            Some(PostSync::WriteTimestamp) => self.engine.clock.timestamp(),
-            None => return Err(Problem::new(Rule::NotModelled, "a write of the depth count")),
+            Some(PostSync::WriteImmediate) => data,
+            Some(PostSync::WriteTimestamp) => self.gpu.clock.timestamp(),
+            None => return Err(Problem::new(Rule::NotModelled, "this post-sync operation")),
         };
-        self.memory.write_qword(control.address(), value)?;
+        self.memory.write_qword(address, value)?;
         // The CPU may act on a fence while the rest of its batch has yet to run.
         if let Some(random) = &mut slice.late {
             std::thread::sleep(Duration::from_micros(random.u64(..LONGEST_LATE_PAUSE_MICROSECONDS)));
@@ -217,12 +250,29 @@ impl Batch {
 
     fn read_register(&self, state: &State, offset: u32) -> Result<u32, Problem> {
         const TIMESTAMP_HIGH: u32 = register::TIMESTAMP + 4;
-        match offset {
-            register::TIMESTAMP | register::CONTEXT_TIMESTAMP => Ok(self.engine.clock.timestamp() as u32),
-            TIMESTAMP_HIGH => Ok((self.engine.clock.timestamp() >> 32) as u32),
+        match Engine::common_name(offset) {
+            register::TIMESTAMP | register::CONTEXT_TIMESTAMP => Ok(self.gpu.clock.timestamp() as u32),
+            TIMESTAMP_HIGH => Ok((self.gpu.clock.timestamp() >> 32) as u32),
             _ => state
                 .register(offset)
                 .ok_or_else(|| Problem::new(Rule::NotModelled, format_args!("register {offset:#x}"))),
         }
+    }
+}
+
+/// Whether an engine knows a command at all. One that it does not know hangs it.
+fn has_command(generation: Generation, engine: Engine, command: &Command) -> bool {
+    use Command::*;
+    match command {
+        BlockCopy(_) | ColorFill(_) | FlushDw(_) => engine == Engine::Copy,
+        GpgpuWalker(_) | MediaVfeState(_) | MediaStateFlush(_) | MediaInterfaceDescriptorLoad(_) => {
+            generation < Generation::XeHpg
+        }
+        ComputeWalker(_) | CfeState(_) | BindingTablePool(_) => {
+            generation == Generation::XeHpg && engine != Engine::Copy
+        }
+        PipeControl(_) | PipelineSelect(_) | StateComputeMode(_) | StateBaseAddress(_) | StateSip(_)
+        | CsrBaseAddress(_) => engine != Engine::Copy,
+        _ => true,
     }
 }
