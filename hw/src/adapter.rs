@@ -111,7 +111,7 @@ impl Adapter {
             units: file.units()?,
             address_space_size: file.address_space_size()?,
             features: file.features(info)?,
-            generation: generation,
+            generation,
             buffer_surface: buffer_surface.with_ia_coherent(generation.facts().buffers_snoop),
             clock: Clock::new(path, file.parameter(I915_PARAM_CS_TIMESTAMP_FREQUENCY)?, file),
         })
