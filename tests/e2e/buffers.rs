@@ -65,6 +65,27 @@ fn a_rectangle_whose_size_overflows_is_refused() {
 }
 
 #[test]
+fn a_rectangle_may_span_more_than_one_surface_does() {
+    const PITCH: usize = (1 << 30) + 4;
+    for gpu in ["tgl", "dg2"] {
+        Run::new().gpu(gpu).sim("DEVICE_MEMORY_MIB", 16 << 10).test(|| {
+            let gpu = Gpu::open();
+            let (wide, tight) = (gpu.context.buffer(0, 4 * PITCH + 8, null_mut()).unwrap(), gpu.zeros::<u32>(5));
+            (0..5).for_each(|row| gpu.queue.fill(&wide, &[row as u32 + 1], row * PITCH + 4, 4));
+            // On a busy queue the GPU does the copy.
+            gpu.queue.launch(gpu.common_kernel("spin").args(&[&tight, &100_000u32]), 1);
+            let (from, to, region) = ([4, 0, 0], [0; 3], [4, 5, 1]);
+            gpu.queue.enqueue(|q, n, waits, event| {
+                let (wide, tight, from, to, region) =
+                    (wide.raw(), tight.raw(), from.as_ptr(), to.as_ptr(), region.as_ptr());
+                cl!(clEnqueueCopyBufferRect(q, wide, tight, from, to, region, PITCH, 0, 0, 0, n, waits, event))
+            });
+            assert_eq!(gpu.read::<u32>(&tight), [1, 2, 3, 4, 5]);
+        });
+    }
+}
+
+#[test]
 fn a_sub_buffer_is_a_window_on_its_parent() {
     run(|| {
         let gpu = Gpu::open();

@@ -5,6 +5,7 @@ mod callbacks;
 mod command_buffers;
 mod contexts;
 mod cost;
+mod device_memory;
 mod doctor;
 mod events;
 mod examples;

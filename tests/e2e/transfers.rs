@@ -241,6 +241,14 @@ fn they_agree_when_batches_run_late() {
 }
 
 #[test]
+fn they_agree_on_a_card_with_a_small_bar() {
+    for late in [false, true] {
+        let run = Run::new().gpu("dg2").sim("BAR_MIB", 8);
+        if late { run.sim("LATE", 1) } else { run.flag("EnableAsyncEventsHandler", false) }.test(check_transfers);
+    }
+}
+
+#[test]
 fn they_agree_under_intels_driver_too() {
     Run::new().driver(Driver::Intel).test(check_transfers);
 }

@@ -27,10 +27,13 @@ enum Task {
     Demo,
     /// Run the unit tests, the end-to-end tests and samples of piglit and of real applications
     Test,
-    /// Time each family of calls beside Intel's driver, with kernel execution off; then, unless filtered, bench-kernels
+    /// Time each family of calls beside Intel's driver, with kernel execution off; then, with no arguments, bench-kernels
     Bench {
         /// Run only the cases whose names contain one of these
         filters: Vec<String>,
+        /// The software GPU
+        #[arg(long, default_value = "tgl")]
+        gpu: String,
     },
     /// Check the formatting and run the linters
     Lint,
@@ -54,7 +57,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo => demo(),
         Task::Test => test(),
-        Task::Bench { filters } => bench(&filters),
+        Task::Bench { filters, gpu } => bench(&filters, &gpu),
         Task::Lint => lint(),
         Task::Builtins(builtins) => builtins.run(),
         Task::Deb(deb) => deb.run(),
@@ -80,10 +83,10 @@ fn test() -> Result<()> {
     apps::run_sample()
 }
 
-fn bench(filters: &[String]) -> Result<()> {
+fn bench(filters: &[String], gpu: &str) -> Result<()> {
     packages::install(&[packages::DRIVER, packages::INTEL, packages::PYOPENCL])?;
-    shell::run(cargo().args(["run", "--release", "--package=niobe-bench", "--"]).args(filters))?;
-    if filters.is_empty() { kernel_bench::run(&kernel_bench::Options::default()) } else { Ok(()) }
+    shell::run(cargo().args(["run", "--release", "--package=niobe-bench", "--"]).args(filters).env("E2E_GPU", gpu))?;
+    if filters.is_empty() && gpu == "tgl" { kernel_bench::run(&kernel_bench::Options::default()) } else { Ok(()) }
 }
 
 fn lint() -> Result<()> {

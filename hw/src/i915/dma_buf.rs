@@ -28,12 +28,12 @@ impl DmaBuf {
         let mut file = File::from(descriptor.try_clone_to_owned().map_err(|_| Error::last("dup"))?);
         let size = file.seek(SeekFrom::End(0)).map_err(|_| Error::last("lseek"))? as usize;
         if features.device_memory.is_some() {
-            return Ok(Self { file, mapping: Mapping::inaccessible(size, PAGE)?, refusal: Some(Error::Hidden) });
+            return Ok(Self { file, mapping: Mapping::sparse(size, PAGE)?, refusal: Some(Error::Hidden) });
         }
         // Intel's VA-API driver exports read-only descriptors, but its surfaces are i915's own objects.
         let (mapping, refusal) = match Mapping::shared(file.as_fd(), 0, size).or_else(|_| object.map(features, size)) {
             Ok(mapping) => (mapping, None),
-            Err(refusal) => (Mapping::inaccessible(size, PAGE)?, Some(refusal)),
+            Err(refusal) => (Mapping::sparse(size, PAGE)?, Some(refusal)),
         };
         Ok(Self { file, mapping, refusal })
     }

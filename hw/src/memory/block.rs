@@ -24,7 +24,7 @@ pub enum Home {
 #[derive(Debug)]
 enum Pages {
     Own(Mapping),
-    /// The mapping only keeps the block's address from any other use.
+    /// The mapping is of other pages, which stand in for the block at its address.
     Device(Mapping),
     Application(Span<'static>),
     Foreign(Box<DmaBuf>),
@@ -91,7 +91,7 @@ impl Block {
     }
 
     fn on_card(addresses: &Arc<Addresses>, card: &Card, size: usize) -> Result<Self> {
-        let stand_in = Mapping::inaccessible(size, DEVICE_PAGE)?;
+        let stand_in = Mapping::sparse(size, DEVICE_PAGE)?;
         let place = (!addresses.can_share(stand_in.span())).then(|| addresses.reserve(Zone::Data, size)).transpose()?;
         let object = Object::create_on_card(&addresses.gpus[card.gpu].vm.file, card.region, size, false)?;
         let mut objects: Objects = addresses.gpus.iter().map(|_| OnceLock::new()).collect();

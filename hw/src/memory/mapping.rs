@@ -7,8 +7,6 @@ use std::sync::LazyLock;
 use super::{PAGE, Span};
 use crate::{Error, Result};
 
-const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
-
 /// The machine's memory in bytes.
 pub fn physical_memory() -> u64 {
     // SAFETY: the call takes no address.
@@ -23,7 +21,7 @@ pub fn check_writable(pages: Span<'_>) -> Result<()> {
     if failed { Err(Error::last("madvise")) } else { Ok(()) }
 }
 
-/// Pages that are unmapped on drop.
+/// Readable and writable pages, unmapped on drop.
 #[derive(Debug)]
 pub struct Mapping {
     whole: Span<'static>,
@@ -32,30 +30,31 @@ pub struct Mapping {
 
 impl Mapping {
     pub fn anonymous(size: usize) -> Result<Self> {
-        Self::map(READ_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0, size)
+        Self::map(libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0, size)
     }
 
-    /// Addresses with no memory behind them, from a multiple of `alignment` on. Its span must not be touched.
-    pub fn inaccessible(size: usize, alignment: usize) -> Result<Self> {
+    /// Pages that will mostly stay untouched, from a multiple of `alignment` on.
+    pub fn sparse(size: usize, alignment: usize) -> Result<Self> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        let mut mapping = Self::map(libc::PROT_NONE, flags, -1, 0, size.saturating_add(alignment - PAGE))?;
+        let mut mapping = Self::map(flags, -1, 0, size.saturating_add(alignment - PAGE))?;
         mapping.used = mapping.whole.slice(mapping.whole.address().wrapping_neg() % alignment, size);
         Ok(mapping)
     }
 
     pub fn shared(file: BorrowedFd<'_>, offset: u64, size: usize) -> Result<Self> {
-        Self::map(READ_WRITE, libc::MAP_SHARED, file.as_raw_fd(), offset, size)
+        Self::map(libc::MAP_SHARED, file.as_raw_fd(), offset, size)
     }
 
     /// # Safety
-    /// The range must be a mapping that nothing else will unmap.
+    /// The range must be a readable and writable mapping that nothing else will unmap.
     pub unsafe fn adopt(address: usize, size: usize) -> Self {
         // SAFETY: it stays mapped until `self` is dropped, and `span` lends it for no longer.
         let whole = unsafe { Span::new(ptr::with_exposed_provenance_mut(address), size) };
         Self { whole, used: whole }
     }
 
-    fn map(access: i32, flags: i32, file: RawFd, offset: u64, size: usize) -> Result<Self> {
+    fn map(flags: i32, file: RawFd, offset: u64, size: usize) -> Result<Self> {
+        let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: the kernel chooses an unused address.
         let start = unsafe { libc::mmap(ptr::null_mut(), size, access, flags, file, offset as libc::off_t) };
         if start == libc::MAP_FAILED {

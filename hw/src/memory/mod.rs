@@ -68,7 +68,7 @@ impl Memory {
         self.size
     }
 
-    /// The CPU's view of it. That of hidden memory is only a range of addresses that nothing else has.
+    /// The CPU's view of it. That of hidden memory is of other pages, which nothing keeps in step with it.
     #[inline]
     pub fn span(&self) -> Span<'_> {
         self.block.span().slice(self.offset, self.size)

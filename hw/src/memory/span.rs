@@ -58,6 +58,11 @@ impl<'a> Span<'a> {
         self.length == 0
     }
 
+    /// Whether the byte at `address` is one of its own.
+    pub fn contains(self, address: usize) -> bool {
+        address.wrapping_sub(self.address()) < self.length
+    }
+
     /// The `length` bytes from `offset` on.
     #[inline]
     pub fn slice(self, offset: usize, length: usize) -> Self {

@@ -88,7 +88,6 @@ pub fn fill(
     enqueue.submit(&queue, CL_COMMAND_SVM_MEMFILL, false, fill)
 }
 
-/// The host sees the memory as it is, so a map only waits.
 pub fn map(
     queue: Borrowed<Queue>,
     blocking: bool,
@@ -97,15 +96,17 @@ pub fn map(
     size: usize,
     enqueue: Enqueue,
 ) -> Result<()> {
-    operand(&queue, pointer.as_input(), size)?;
+    check_device(&queue)?;
+    let span = pointer.as_input().span(size)?;
     ensure!(size > 0, CL_INVALID_VALUE, "the region to map is empty");
-    MapAccess::new(flags)?;
-    enqueue.submit(&queue, CL_COMMAND_SVM_MAP, blocking, Marker)
+    let order = enqueue.order(CL_COMMAND_SVM_MAP, blocking);
+    Queue::map_shared(&queue, order, MapAccess::new(flags)?, span).map(|event| enqueue.deliver(event))
 }
 
 pub fn unmap(queue: Borrowed<Queue>, pointer: Out<c_void>, enqueue: Enqueue) -> Result<()> {
     operand(&queue, pointer.as_input(), 0)?;
-    enqueue.submit(&queue, CL_COMMAND_SVM_UNMAP, false, Marker)
+    let order = enqueue.order(CL_COMMAND_SVM_UNMAP, false);
+    Queue::unmap_shared(&queue, order, pointer.as_input().address()).map(|event| enqueue.deliver(event))
 }
 
 pub fn migrate(

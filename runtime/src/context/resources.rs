@@ -7,7 +7,7 @@ use niobe_hw::{Ferry, Priority, Space, Stream};
 
 use super::backlog::Backlog;
 use crate::builtin::Builtins;
-use crate::memory::SharedAllocations;
+use crate::memory::{SharedAllocations, SharedMaps};
 use crate::{Device, Ref, Result};
 
 /// How many streams of released queues are kept, since a hardware context is slow to make.
@@ -17,6 +17,7 @@ pub struct Resources {
     pub space: Arc<Space>,
     pub ferry: Arc<Ferry>,
     pub shared: SharedAllocations,
+    pub shared_maps: SharedMaps,
     /// One for each device.
     pub builtins: Vec<OnceLock<Builtins>>,
     pub(super) backlog: Backlog,
@@ -38,6 +39,7 @@ impl Resources {
             ferry: Arc::new(Ferry::new(space.clone())),
             space,
             shared: SharedAllocations::default(),
+            shared_maps: SharedMaps::default(),
             builtins: devices.iter().map(|_| OnceLock::new()).collect(),
             backlog: Backlog::default(),
             streams: Mutex::default(),

@@ -36,7 +36,7 @@ impl ImageRef<'_> {
         region: Region,
     ) -> Result<(usize, Pitches, Option<Ref<Event>>)> {
         let (own, description) = (self.pixels(region)?, self.description());
-        let host = self.mem.mapped_host();
+        let host = self.mem.host();
         let on_host = |span| Pixels::new(Operand::Host(span), description.host_layout(), own.region);
         let (seen, is_copy) = match host {
             Some(host) => (on_host(host.span), host.is_copied),
@@ -50,10 +50,7 @@ impl ImageRef<'_> {
         let copy = is_copy.then_some(seen);
         let admitted = match (copy.clone().filter(|_| access.sees), own.clone()) {
             (None, _) => Queue::admit_owned(queue, order, Marker),
-            (Some(copy), own) if host.is_some() => {
-                Queue::admit_owned(queue, order, ImageCopy::refresh(queue, own, copy)?)
-            }
-            (Some(copy), own) => Queue::admit_owned(queue, order, ImageCopy::unchecked(queue, own, copy)?),
+            (Some(copy), own) => Queue::admit_owned(queue, order, ImageCopy::for_map(queue, own, copy)?),
         }?;
         self.image.maps.lock().push(Mapped { address, own, copy, access });
         Ok((address, pitches, admitted.finish()?))
@@ -68,7 +65,7 @@ impl ImageRef<'_> {
         drop(maps);
         let admitted = match mapped.copy.clone().filter(|_| mapped.access.changes) {
             None => Queue::admit_owned(queue, order, Marker),
-            Some(copy) => ImageCopy::unchecked(queue, copy, mapped.own.clone())
+            Some(copy) => ImageCopy::for_map(queue, copy, mapped.own.clone())
                 .and_then(|back| Queue::admit_owned(queue, order, back)),
         };
         admitted.inspect_err(|_| self.image.maps.lock().push(mapped))?.finish()

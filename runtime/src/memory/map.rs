@@ -71,7 +71,7 @@ impl Mem {
         let copied = self.copy_for_map(offset, size)?;
         let admitted = match copied.as_deref().filter(|_| access.sees) {
             None => self.mark_access(queue, order, true),
-            Some([own, copy]) => Queue::admit_owned(queue, order, Copy::refresh(queue, own.clone(), copy.clone())?),
+            Some([own, copy]) => Queue::admit_owned(queue, order, Copy::for_map(queue, own.clone(), copy.clone())?),
         }?;
         let own_address = || self.host.map_or(self.memory.span(), |host| host.span).address() + offset;
         let address = copied.as_ref().map_or_else(own_address, |pair| pair[1].span().address());
@@ -87,8 +87,9 @@ impl Mem {
         let mapped = self.take_map(address)?;
         let admitted = match mapped.copied.as_deref().filter(|_| mapped.access.changes) {
             None => self.mark_access(queue, order, false),
-            Some([own, copy]) => Copy::unchecked(queue, copy.clone(), own.clone())
-                .and_then(|back| Queue::admit_owned(queue, order, back)),
+            Some([own, copy]) => {
+                Copy::for_map(queue, copy.clone(), own.clone()).and_then(|back| Queue::admit_owned(queue, order, back))
+            }
         };
         admitted.inspect_err(|_| self.maps.lock().push(mapped))?.finish()
     }
@@ -96,7 +97,7 @@ impl Mem {
     /// The part to be mapped and the place for its copy, if it needs one.
     #[inline]
     fn copy_for_map(&self, offset: usize, size: usize) -> Result<Option<Box<[Operand; 2]>>> {
-        let host = self.mapped_host();
+        let host = self.host;
         if !host.map_or(self.memory.is_hidden(), |host| host.is_copied) {
             return Ok(None);
         }

@@ -7,6 +7,7 @@ mod flags;
 mod foreign;
 mod map;
 mod shared;
+mod shared_map;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use niobe_host::Mutex;
 use niobe_hw::{CACHE_LINE, Memory};
 use opencl_sys::*;
 pub use shared::{Allocation, AllocationKind, SharedAllocations};
+pub(crate) use shared_map::SharedMaps;
 
 use crate::context::{Destructors, Placement, Verdict};
 use crate::image::Image;
@@ -73,7 +75,8 @@ impl Mem {
         );
         let used = host.filter(|_| flags.uses_host_memory());
         let in_place = used.map(|span| use_in_place(&context, flags, span)).transpose()?.flatten();
-        let host_memory = used.map(|span| HostMemory { span, is_copied: in_place.is_none() });
+        let host_memory =
+            used.map(|span| HostMemory { span, is_copied: in_place.as_ref().is_none_or(|memory| memory.is_hidden()) });
         let memory = in_place.map_or_else(|| allocate_with(&context, flags, size, host), Ok)?;
         Ok(Ref::new(Self::new(context, flags, properties, memory, host_memory)))
     }
@@ -167,12 +170,6 @@ impl Mem {
     /// The application's memory behind it.
     pub fn host(&self) -> Option<HostMemory> {
         self.host
-    }
-
-    /// The application's memory that its maps show. A pointer to hidden memory will not do.
-    #[inline]
-    pub(crate) fn mapped_host(&self) -> Option<HostMemory> {
-        self.host.filter(|host| host.span.address() != self.memory.span().address() || !self.memory.is_hidden())
     }
 
     /// What makes it an image, unless it is a buffer.

@@ -1,7 +1,7 @@
 //! Shared virtual memory and Intel's unified shared memory: allocations that the application names by address.
 //!
-//! All are memory with the same address on both sides. Only device allocations lie in a card's own memory, since the
-//! CPU may touch the others at any time.
+//! All are memory with the same address on both sides. Host and shared allocations stay out of a card's own memory, since
+//! the CPU may touch them at any time.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -84,7 +84,10 @@ impl Context {
         );
         let is_possible = alignment == 0 || (alignment.is_power_of_two() && alignment <= PAGE);
         ensure!(is_possible, CL_INVALID_VALUE, "the alignment {alignment} is not a power of two up to {PAGE}");
-        let placement = if kind == AllocationKind::Device { Placement::Device } else { Placement::Host };
+        let placement = match kind {
+            AllocationKind::Svm | AllocationKind::Device => Placement::Device,
+            AllocationKind::Host | AllocationKind::Shared => Placement::Host,
+        };
         let memory = self.allocate(placement, size.max(alignment))?;
         ensure!(
             memory.shares_address(),
@@ -101,7 +104,12 @@ impl Context {
     /// Frees the allocation that starts at `address`, unless that is 0. Commands that use it keep it until they have run.
     pub fn free_shared(&self, address: usize) -> Result<()> {
         let freed = self.resources_if_made().and_then(|resources| resources.shared.0.lock().remove(&address));
-        freed.iter().for_each(|freed| self.note_release(&freed.memory));
+        if let Some(Allocation { memory, .. }) = &freed {
+            self.note_release(memory);
+            if memory.is_hidden() {
+                self.resources()?.shared_maps.forget(memory.span());
+            }
+        }
         ensure!(
             freed.is_some() || address == 0,
             CL_INVALID_VALUE,
@@ -123,9 +131,19 @@ impl Context {
         (address - start < allocation.memory.size()).then(|| allocation.clone())
     }
 
-    /// The memory at `span`, as GPU memory if it starts in an allocation.
+    /// The memory at `span`, as GPU memory if it starts in an allocation and the CPU has no newer copy of it.
     pub fn operand(&self, span: Span<'static>) -> Result<Operand> {
-        let Some(allocation) = self.find_shared(span.address()) else { return Ok(Operand::Host(span)) };
+        Ok(match self.shared_part(span)? {
+            Some(part) if !(part.memory.is_hidden() && self.resources()?.shared_maps.cover(span.address())) => {
+                Operand::Gpu(part)
+            }
+            _ => Operand::Host(span),
+        })
+    }
+
+    /// The part of an allocation that `span` stands for, if it starts in one.
+    pub(super) fn shared_part(&self, span: Span<'_>) -> Result<Option<Part>> {
+        let Some(allocation) = self.find_shared(span.address()) else { return Ok(None) };
         let (offset, size) = (span.address() - allocation.address(), span.len());
         ensure!(
             size <= allocation.memory.size() - offset,
@@ -133,6 +151,6 @@ impl Context {
             "{size} bytes at {:p} leave their allocation",
             span.as_ptr()
         );
-        Ok(Operand::Gpu(Part::new(allocation.memory, offset, size)))
+        Ok(Some(Part::new(allocation.memory, offset, size)))
     }
 }

@@ -1,5 +1,7 @@
 //! The one command behind every read, write and copy, and the choice of who does its work.
 
+use std::sync::Arc;
+
 use niobe_host::Mutex;
 use niobe_hw::{Encoder, Space};
 
@@ -23,7 +25,7 @@ pub trait Side: Sized {
     fn cost(&self) -> usize;
 
     /// New plain GPU memory for as many bytes.
-    fn scratch(&self, space: &std::sync::Arc<Space>) -> Result<Self>;
+    fn scratch(&self, space: &Arc<Space>) -> Result<Self>;
 
     /// Adds a copy to `target`. Both are in GPU memory.
     fn encode_copy(&self, target: &Self, builtins: &Builtins, encoder: &mut Encoder) -> Result<()>;
@@ -52,28 +54,36 @@ impl<S: Side> Transfer<S> {
     /// A transfer on `queue`. A side in the application's memory may be the very memory that the other uses.
     #[inline]
     pub fn unchecked(queue: &Queue, mut source: S, mut target: S) -> Result<Self> {
-        let (context, builtins) = (queue.context(), Builtins::of(queue)?);
+        let builtins = Builtins::of(queue)?;
         if builtins.space().card().is_some() {
             // Programs also pass pointers to shared allocations here, and the CPU cannot follow all of those.
             for operand in [source.operand_mut(), target.operand_mut()] {
                 if let Operand::Host(span) = *operand {
-                    *operand = context.operand(span)?;
+                    *operand = queue.context().operand(span)?;
                 }
             }
         }
-        source.operand().expect_staging(context);
-        Ok(Self { source, target, is_refresh: false, relay: Mutex::default(), builtins })
+        Ok(Self::with(queue, builtins, source, target))
     }
 
-    /// A transfer that brings the application's own copy of an object up to date.
-    pub(crate) fn refresh(queue: &Queue, source: S, target: S) -> Result<Self> {
-        Ok(Self { is_refresh: true, ..Self::unchecked(queue, source, target)? })
+    /// A transfer between an object and the copy of it that a map shows.
+    pub(crate) fn for_map(queue: &Queue, source: S, target: S) -> Result<Self> {
+        let is_refresh = matches!(target.operand(), Operand::Host(_));
+        Ok(Self { is_refresh, ..Self::with(queue, Builtins::of(queue)?, source, target) })
     }
 
     #[inline]
+    fn with(queue: &Queue, builtins: Builtins, source: S, target: S) -> Self {
+        source.operand().expect_staging(queue.context());
+        Self { source, target, is_refresh: false, relay: Mutex::default(), builtins }
+    }
+
+    /// Whether it has no bytes, or both sides are the same ones.
+    #[inline]
     fn is_idle(&self) -> bool {
-        let [source, target] = [&self.source, &self.target].map(|side| side.operand().span());
-        source.is_empty() || (S::IS_WHOLE && source.address() == target.address())
+        let (source, target) = (self.source.operand(), self.target.operand());
+        let is_same = || source.span().address() == target.span().address() && source.is_hidden() == target.is_hidden();
+        source.span().is_empty() || (S::IS_WHOLE && is_same())
     }
 
     /// Whether it is so large that, to or from hidden memory, it goes by the ferry.
