@@ -103,6 +103,11 @@ mod tests {
     }
 
     #[test]
+    fn an_argument_may_look_like_the_address_of_a_literal() {
+        assert_eq!(decoded("%d;...", &[0, 7, 3, 7]), "7;...");
+    }
+
+    #[test]
     fn a_conversion_that_would_write_memory_is_text() {
         assert_eq!(decoded("%n %*d", &[0, 7, 3, 1]), "%n %*d");
     }

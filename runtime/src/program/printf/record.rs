@@ -72,17 +72,15 @@ impl<'a> Records<'a> {
 
     /// Moves to the next call. A record does not count its arguments, so those that its format left are skipped here.
     pub fn next_format(&mut self) -> Option<&'a [u8]> {
-        while self.next_argument().is_some() {}
+        while self.upcoming_format().is_none() && self.next_argument().is_some() {}
         let format = self.upcoming_format()?;
         self.take(size_of::<u64>())?;
         Some(format)
     }
 
-    /// The current call's next argument.
+    /// The current call's next argument. Its tag and value may look like the address of a literal, so what the format
+    /// asks for decides.
     pub fn next_argument(&mut self) -> Option<Argument<'a>> {
-        if self.upcoming_format().is_some() {
-            return None;
-        }
         let (element, element_size, is_vector) = layout(u32::from_le_bytes(*self.unread.first_chunk()?))?;
         self.word()?;
         let count = if is_vector { (self.word()? as usize).min(MAX_VECTOR_LENGTH) } else { 1 };
