@@ -56,7 +56,8 @@ const PYOPENCL: &[(&str, &[&str])] = &[
     ("array", &["axpb", "fill"]),
     ("arrays_in_structs", &["array_structs"]),
     ("clmath", &["sqrt_kernel", "cos_kernel"]),
-    ("clrandom", &["rng_gen"]),
+    // It looks at no value, so `clrandom/philox` does.
+    ("clrandom", &[]),
     ("enqueue_copy", &[]),
     ("wrapper", &["mult", "copy_image"]),
 ];
@@ -99,6 +100,7 @@ fn all() -> Vec<App> {
         ),
         script("darktable/export", PYTHON, &["darktable", "python3-opencv"], &["exposure", "velvia", "sharpen_mix"]),
         script("openvino/model", openvino_folder().join("bin/python"), &["python3-venv"], &["convolution", "softmax"]),
+        script("clrandom/philox", PYTHON, packages::PYOPENCL_TESTS, &["rng_gen"]),
         app("clpeak/latency", &["clpeak"], &["clpeak", "--kernel-latency"], &["global_bandwidth"]),
         // Its work is sized for a real GPU.
         app("clpeak/without_execution", &["clpeak"], &["env", "NIOBESIM_SKIP_KERNELS=1", "clpeak"], &[]),
