@@ -58,6 +58,8 @@ static EXTENSIONS: &[Extension] = &[
     extension("cl_khr_int64_extended_atomics", Need::BigCore),
     extension("cl_khr_local_int32_base_atomics", Need::Nothing),
     extension("cl_khr_local_int32_extended_atomics", Need::Nothing),
+    extension("cl_khr_mipmap_image", Need::Nothing),
+    extension("cl_khr_mipmap_image_writes", Need::Nothing),
     extension("cl_khr_spirv_no_integer_wrap_decoration", Need::Nothing),
     extension("cl_khr_subgroup_ballot", Need::BigCore),
     extension("cl_khr_subgroup_clustered_reduce", Need::BigCore),

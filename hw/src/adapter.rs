@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use niobe_commands::mipmap::MipChain;
 use niobe_commands::tiling::Tiling;
 use niobe_commands::{DeviceInfo, RenderSurfaceState, SurfaceType};
 use niobe_i915_sys::{I915_PARAM_CHIPSET_ID, I915_PARAM_CS_TIMESTAMP_FREQUENCY, I915_PARAM_REVISION};
@@ -186,6 +187,12 @@ impl Adapter {
         self.generation
             .finish_surface(self.info.product, state)
             .with_sample_tap_discard_disable(has_alpha && self.generation.facts().discards_taps)
+    }
+
+    /// Where the sampler looks for the mip levels of an image of the type and size that `state` has.
+    pub fn mip_chain(&self, state: RenderSurfaceState, texel_size: usize) -> MipChain {
+        let state = self.image_surface(state, false);
+        MipChain::of(&state, self.info.generation(), texel_size).expect("every generation sets the alignments")
     }
 
     /// The state through which a kernel reaches `size` bytes at `address`, which is a multiple of 4. Address 0 gives a

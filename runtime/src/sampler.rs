@@ -28,6 +28,45 @@ pub struct Sampling {
     pub normalized: bool,
     addressing: Addressing,
     linear: bool,
+    /// How it chooses among mip levels.
+    pub levels: LevelChoice,
+}
+
+/// How a sampler chooses among the levels of a mipmapped image.
+#[derive(Clone, Copy, Debug)]
+pub struct LevelChoice {
+    linear: bool,
+    /// The lowest and the highest level of detail.
+    pub limits: [f32; 2],
+}
+
+impl LevelChoice {
+    /// The nearest of all levels.
+    pub const DEFAULT: Self = Self { linear: false, limits: [0.0, f32::MAX] };
+
+    /// Checks the API's values.
+    pub fn new(filter: cl_filter_mode, limits: [f32; 2]) -> Result<Self> {
+        ensure!(limits.iter().all(|&limit| limit >= 0.0), CL_INVALID_VALUE, "{limits:?} are not levels of detail");
+        Ok(Self { linear: is_linear(filter)?, limits })
+    }
+
+    /// The filter mode.
+    pub fn filter_mode(self) -> cl_filter_mode {
+        filter_mode(self.linear)
+    }
+}
+
+fn is_linear(filter: cl_filter_mode) -> Result<bool> {
+    ensure!(
+        matches!(filter, CL_FILTER_NEAREST | CL_FILTER_LINEAR),
+        CL_INVALID_VALUE,
+        "{filter:#x} is not a filter mode"
+    );
+    Ok(filter == CL_FILTER_LINEAR)
+}
+
+fn filter_mode(linear: bool) -> cl_filter_mode {
+    if linear { CL_FILTER_LINEAR } else { CL_FILTER_NEAREST }
 }
 
 impl Sampling {
@@ -36,12 +75,7 @@ impl Sampling {
         let Some(&(addressing, _)) = ADDRESSING.iter().find(|&&(_, code)| code == addressing) else {
             fail!(CL_INVALID_VALUE, "{addressing:#x} is not an addressing mode");
         };
-        ensure!(
-            matches!(filter, CL_FILTER_NEAREST | CL_FILTER_LINEAR),
-            CL_INVALID_VALUE,
-            "{filter:#x} is not a filter mode"
-        );
-        Ok(Self { normalized, addressing, linear: filter == CL_FILTER_LINEAR })
+        Ok(Self { normalized, addressing, linear: is_linear(filter)?, levels: LevelChoice::DEFAULT })
     }
 
     /// The addressing mode.
@@ -51,7 +85,7 @@ impl Sampling {
 
     /// The filter mode.
     pub fn filter_mode(self) -> cl_filter_mode {
-        if self.linear { CL_FILTER_LINEAR } else { CL_FILTER_NEAREST }
+        filter_mode(self.linear)
     }
 
     fn addressing_number(self) -> usize {
@@ -69,11 +103,15 @@ impl Sampling {
         // Rounding coordinates to the sampler's precision would move them across the edges of texels, which only a
         // linear filter does not mind.
         let rounds = self.linear;
+        let [lowest, highest] =
+            self.levels.limits.map(|limit| (limit.min(SamplerState::HIGHEST_LOD) * SamplerState::LOD_STEPS) as u32);
         SamplerState::new()
             .with_non_normalized(!self.normalized)
             .with_min_filter(filter)
             .with_mag_filter(filter)
-            .with_mip_filter(MipFilter::Nearest)
+            .with_mip_filter(if self.levels.linear { MipFilter::Linear } else { MipFilter::Nearest })
+            .with_min_lod(lowest)
+            .with_max_lod(highest)
             .with_lod_preclamp_mode(LOD_PRECLAMP_OPENGL)
             .with_address_x(mode)
             .with_address_y(mode)
@@ -112,7 +150,7 @@ impl Sampling {
         &InlineSampler { index, addressing, linear, normalized }: &InlineSampler,
         state: &mut DispatchState<'_>,
     ) {
-        Self { normalized, addressing, linear }.bind(Some(index), &[], state);
+        Self { normalized, addressing, linear, levels: LevelChoice::DEFAULT }.bind(Some(index), &[], state);
     }
 }
 

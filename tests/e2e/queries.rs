@@ -91,8 +91,7 @@ fn memory_objects_and_samplers() {
         check_all(&of_image, CL_IMAGE_FORMAT..=CL_IMAGE_NUM_SAMPLES, &[]);
 
         let sampler = Sampler::from_raw(create!(clCreateSamplerWithProperties(gpu.context.raw(), null())).unwrap());
-        let mipmaps = [CL_SAMPLER_MIP_FILTER_MODE, CL_SAMPLER_LOD_MIN, CL_SAMPLER_LOD_MAX];
-        check_all(&sampler, CL_SAMPLER_REFERENCE_COUNT..=CL_SAMPLER_PROPERTIES, &mipmaps);
+        check_all(&sampler, CL_SAMPLER_REFERENCE_COUNT..=CL_SAMPLER_PROPERTIES, &[]);
     });
 }
 

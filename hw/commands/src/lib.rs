@@ -19,6 +19,7 @@ mod gpgpu;
 pub mod header;
 mod layout;
 mod mi;
+pub mod mipmap;
 mod pipeline;
 pub mod register;
 mod surface;

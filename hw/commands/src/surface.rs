@@ -178,6 +178,13 @@ layout! {
 const BUFFER_WIDTH_BITS: u32 = 7;
 const BUFFER_HEIGHT_BITS: u32 = 14;
 
+impl SamplerState {
+    /// The steps in which `min_lod` and `max_lod` count one level.
+    pub const LOD_STEPS: f32 = 256.0;
+    /// The highest level of detail that they may hold.
+    pub const HIGHEST_LOD: f32 = 14.0;
+}
+
 impl RenderSurfaceState {
     /// The format of a buffer that is addressed in bytes.
     pub const FORMAT_RAW: u32 = 0x1ff;

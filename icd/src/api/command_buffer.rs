@@ -185,7 +185,7 @@ pub fn copy_image(
     record: Record,
 ) -> Result<()> {
     let queue = queue_of(&buffer, queue, properties)?;
-    record.add(&buffer, image::copy_command(queue, &source, &target, image::region(from, size)?, to)?)
+    record.add(&buffer, image::copy_command(queue, &source, &target, [from, to], size)?)
 }
 
 pub fn copy_image_to_buffer(
@@ -200,7 +200,8 @@ pub fn copy_image_to_buffer(
     record: Record,
 ) -> Result<()> {
     let queue = queue_of(&buffer, queue, properties)?;
-    record.add(&buffer, image::to_buffer_command(queue, &source, &target, image::region(origin, size)?, offset)?)
+    record
+        .add(&buffer, image::to_buffer_command(queue, &source, &target, image::region(&source, origin, size)?, offset)?)
 }
 
 pub fn copy_buffer_to_image(
@@ -215,7 +216,10 @@ pub fn copy_buffer_to_image(
     record: Record,
 ) -> Result<()> {
     let queue = queue_of(&buffer, queue, properties)?;
-    record.add(&buffer, image::from_buffer_command(queue, &source, &target, offset, image::region(origin, size)?)?)
+    record.add(
+        &buffer,
+        image::from_buffer_command(queue, &source, &target, offset, image::region(&target, origin, size)?)?,
+    )
 }
 
 pub fn fill_image(
@@ -229,7 +233,7 @@ pub fn fill_image(
     record: Record,
 ) -> Result<()> {
     let queue = queue_of(&buffer, queue, properties)?;
-    record.add(&buffer, image::fill_command(queue, &target, color, image::region(origin, size)?)?)
+    record.add(&buffer, image::fill_command(queue, &target, color, image::region(&target, origin, size)?)?)
 }
 
 pub fn copy_svm(

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use niobe_commands::mipmap::MipChain;
 use niobe_commands::tiling::{Rows, TILE_SIZE, Tiling};
 use niobe_hw::Memory;
 use opencl_sys::*;
@@ -12,7 +13,7 @@ use crate::transfer::{Operand, Part, Side};
 use crate::{Context, Mem, Ref, Result, Span};
 
 /// The most that a surface state's pitch field holds.
-const LARGEST_PITCH: usize = 1 << 18;
+pub(super) const LARGEST_PITCH: usize = 1 << 18;
 
 /// An image as the application sees it. Its parts agree with each other.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +24,8 @@ pub struct Description {
     pub shape: Shape,
     /// The pitches of the host memory or the buffer that it was made from, or else the tightest.
     pub pitches: Pitches,
+    /// The number of mip levels that it was made with, which may be 0.
+    pub levels: u32,
 }
 
 impl Description {
@@ -45,7 +48,7 @@ impl Description {
         let pitches = pitches.map_err(|error| error.with_code(CL_INVALID_IMAGE_DESCRIPTOR))?;
         let is_whole = pitches.row.is_multiple_of(format.size()) && pitches.slice.is_multiple_of(pitches.row);
         ensure!(is_whole, CL_INVALID_IMAGE_DESCRIPTOR, "{pitches:?} are not whole pixels and whole rows");
-        Ok(Self { format, shape, pitches })
+        Ok(Self { format, shape, pitches, levels: 0 })
     }
 
     /// How much of the application's memory an image is made from.
@@ -56,7 +59,7 @@ impl Description {
     /// `region`, with the first axis in bytes.
     pub(super) fn in_bytes(&self, region: Region) -> Region {
         let scale = |[x, y, z]: [usize; 3]| [x.saturating_mul(self.format.size()), y, z];
-        Region { origin: scale(region.origin), size: scale(region.size) }
+        Region { origin: scale(region.origin), size: scale(region.size), ..region }
     }
 
     pub(super) fn host_layout(&self) -> Layout {
@@ -69,7 +72,7 @@ impl Description {
     /// The boxes of bytes that make up the image: one, or one for each plane.
     fn planes(&self) -> impl Iterator<Item = Region> {
         let first = self.in_bytes(Region::whole(self.shape.size));
-        let chroma = Region { origin: [0, 0, 1], size: [first.size[0], first.size[1] / 2, 1] };
+        let chroma = Region { origin: [0, 0, 1], size: [first.size[0], first.size[1] / 2, 1], level: 0 };
         [first].into_iter().chain(self.format.is_planar().then_some(chroma))
     }
 
@@ -99,9 +102,9 @@ impl Image {
         let (Description { format, shape, .. }, Rows { tiling, pitch }) = (description, rows);
         let is_flat = shape.kind == Kind::Image2d && !format.is_planar() || shape.kind == Kind::Image1dBuffer;
         ensure!(
-            is_flat,
+            is_flat && !description.is_mipmapped(),
             CL_INVALID_IMAGE_DESCRIPTOR,
-            "only a 1D buffer image or a 2D image of one plane can use other memory"
+            "only a 1D buffer image or a 2D image of one plane and one level can use other memory"
         );
         let alignment = if tiling == Tiling::Linear { format.size().max(limits::ALIGNMENT) } else { TILE_SIZE };
         let is_aligned = memory.address().is_multiple_of(alignment as u64);
@@ -120,12 +123,12 @@ impl Image {
         let layout = Layout { rows, slice_pitch: 0 };
         let (needed, size) = (description.extent(layout), memory.size());
         ensure!(needed <= size, CL_INVALID_IMAGE_SIZE, "the image takes {needed} bytes, and its memory has {size}");
-        Ok(Self::new(description, layout, memory))
+        Ok(Self::new(description, layout, None, memory))
     }
 
-    fn new(description: Description, layout: Layout, memory: &Memory) -> Self {
+    fn new(description: Description, layout: Layout, chain: Option<MipChain>, memory: &Memory) -> Self {
         let surface = state::surface(&description, layout, memory.address());
-        Self { description, layout, surface, maps: Default::default() }
+        Self { description, layout, chain, surface, maps: Default::default() }
     }
 }
 
@@ -144,11 +147,16 @@ impl Mem {
             CL_INVALID_IMAGE_DESCRIPTOR,
             "a 1D buffer image needs a buffer"
         );
-        let layout = Layout::choose(description.format, description.shape, context.tiling());
+        let has_data = host.is_some() && description.is_mipmapped();
+        ensure!(!has_data, CL_INVALID_IMAGE_DESCRIPTOR, "a mipmapped image cannot be made from a host pointer");
+        let chain = description.chain(&context)?;
+        let room =
+            Description { shape: chain.map_or(description.shape, |chain| description.room(chain)), ..description };
+        let layout = Layout::choose(room.format, room.shape, context.tiling());
         let (pixels, limit) = (description.shape.size.iter().product::<usize>(), context.max_allocation());
         let size = (pixels * description.format.size()) as u64;
         ensure!(size <= limit, CL_MEM_OBJECT_ALLOCATION_FAILURE, "an image has at most {limit} bytes, not {size}");
-        let memory = context.allocate(flags.placement(), description.extent(layout))?;
+        let memory = context.allocate(flags.placement(), room.extent(layout))?;
         if let Some(host) = host {
             let host = context.plain_view(host)?;
             context.initialize(&memory, |plain| {
@@ -160,7 +168,7 @@ impl Mem {
             })?;
         }
         let host = host.filter(|_| flags.uses_host_memory()).map(|span| HostMemory { span, is_copied: true });
-        let image = Image::new(description, layout, &memory);
+        let image = Image::new(description, layout, chain, &memory);
         Ok(Ref::new(Self::new(context, flags, properties, memory, host).with_image(image)))
     }
 
@@ -174,7 +182,7 @@ impl Mem {
         let (flags, memory) = (parent.flags().for_part(flags)?, parent.memory());
         let (description, rows) = match parent.image() {
             None => {
-                let (Description { format, shape, pitches }, alignment) = (description, limits::ALIGNMENT);
+                let (Description { format, shape, pitches, .. }, alignment) = (description, limits::ALIGNMENT);
                 let is_usable = pitches.row.is_multiple_of(alignment) || pitches.row == shape.size[0] * format.size();
                 ensure!(
                     is_usable,
@@ -190,7 +198,8 @@ impl Mem {
                     CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
                     "an image and its parent may differ only in sRGB or depth"
                 );
-                (Description { format: description.format, ..*original }, layout.rows)
+                let levels = description.levels.max(original.levels);
+                (Description { format: description.format, levels, ..*original }, layout.rows)
             }
         };
         let image = Image::in_rows(description, flags, memory, rows)?;

@@ -7,6 +7,7 @@ mod color;
 mod create;
 mod format;
 mod layout;
+mod levels;
 mod map;
 mod shape;
 mod state;
@@ -16,6 +17,7 @@ pub use create::Description;
 pub use format::Format;
 pub use layout::{Layout, Pitches};
 use niobe_commands::RenderSurfaceState;
+use niobe_commands::mipmap::MipChain;
 use niobe_host::Mutex;
 use opencl_sys::*;
 pub use shape::{Kind, Region, Shape, limits};
@@ -28,6 +30,8 @@ use crate::{Mem, Result};
 pub struct Image {
     description: Description,
     layout: Layout,
+    /// Where its levels lie in the layout, if it is mipmapped.
+    chain: Option<MipChain>,
     surface: RenderSurfaceState,
     maps: Mutex<Vec<map::Mapped>>,
 }
@@ -67,16 +71,17 @@ impl<'a> ImageRef<'a> {
 
     /// A region of it, as one side of a transfer.
     pub fn pixels(self, region: Region) -> Result<Pixels> {
-        let Description { format, shape, .. } = self.image.description;
+        let format = self.description().format;
         ensure!(
             !format.is_planar(),
             CL_INVALID_OPERATION,
             "a planar image is transferred through images of its planes"
         );
-        region.check_inside(shape)?;
+        region.check_inside(self.description().level(region.level)?)?;
         let is_whole_blocks = (region.origin[0] | region.size[0]).is_multiple_of(format.block()[0]);
         ensure!(is_whole_blocks, CL_INVALID_VALUE, "a region of a packed YUV image must hold whole pairs of pixels");
         let memory = Operand::Gpu(Part::new(self.mem.memory().clone(), 0, self.mem.size()));
+        let region = self.image.chain.map_or(region, |chain| region.within(chain));
         Ok(Pixels::new(memory, self.image.layout, self.description().in_bytes(region)))
     }
 

@@ -14,6 +14,8 @@ pub mod limits {
     pub const SIDE: usize = 16384;
     /// Each side of a 3D image.
     pub const SIDE_3D: usize = 2048;
+    /// The mip levels of an image, which take the longest side down to one pixel.
+    pub const LEVELS: u32 = SIDE.ilog2() + 1;
     /// The layers of an array.
     pub const LAYERS: usize = 2048;
     /// The width of a 1D image over a buffer.
@@ -65,6 +67,11 @@ impl Kind {
     /// Whether it has layers.
     pub fn is_array(self) -> bool {
         matches!(self, Self::Image1dArray | Self::Image2dArray)
+    }
+
+    /// The axes of a region, with that of the layers.
+    pub fn region_axes(self) -> usize {
+        self.axes() + usize::from(self.is_array())
     }
 
     /// Whether it has a slice pitch.
@@ -125,24 +132,26 @@ pub struct Region {
     pub origin: [usize; 3],
     /// Its pixels along each axis.
     pub size: [usize; 3],
+    /// The mip level that it lies in.
+    pub level: usize,
 }
 
 impl Region {
     /// A box from the first pixel on.
     pub fn whole(size: [usize; 3]) -> Self {
-        Self { origin: [0; 3], size }
+        Self { origin: [0; 3], size, level: 0 }
     }
 
     pub(super) fn check_inside(self, shape: Shape) -> Result<()> {
-        let (Self { origin, size }, whole) = (self, shape.size);
+        let (Self { origin, size, .. }, whole) = (self, shape.size);
         let fits =
             (0..3).all(|axis| (1..=whole[axis]).contains(&size[axis]) && origin[axis] <= whole[axis] - size[axis]);
         ensure!(fits, CL_INVALID_VALUE, "the region {size:?} at {origin:?} is empty or leaves an image of {whole:?}");
         Ok(())
     }
 
-    /// Whether it shares a pixel with a box of its size at `origin`.
-    pub(super) fn overlaps(self, origin: [usize; 3]) -> bool {
-        (0..3).all(|axis| self.origin[axis].abs_diff(origin[axis]) < self.size[axis])
+    /// Whether it shares a pixel with another box of its size.
+    pub(super) fn overlaps(self, other: Self) -> bool {
+        self.level == other.level && (0..3).all(|axis| self.origin[axis].abs_diff(other.origin[axis]) < self.size[axis])
     }
 }

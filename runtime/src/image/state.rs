@@ -5,7 +5,8 @@ use niobe_compiler::kernel::{Access, ImageArgument, ImageProperty, ImageType};
 use niobe_hw::DispatchState;
 use opencl_sys::CL_INVALID_ARG_VALUE;
 
-use super::{Description, ImageRef, Kind, Layout};
+use super::create::LARGEST_PITCH;
+use super::{Description, ImageRef, Kind, Layout, Shape};
 use crate::Result;
 
 /// The unit of the distance between slices.
@@ -13,35 +14,50 @@ const QPITCH_STEP: usize = 4;
 
 /// The surface state of an image at `address`, less what depends on the GPU.
 pub fn surface(description: &Description, layout: Layout, address: u64) -> RenderSurfaceState {
-    let (Description { format, shape, .. }, pitch) = (description, layout.rows.pitch);
-    let state = RenderSurfaceState::new()
+    let (Description { format, shape, levels, .. }, pitch) = (description, layout.rows.pitch);
+    let state = outline(*shape)
         .with_base_address(address)
         .with_format(format.surface.code())
         .with_tile_mode(layout.rows.tiling.mode());
     let state = select_channels(state, description);
-    let less_one = |value: usize| value as u32 - 1;
     if shape.kind == Kind::Image1dBuffer {
-        let state = state.with_surface_type(SurfaceType::Buffer).with_pitch_minus_one(less_one(format.size()));
-        return state.with_buffer_length(shape.size[0] as u64);
+        return state.with_pitch_minus_one(less_one(format.size()));
     }
 
     // Slices are counted in rows, except that the layers of a 1D array are counted in pixels.
-    let (surface_type, slice_distance) = match shape.kind.axes() {
-        1 => (SurfaceType::Image1D, pitch / format.size()),
-        2 => (SurfaceType::Image2D, layout.slice_pitch / pitch),
-        _ => (SurfaceType::Image3D, layout.slice_pitch / pitch),
+    let slice_distance = if shape.kind.axes() == 1 { pitch / format.size() } else { layout.slice_pitch / pitch };
+    state
+        // Only the levels of a 1D surface, which has no use for its pitch, can be wider than the field allows.
+        .with_pitch_minus_one(less_one(pitch.min(LARGEST_PITCH)))
+        .with_qpitch(if shape.kind.has_slices() { (slice_distance / QPITCH_STEP) as u32 } else { 0 })
+        .with_chroma_row(if format.is_planar() { slice_distance as u32 } else { 0 })
+        .with_mip_count(levels.saturating_sub(1))
+}
+
+/// The part of a surface state that gives the type and the size.
+pub fn outline(shape: Shape) -> RenderSurfaceState {
+    let surface_type = match shape.kind {
+        Kind::Image1dBuffer => {
+            return RenderSurfaceState::new()
+                .with_surface_type(SurfaceType::Buffer)
+                .with_buffer_length(shape.size[0] as u64);
+        }
+        Kind::Image1d | Kind::Image1dArray => SurfaceType::Image1D,
+        Kind::Image2d | Kind::Image2dArray => SurfaceType::Image2D,
+        Kind::Image3d => SurfaceType::Image3D,
     };
     let slices = shape.layers().max(shape.side(2)).max(1);
-    state
+    RenderSurfaceState::new()
         .with_surface_type(surface_type)
         .with_array(shape.kind.is_array())
         .with_width_minus_one(less_one(shape.side(0)))
         .with_height_minus_one(less_one(shape.side(1).max(1)))
         .with_depth_minus_one(less_one(slices))
         .with_view_extent_minus_one(less_one(slices))
-        .with_pitch_minus_one(less_one(pitch))
-        .with_qpitch(if shape.kind.has_slices() { (slice_distance / QPITCH_STEP) as u32 } else { 0 })
-        .with_chroma_row(if format.is_planar() { slice_distance as u32 } else { 0 })
+}
+
+fn less_one(value: usize) -> u32 {
+    value as u32 - 1
 }
 
 /// Names each channel's source as Intel's driver does, which does not rely on what a missing colour reads as.
@@ -74,7 +90,7 @@ impl ImageRef<'_> {
 
     /// Gives the image to a walker.
     pub(crate) fn bind(self, places: &ImageArgument, state: &mut DispatchState<'_>) {
-        let Description { format, shape, .. } = self.description();
+        let Description { format, shape, levels, .. } = self.description();
         state.uses(self.mem.memory());
         if let Some(index) = places.binding {
             let has_alpha = format.texel().components.sources()[3].is_some();
@@ -95,7 +111,8 @@ impl ImageRef<'_> {
                 ImageProperty::ArraySize => shape.layers() as u32,
                 ImageProperty::ChannelDataType => format.data_type,
                 ImageProperty::ChannelOrder => format.order,
-                ImageProperty::MipLevels | ImageProperty::Samples => 0,
+                ImageProperty::MipLevels => *levels,
+                ImageProperty::Samples => 0,
             };
             field.write(state.payload, &value.to_le_bytes());
         }

@@ -31,7 +31,7 @@ impl Pixels {
 
     /// The memory from the box's slice `z` on, and the area there of its rows from `y` on, `count` at most.
     fn slice(&self, z: usize, y: usize, count: usize) -> (Span<'_>, Area) {
-        let (Region { origin, size }, span) = (self.region, self.memory.span());
+        let (Region { origin, size, .. }, span) = (self.region, self.memory.span());
         let start = self.layout.offset([0, 0, origin[2] + z]);
         let area = Area { x: origin[0]..origin[0] + size[0], y: origin[1] + y..origin[1] + size[1].min(y + count) };
         (span.slice(start, span.len() - start), area)
@@ -123,19 +123,19 @@ impl Side for Pixels {
 pub type ImageCopy = Transfer<Pixels>;
 
 impl ImageCopy {
-    /// A copy of a region of `source` to `origin` in `target`.
+    /// A copy of a region of `source` to one of the same size in `target`.
     pub fn between(
         queue: &Queue,
         source: ImageRef<'_>,
         region: Region,
         target: ImageRef<'_>,
-        origin: [usize; 3],
+        destination: Region,
     ) -> Result<Self> {
         let is_alike = source.description().format == target.description().format;
         ensure!(is_alike, CL_IMAGE_FORMAT_MISMATCH, "the two images have different formats");
         // The layers of a 1D array are rows here, so they can be copied to and from the rows of other kinds.
-        let (from, to) = (source.pixels(region)?, target.pixels(Region { origin, ..region })?);
-        let overlap = std::ptr::eq(source.mem, target.mem) && region.overlaps(origin);
+        let (from, to) = (source.pixels(region)?, target.pixels(destination)?);
+        let overlap = std::ptr::eq(source.mem, target.mem) && region.overlaps(destination);
         ensure!(!overlap, CL_MEM_COPY_OVERLAP, "the source and the target overlap");
         Self::unchecked(queue, from, to)
     }

@@ -45,9 +45,15 @@ fn layer(surface: &Surface, coordinates: &Position) -> Position {
     position
 }
 
+/// The colours at the coordinates, which are the bits of floats.
+#[inline(always)]
+pub fn sample(sampler: &Sampler, surface: &Surface, coordinates: &Position) -> Color {
+    if sampler.linear { linear(sampler, surface, coordinates) } else { nearest(sampler, surface, coordinates) }
+}
+
 vectorised! {
     /// The colours of the texels that hold the coordinates, which are the bits of floats.
-    pub fn nearest(sampler: &Sampler, surface: &Surface, coordinates: &Position) -> Color {
+    fn nearest(sampler: &Sampler, surface: &Surface, coordinates: &Position) -> Color {
         let mut position = layer(surface, coordinates);
         for axis in 0..surface.geometry.axes {
             let (mode, size) = (sampler.addressing[axis], surface.geometry.size[axis]);
@@ -62,7 +68,7 @@ vectorised! {
 
 vectorised! {
     /// The weighted means of the two, four or eight texels around the coordinates, which are the bits of floats.
-    pub fn linear(sampler: &Sampler, surface: &Surface, coordinates: &Position) -> Color {
+    fn linear(sampler: &Sampler, surface: &Surface, coordinates: &Position) -> Color {
         // For each axis, the lower and the upper neighbour.
         let mut neighbours = [[[0; LANES]; 2]; 3];
         let mut weights = [[[0.0; LANES]; 2]; 3];

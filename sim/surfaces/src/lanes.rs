@@ -81,12 +81,6 @@ pub struct Parameters<'a> {
 }
 
 impl Parameters<'_> {
-    /// How many there are.
-    #[inline(always)]
-    pub fn count(self) -> usize {
-        self.bytes.len() / (self.lanes * size_of::<u32>())
-    }
-
     /// Parameter `index`. Trailing parameters may be left out of a message, and are then zero.
     #[inline(always)]
     pub fn get(self, index: usize) -> Lanes<u32> {

@@ -1,7 +1,7 @@
 //! The software GPU's sampler and typed surface access: every message that addresses a surface by coordinates.
 //!
 //! A message is [prepared](Message::prepare) once, which reads and checks its states and maps the surface, and
-//! then [run](Message::run) for any number of hardware threads. Whatever is not modelled (mip levels, compression,
+//! then [run](Message::run) for any number of hardware threads. Whatever is not modelled (mip tails, compression,
 //! cube maps) is refused while preparing.
 //!
 //! The model filters with the full precision of `f32`. Silicon keeps eight fraction bits of each coordinate, so its
@@ -10,6 +10,7 @@
 mod access;
 mod filter;
 mod lanes;
+mod levels;
 mod media;
 mod message;
 mod sampler;

@@ -1,10 +1,10 @@
 //! Message descriptors, and the layout of payloads and responses.
 
 use crate::access::{self, Position};
-use crate::lanes::{self, Color, LANES, Parameters, REGISTER, vectorised};
+use crate::lanes::{self, Color, LANES, Lanes, Parameters, REGISTER, vectorised};
 use crate::sampler::Sampler;
 use crate::surface::{Surface, Usage};
-use crate::{Environment, Error, filter, media};
+use crate::{Environment, Error, filter, levels, media};
 
 /// The shared function that a message is sent to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +20,7 @@ pub enum Unit {
 /// The message types of the sampler.
 mod sampler_type {
     pub const SAMPLE_L: u32 = 0x02;
+    pub const SAMPLE_D: u32 = 0x04;
     pub const LD: u32 = 0x07;
     pub const RESINFO: u32 = 0x0A;
     pub const SAMPLE_LZ: u32 = 0x18;
@@ -132,16 +133,26 @@ struct Order {
 
 impl Order {
     const LEVEL_ZERO: Self = Self { coordinates: [0, 1, 2], level: None };
-    /// The level of detail comes first. With one level and one filter it makes no difference.
-    const SAMPLE_L: Self = Self { coordinates: [1, 2, 3], level: None };
+    const SAMPLE_L: Self = Self { coordinates: [1, 2, 3], level: Some(0) };
+    /// Each coordinate is followed by its two slopes.
+    const SAMPLE_D: Self = Self { coordinates: [0, 3, 6], level: None };
+    const RESINFO: Self = Self { level: Some(0), ..Self::LEVEL_ZERO };
     const LD: Self = Self { coordinates: [0, 1, 3], level: Some(2) };
     const TYPED: Self = Self { coordinates: [0, 1, 2], level: Some(3) };
+
+    /// Each lane's level, as an integer or as the bits of a float.
+    #[inline(always)]
+    fn levels(self, parameters: Parameters) -> Lanes<u32> {
+        self.level.map_or([0; LANES], |index| parameters.get(index))
+    }
 }
 
 /// What a message does to its surface.
 enum Action {
     /// Filters at float coordinates.
     Sample(Sampler, Order),
+    /// Filters at float coordinates, at the level of detail that their slopes give.
+    SampleBySlopes(Sampler),
     /// Reads at integer coordinates.
     Load(Order),
     /// Writes at the coordinates that precede the colour.
@@ -218,6 +229,7 @@ fn prepare_sampler<'e, E: Environment>(
     let action = match descriptor.sampler_type() {
         sampler_type::SAMPLE_LZ => Action::Sample(sampler()?, Order::LEVEL_ZERO),
         sampler_type::SAMPLE_L => Action::Sample(sampler()?, Order::SAMPLE_L),
+        sampler_type::SAMPLE_D => Action::SampleBySlopes(sampler()?),
         sampler_type::LD_LZ => Action::Load(Order::LEVEL_ZERO),
         sampler_type::LD => Action::Load(Order::LD),
         sampler_type::RESINFO => Action::Size,
@@ -284,11 +296,6 @@ fn position(surface: &Surface, parameters: Parameters, order: Order) -> Position
     for (coordinate, index) in position.iter_mut().zip(order.coordinates).take(axes) {
         *coordinate = parameters.get(index);
     }
-    if let Some(index) = order.level.filter(|&index| index < parameters.count()) {
-        // Only level 0 exists, so any other is outside the surface.
-        let level = parameters.get(index);
-        position[0] = lanes::each(|lane| if level[lane] == 0 { position[0][lane] } else { u32::MAX });
-    }
     position
 }
 
@@ -303,12 +310,17 @@ vectorised! {
     ) -> Result<(), Error> {
         let parameters = shape.parameters(payload);
         let color = match action {
-            Action::Sample(sampler, order) if sampler.linear => {
-                filter::linear(sampler, surface, &position(surface, parameters, *order))
+            Action::Sample(sampler, order) => sample(sampler, surface, parameters, *order, mask),
+            Action::SampleBySlopes(sampler) => {
+                let slope = |axis: usize, step: usize| parameters.get(Order::SAMPLE_D.coordinates[axis] + 1 + step);
+                let detail = levels::detail_of_slopes(sampler, surface, slope);
+                levels::sample(sampler, surface, &position(surface, parameters, Order::SAMPLE_D), &detail, mask)
             }
-            Action::Sample(sampler, order) => filter::nearest(sampler, surface, &position(surface, parameters, *order)),
-            Action::Load(order) => access::load(surface, &position(surface, parameters, *order)),
-            Action::Size => surface.geometry.dimensions().map(|value| [value; LANES]),
+            Action::Load(order) => load(surface, parameters, *order, mask),
+            Action::Size => {
+                let size = |level: &Surface| level.geometry.dimensions(surface.level_count()).map(|value| [value; LANES]);
+                levels::gather(surface, &Order::RESINFO.levels(parameters), mask, [[0; LANES]; 4], size)
+            }
             Action::Store => return store(shape, surface, payload, mask),
             Action::ReadBlock => return media::read(surface, payload, response),
             Action::WriteBlock => return media::write(surface, payload, parameters.bytes),
@@ -316,6 +328,25 @@ vectorised! {
         shape.respond(&color, mask, response);
         Ok(())
     }
+}
+
+#[inline(always)]
+fn sample(sampler: &Sampler, surface: &Surface, parameters: Parameters, order: Order, mask: u16) -> Color {
+    let coordinates = position(surface, parameters, order);
+    if surface.level_count() == 1 {
+        return filter::sample(sampler, surface, &coordinates);
+    }
+    levels::sample(sampler, surface, &coordinates, &order.levels(parameters).map(f32::from_bits), mask)
+}
+
+/// A level that the surface lacks reads like a position outside it.
+#[inline(always)]
+fn load(surface: &Surface, parameters: Parameters, order: Order, mask: u16) -> Color {
+    let (position, named) = (position(surface, parameters, order), order.levels(parameters));
+    if named == [0; LANES] {
+        return access::load(surface, &position);
+    }
+    levels::gather(surface, &named, mask, surface.channels(&[[0; LANES]; 4]), |level| access::load(level, &position))
 }
 
 /// Runs a typed write, whose payload holds as many coordinates as leave room for the colour.
@@ -328,6 +359,12 @@ fn store(shape: Shape, surface: &Surface, payload: &[u8], mask: u16) -> Result<(
     for (index, channel) in shape.channels().enumerate() {
         color[channel] = shape.parameters(data).get(index);
     }
-    access::store(surface, &position(surface, shape.parameters(coordinates), Order::TYPED), &color, mask);
+    let coordinates = shape.parameters(coordinates);
+    let (position, named) = (position(surface, coordinates, Order::TYPED), Order::TYPED.levels(coordinates));
+    if named == [0; LANES] {
+        access::store(surface, &position, &color, mask);
+    } else {
+        levels::for_each(surface, &named, mask, |level, lanes| access::store(level, &position, &color, lanes));
+    }
     Ok(())
 }

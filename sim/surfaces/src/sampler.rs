@@ -1,6 +1,6 @@
 //! SAMPLER_STATE, checked against the surface that it is used with.
 
-use niobe_commands::{AddressMode, Layout, MapFilter, SamplerState};
+use niobe_commands::{AddressMode, Layout, MapFilter, MipFilter, SamplerState};
 
 use crate::surface::Surface;
 use crate::{Environment, Error};
@@ -18,12 +18,24 @@ pub enum Addressing {
     Border,
 }
 
+/// Which mip levels a level of detail chooses.
+#[derive(Clone, Copy)]
+pub enum LevelFilter {
+    First,
+    Nearest,
+    /// The two around it, blended.
+    Linear,
+}
+
 /// A sampler that the model can apply to one surface.
 pub struct Sampler {
     /// Whether neighbouring texels are blended.
     pub linear: bool,
     /// Whether coordinates run from 0 to 1 across the surface.
     pub normalized: bool,
+    pub level_filter: LevelFilter,
+    /// The lowest and the highest level of detail.
+    pub detail: [f32; 2],
     /// The mode of each axis.
     pub addressing: [Addressing; 3],
     /// The border colour as components of the surface's format, which decides what missing channels read as.
@@ -70,6 +82,14 @@ impl Sampler {
         };
         let addressing =
             [addressing(state.address_x())?, addressing(state.address_y())?, addressing(state.address_z())?];
-        Ok(Self { linear, normalized, addressing, border: [0; 4] })
+        let level_filter = match state.mip_filter() {
+            Some(MipFilter::None) => LevelFilter::First,
+            Some(MipFilter::Nearest) => LevelFilter::Nearest,
+            Some(MipFilter::Linear) => LevelFilter::Linear,
+            None => return Err(Error::Invalid("a sampler state has a reserved mip filter".into())),
+        };
+        Error::refuse(state.lod_bias() != 0, "a bias on the level of detail")?;
+        let detail = [state.min_lod(), state.max_lod()].map(|steps| steps as f32 / SamplerState::LOD_STEPS);
+        Ok(Self { linear, normalized, level_filter, detail, addressing, border: [0; 4] })
     }
 }

@@ -4,6 +4,7 @@
 //! is addressed like a 2D surface and a 2D array like a 3D one.
 
 use niobe_commands::format::{Components, SurfaceFormat, Texel};
+use niobe_commands::mipmap::{self, MipChain};
 use niobe_commands::tiling::{Rows, TILE_SIZE, Tile64, Tiling};
 use niobe_commands::{ChannelSelect, Generation, RenderSurfaceState, SurfaceType, TileMode};
 
@@ -39,6 +40,7 @@ pub enum Source {
 }
 
 /// Where a surface's texels are.
+#[derive(Clone, Copy)]
 pub struct Geometry {
     /// The texels along each axis; 1 on those that the surface lacks.
     pub size: [u32; 3],
@@ -61,7 +63,19 @@ pub struct Geometry {
     pub chroma_row: u32,
 }
 
-/// A surface and its memory.
+/// The mip levels that a state gives access to.
+#[derive(Clone, Copy)]
+struct Levels {
+    chain: MipChain,
+    /// The geometry of the chain's level 0.
+    base: Geometry,
+    /// The level that a message calls 0.
+    first: u32,
+    count: u32,
+}
+
+/// A surface and its memory. Its geometry is that of its first mip level.
+#[derive(Clone, Copy)]
 pub struct Surface<'e> {
     pub geometry: Geometry,
     pub texel: Texel,
@@ -72,6 +86,8 @@ pub struct Surface<'e> {
     /// For each component, the channel that a write or a border colour gives it.
     pub channel_of: [usize; 4],
     pub memory: Window<'e>,
+    /// Nothing if it has only one.
+    levels: Option<Levels>,
 }
 
 impl<'e> Surface<'e> {
@@ -81,12 +97,73 @@ impl<'e> Surface<'e> {
         let format = format(&state, usage)?;
         let texel = format.texel();
         let geometry = Geometry::decode(&state, environment.generation(), texel, usage)?;
+        let levels = Levels::decode(&state, environment.generation(), texel, geometry)?;
+        let extent = levels.map_or(Ok(geometry.extent()), |levels| levels.checked_extent(texel))?;
+        let geometry = levels.map_or(geometry, |levels| levels.geometry(0, texel));
         let sources = sources(&state, texel)?;
         let channel_of = std::array::from_fn(|component| texel.components.channel_of(component).unwrap_or(0));
         let components = texel.components.sources().iter().flatten().max().map_or(0, |last| last + 1);
         let write = matches!(usage, Usage::Write | Usage::WriteBlock);
-        let memory = Window::map(environment, state.base_address(), geometry.extent(), write)?;
-        Ok(Self { geometry, texel, components, sources, channel_of, memory })
+        let memory = Window::map(environment, state.base_address(), extent, write)?;
+        Ok(Self { geometry, texel, components, sources, channel_of, memory, levels })
+    }
+
+    /// How many mip levels a message can name.
+    #[inline(always)]
+    pub fn level_count(&self) -> u32 {
+        self.levels.as_ref().map_or(1, |levels| levels.count)
+    }
+
+    /// One of its mip levels, as a surface of its own.
+    pub fn level(&self, level: u32) -> Option<Self> {
+        let geometry = || self.levels.map_or(self.geometry, |levels| levels.geometry(level, self.texel));
+        (level < self.level_count()).then(|| Self { geometry: geometry(), levels: None, ..*self })
+    }
+}
+
+impl Levels {
+    fn decode(
+        state: &RenderSurfaceState,
+        generation: Generation,
+        texel: Texel,
+        base: Geometry,
+    ) -> Result<Option<Self>, Error> {
+        // Intel's driver counts the whole chain even where it starts from a later level. Silicon would take the
+        // levels beyond the chain's end from whatever lies there; here they do not exist.
+        let (first, count) = (state.min_lod(), state.mip_count().saturating_sub(state.min_lod()) + 1);
+        if first == 0 && count == 1 {
+            return Ok(None);
+        }
+        Error::require(!base.is_buffer && base.chroma_row == 0, "a buffer or a planar surface has mip levels")?;
+        Error::refuse(base.large_tile.is_some(), "a mipmapped surface in tiles of 64 KiB")?;
+        let chain = MipChain::of(state, generation, texel.size());
+        let chain = chain.ok_or(Error::Invalid("a mipmapped surface has a reserved alignment".into()))?;
+        Ok(Some(Self { chain, base, first, count }))
+    }
+
+    fn geometry(&self, level: u32, texel: Texel) -> Geometry {
+        let (mut geometry, level) = (self.base, (self.first + level) as usize);
+        for side in &mut geometry.size[..self.base.axes] {
+            *side = mipmap::side(*side as usize, level) as u32;
+        }
+        let [column, row] = self.chain.origin(level);
+        geometry.origin[0] += (column * texel.size()) as u32;
+        geometry.origin[1] += row as u32;
+        geometry.row_size = mipmap::side(self.base.row_size / texel.size(), level) * texel.size();
+        geometry
+    }
+
+    /// The bytes that the levels reach, if the pitches leave room for them.
+    fn checked_extent(&self, texel: Texel) -> Result<usize, Error> {
+        let Geometry { rows, axes, size: [_, height, depth], slice_rows, .. } = self.base;
+        let [columns, all_rows] = self.chain.extent((self.first + self.count) as usize);
+        let has_pitch = axes > 1 || height > 1;
+        Error::require(
+            !has_pitch || columns * texel.size() <= rows.pitch,
+            "a surface's mip levels are wider than its pitch",
+        )?;
+        Error::require(depth == 1 || all_rows <= slice_rows as usize, "the mip levels of a surface's slices overlap")?;
+        Ok((0..self.count).map(|level| self.geometry(level, texel).extent()).fold(0, usize::max))
     }
 }
 
@@ -99,7 +176,7 @@ fn format(state: &RenderSurfaceState, usage: Usage) -> Result<SurfaceFormat, Err
     }
     let has_auxiliary = state.auxiliary_mode() != 0 && format.texel().components != Components::Planar420;
     Error::refuse(has_auxiliary || state.memory_compression(), "a compressed surface")?;
-    Error::refuse(state.mip_count() + state.min_lod() + state.base_mip_level() != 0, "a surface with mip levels")?;
+    Error::refuse(state.base_mip_level() + state.resource_min_lod() != 0, "a base or a limit for the level of detail")?;
     Error::refuse(state.multisamples() != 0, "a multisampled surface")?;
     Error::refuse(state.minimum_array_element() != 0, "a view of part of an array")?;
     Ok(format)
@@ -214,14 +291,14 @@ impl Geometry {
         let chroma_rows = if self.chroma_row == 0 { 0 } else { self.chroma_row + height.div_ceil(2) };
         let rows = (self.origin[1] + luma_rows.max(chroma_rows)) as usize;
         match self.rows.tiling {
-            Tiling::Linear => (rows - 1) * self.rows.pitch + self.row_size,
+            Tiling::Linear => (rows - 1) * self.rows.pitch + self.origin[0] as usize + self.row_size,
             _ => rows.next_multiple_of(tile_height) * self.rows.pitch * tile_depth,
         }
     }
 
-    /// What `resinfo` returns: the size along each axis that the surface has, and the number of mip levels.
-    pub fn dimensions(&self) -> [u32; 4] {
+    /// What `resinfo` returns: the size along each axis that the surface has, and the number of mip `levels`.
+    pub fn dimensions(&self, levels: u32) -> [u32; 4] {
         let along = |axis: usize| if axis < self.axes + usize::from(self.is_array) { self.size[axis] } else { 0 };
-        [along(0), along(1), along(2), u32::from(!self.is_buffer)]
+        [along(0), along(1), along(2), if self.is_buffer { 0 } else { levels }]
     }
 }

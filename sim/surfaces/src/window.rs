@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use crate::Environment;
 
 /// Host memory that stays valid for `'e`.
+#[derive(Clone, Copy)]
 pub struct Window<'e> {
     base: *mut u8,
     len: usize,

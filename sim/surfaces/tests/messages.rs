@@ -141,7 +141,7 @@ fn media_block_read_repeats_the_edge_texel() {
 fn states_that_silicon_forbids_or_the_model_lacks_are_refused() {
     type Change = fn(RenderSurfaceState) -> RenderSurfaceState;
     let cases: [(Change, &str); 6] = [
-        (|state| state.with_mip_count(1), "a surface with mip levels is not modelled"),
+        (|state| state.with_mip_count(1), "a mipmapped surface has a reserved alignment"),
         (|state| state.with_auxiliary_mode(5), "a compressed surface is not modelled"),
         (|state| state.with_tile_mode(TileMode::YMajor), "a surface's pitch is not a whole number of tiles"),
         (|state| state.with_pitch_minus_one(7), "a surface's rows overlap"),

@@ -26,6 +26,7 @@ macro_rules! under_both_drivers {
 
 mod formats;
 mod kernels;
+mod mipmaps;
 mod refusals;
 mod sampling;
 mod transfers;

@@ -21,7 +21,7 @@ fn creation_refuses_each_bad_argument_with_its_own_error() {
             (0, (CL_DEPTH, CL_FLOAT), of_kind(CL_MEM_OBJECT_IMAGE3D, [2; 3]), none, CL_IMAGE_FORMAT_NOT_SUPPORTED),
             (0, RGBA8, of_kind(CL_MEM_OBJECT_BUFFER, [1; 3]), none, CL_INVALID_IMAGE_DESCRIPTOR),
             (0, RGBA8, of_kind(CL_MEM_OBJECT_IMAGE1D_BUFFER, [1; 3]), none, CL_INVALID_IMAGE_DESCRIPTOR),
-            (0, RGBA8, cl_image_desc { num_mip_levels: 2, ..plain }, none, CL_INVALID_IMAGE_DESCRIPTOR),
+            (0, RGBA8, cl_image_desc { num_mip_levels: 16, ..plain }, none, CL_INVALID_IMAGE_DESCRIPTOR),
             (0, RGBA8, Shape::flat(0, 1).descriptor(), none, CL_INVALID_IMAGE_SIZE),
             (0, RGBA8, Shape::flat(1, 16385).descriptor(), none, CL_INVALID_IMAGE_SIZE),
             (0, RGBA8, of_kind(CL_MEM_OBJECT_IMAGE1D_ARRAY, [1, 2049, 1]), none, CL_INVALID_IMAGE_SIZE),
@@ -167,6 +167,6 @@ fn an_image_and_a_sampler_report_what_they_were_made_with() {
             [CL_SAMPLER_FILTER_MODE.into(), CL_FILTER_LINEAR.into(), 0]
         );
         assert_eq!(with(&[CL_SAMPLER_FILTER_MODE, CL_ADDRESS_CLAMP, 0]).err(), Some(CL_INVALID_VALUE));
-        assert_eq!(with(&[CL_SAMPLER_MIP_FILTER_MODE, CL_FILTER_LINEAR, 0]).err(), Some(CL_INVALID_VALUE));
+        assert_eq!(with(&[CL_SAMPLER_MIP_FILTER_MODE, CL_ADDRESS_CLAMP, 0]).err(), Some(CL_INVALID_VALUE));
     });
 }

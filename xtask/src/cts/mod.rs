@@ -16,11 +16,8 @@ use crate::expected::Verdict;
 use crate::packages;
 use crate::suite::{Options, Session, Test};
 
-/// The machine's memory as the drivers are told it, since several tests fill the largest object that they may have.
-const MEMORY_MIB: u32 = 384;
-
-/// What a test prints before it reports a pass, when wimpy mode leaves it out.
-const LEFT_OUT: &str = "Skipping long test";
+/// What a test prints before it reports a pass, when wimpy mode leaves it out or the device lacks what it tests.
+const LEFT_OUT: [&str; 2] = ["Skipping long test", "Skipping mipmapped image test"];
 
 /// These tests first race two kernels on purpose, which strict mode would report.
 const RACING: &str = "events/out_of_order_event_";
@@ -38,6 +35,7 @@ struct CtsTest {
     /// The program and its arguments.
     command: (PathBuf, Vec<String>),
     folder: PathBuf,
+    memory_mib: u32,
 }
 
 impl Cts {
@@ -70,6 +68,7 @@ fn tests_of(suite: &Suite, build: &Path) -> Result<Vec<CtsTest>> {
                 name: format!("{}/{test}{ending}", suite.name),
                 command: (program.clone(), arguments.map(String::from).collect()),
                 folder: folder.into(),
+                memory_mib: suite.memory_mib,
             }
         }));
     }
@@ -119,7 +118,7 @@ impl Test for CtsTest {
 
     fn run(&self, run: &Run) -> Result<(Verdict, Outcome)> {
         let report = tempfile::NamedTempFile::new()?;
-        let run = run.clone().sim("MEMORY_MIB", MEMORY_MIB);
+        let run = run.clone().sim("MEMORY_MIB", self.memory_mib);
         let run = if self.name.starts_with(RACING) { run.lenient() } else { run };
         let mut command = run.command(&self.command.0);
         command.args(&self.command.1).current_dir(&self.folder);
@@ -139,6 +138,6 @@ impl CtsTest {
     fn tested_nothing(&self, output: &str) -> bool {
         // These two suites say so for each precision or conversion that they did test.
         let reports_each = ["bruteforce/", "conversions/"].iter().any(|suite| self.name.starts_with(suite));
-        if reports_each { !output.contains("Wimp pass") } else { output.contains(LEFT_OUT) }
+        if reports_each { !output.contains("Wimp pass") } else { LEFT_OUT.iter().any(|text| output.contains(text)) }
     }
 }

@@ -8,27 +8,32 @@ pub struct Suite {
     pub options: &'static str,
     /// The ways in which each test is run: an ending for its name, and more options.
     pub modes: &'static [(&'static str, &'static str)],
+    /// The machine's memory as the drivers are told it, since several tests fill the largest object that they may have.
+    pub memory_mib: u32,
 }
 
 const fn suite(name: &'static str, options: &'static str) -> Suite {
-    Suite { name, options, modes: &[("", "")] }
+    Suite { name, options, modes: &[("", "")], memory_mib: 384 }
 }
 
 /// Each option switches one of the other precisions off.
 const PRECISIONS: &[(&str, &str)] = &[(":float", "-d -g"), (":half", "-d -f -r"), (":double", "-f -g -r")];
 
+const LEVELS: &[(&str, &str)] = &[("", ""), (":mipmaps", "test_mipmaps")];
+
 pub const SUITES: &[Suite] = &[
-    suite("api", ""),
+    // It wants half of the largest object to be 128 MiB.
+    Suite { memory_mib: 704, ..suite("api", "") },
     suite("atomics", ""),
     suite("basic", ""),
     Suite { modes: PRECISIONS, ..suite("bruteforce", "-w -m -[1024]") },
     suite("buffers", ""),
     suite("c11_atomics", "-internalIterations 100 -maxDeviceThreads 128"),
-    suite("cl_copy_images", "small_images"),
+    Suite { modes: LEVELS, ..suite("cl_copy_images", "small_images") },
     suite("cl_fill_images", "small_images"),
     suite("cl_get_info", "small_images"),
     suite("cl_khr_command_buffer", ""),
-    suite("cl_read_write_images", "small_images"),
+    Suite { modes: LEVELS, ..suite("cl_read_write_images", "small_images") },
     suite("commonfns", ""),
     suite("compiler", ""),
     suite("computeinfo", ""),
@@ -38,9 +43,9 @@ pub const SUITES: &[Suite] = &[
     suite("generic_address_space", ""),
     suite("geometrics", ""),
     suite("half", "-w -[8192]"),
-    suite("image_streams", "small_images"),
+    Suite { modes: LEVELS, ..suite("image_streams", "") },
     suite("integer_ops", ""),
-    suite("kernel_image_methods", "small_images"),
+    suite("kernel_image_methods", ""),
     suite("mem_host_flags", ""),
     suite("multiples", ""),
     suite("non_uniform_work_group", ""),

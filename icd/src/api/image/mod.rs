@@ -138,12 +138,12 @@ fn create_from(
 
 fn describe(format: Format, descriptor: &cl_image_desc) -> Result<Description> {
     let kind = Kind::new(descriptor.image_type).map_err(|error| error.with_code(CL_INVALID_IMAGE_DESCRIPTOR))?;
-    // One level or one sample is the same as none.
-    let is_plain = descriptor.num_mip_levels <= 1 && descriptor.num_samples <= 1;
-    ensure!(is_plain, CL_INVALID_IMAGE_DESCRIPTOR, "the device has neither mipmaps nor multisampled images");
+    // One sample is the same as none.
+    ensure!(descriptor.num_samples <= 1, CL_INVALID_IMAGE_DESCRIPTOR, "the device has no multisampled images");
     let sides = [descriptor.image_width, descriptor.image_height, descriptor.image_depth];
     let pitches = Pitches { row: descriptor.image_row_pitch, slice: descriptor.image_slice_pitch };
-    Description::new(format, Shape::new(kind, sides, descriptor.image_array_size)?, pitches)
+    Description::new(format, Shape::new(kind, sides, descriptor.image_array_size)?, pitches)?
+        .with_levels(descriptor.num_mip_levels)
 }
 
 pub fn get_supported_formats(
@@ -164,7 +164,7 @@ pub fn get_supported_formats(
 }
 
 pub fn get_info(mem: Borrowed<Mem>, name: cl_image_info, reply: Reply) -> Result<()> {
-    let Description { format, shape, pitches } = *ImageRef::of(&mem)?.description();
+    let Description { format, shape, pitches, levels } = *ImageRef::of(&mem)?.description();
     match name {
         CL_IMAGE_FORMAT => reply.list(&[format.order, format.data_type]),
         CL_IMAGE_ELEMENT_SIZE => reply.size(format.size()),
@@ -175,7 +175,8 @@ pub fn get_info(mem: Borrowed<Mem>, name: cl_image_info, reply: Reply) -> Result
         CL_IMAGE_DEPTH => reply.size(shape.side(2)),
         CL_IMAGE_ARRAY_SIZE => reply.size(shape.layers()),
         CL_IMAGE_BUFFER => reply.object(mem.parent().map(|(parent, _)| parent)),
-        CL_IMAGE_NUM_MIP_LEVELS | CL_IMAGE_NUM_SAMPLES => reply.uint(0),
+        CL_IMAGE_NUM_MIP_LEVELS => reply.uint(levels),
+        CL_IMAGE_NUM_SAMPLES => reply.uint(0),
         CL_IMAGE_VA_API_PLANE_INTEL => reply.uint(mem.va_source()?.plane),
         _ => reply.unknown(name),
     }

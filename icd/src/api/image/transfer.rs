@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use niobe_runtime::image::{ImageCopy, ImageFill, ImageRef, Pitches, Pixels, Region};
+use niobe_runtime::image::{Image, ImageCopy, ImageFill, ImageRef, Pitches, Pixels, Region};
 use niobe_runtime::memory::MapAccess;
 use niobe_runtime::transfer::Operand;
 use niobe_runtime::{Mem, Queue, Ref, Result};
@@ -17,8 +17,16 @@ fn check<'a>(queue: &Queue, mem: &'a Mem) -> Result<ImageRef<'a>> {
     ImageRef::of(mem)
 }
 
-pub fn region(origin: In<usize>, size: In<usize>) -> Result<Region> {
-    Ok(Region { origin: origin.triple("an origin")?, size: size.triple("the region")? })
+/// The origin in a mipmapped image names the level after its last axis, which may take a fourth number.
+pub fn region(mem: &Mem, numbers: In<usize>, size: In<usize>) -> Result<Region> {
+    let mut origin = numbers.triple("an origin")?;
+    let mipmapped = mem.image().map(Image::description).filter(|description| description.is_mipmapped());
+    let level = match mipmapped.map(|description| origin.get_mut(description.shape.kind.region_axes())) {
+        None => 0,
+        Some(Some(level)) => std::mem::take(level),
+        Some(None) => numbers.cast::<[usize; 4]>().required("an origin")?[3],
+    };
+    Ok(Region { origin, size: size.triple("the region")?, level })
 }
 
 /// A region of an image, and the same in the application's memory.
@@ -50,7 +58,8 @@ pub fn read(
     host: Out<c_void>,
     enqueue: Enqueue,
 ) -> Result<()> {
-    let (source, target) = with_host(&queue, &image, region(origin, size)?, Pitches { row, slice }, host.as_input())?;
+    let (source, target) =
+        with_host(&queue, &image, region(&image, origin, size)?, Pitches { row, slice }, host.as_input())?;
     image.flags().check_host_read()?;
     enqueue.submit(&queue, CL_COMMAND_READ_IMAGE, blocking, ImageCopy::unchecked(&queue, source, target)?)
 }
@@ -66,7 +75,7 @@ pub fn write(
     host: In<c_void>,
     enqueue: Enqueue,
 ) -> Result<()> {
-    let (target, source) = with_host(&queue, &image, region(origin, size)?, Pitches { row, slice }, host)?;
+    let (target, source) = with_host(&queue, &image, region(&image, origin, size)?, Pitches { row, slice }, host)?;
     image.flags().check_host_write()?;
     enqueue.submit(&queue, CL_COMMAND_WRITE_IMAGE, blocking, ImageCopy::unchecked(&queue, source, target)?)
 }
@@ -89,11 +98,23 @@ pub fn fill(
     size: In<usize>,
     enqueue: Enqueue,
 ) -> Result<()> {
-    enqueue.submit(&queue, CL_COMMAND_FILL_IMAGE, false, fill_command(&queue, &image, color, region(origin, size)?)?)
+    enqueue.submit(
+        &queue,
+        CL_COMMAND_FILL_IMAGE,
+        false,
+        fill_command(&queue, &image, color, region(&image, origin, size)?)?,
+    )
 }
 
-pub fn copy_command(queue: &Queue, source: &Mem, target: &Mem, from: Region, to: In<usize>) -> Result<ImageCopy> {
-    ImageCopy::between(queue, check(queue, source)?, from, check(queue, target)?, to.triple("an origin")?)
+pub fn copy_command(
+    queue: &Queue,
+    source: &Mem,
+    target: &Mem,
+    [from, to]: [In<usize>; 2],
+    size: In<usize>,
+) -> Result<ImageCopy> {
+    let (from, to) = (region(source, from, size)?, region(target, to, size)?);
+    ImageCopy::between(queue, check(queue, source)?, from, check(queue, target)?, to)
 }
 
 pub fn copy(
@@ -105,12 +126,7 @@ pub fn copy(
     size: In<usize>,
     enqueue: Enqueue,
 ) -> Result<()> {
-    enqueue.submit(
-        &queue,
-        CL_COMMAND_COPY_IMAGE,
-        false,
-        copy_command(&queue, &source, &target, region(from, size)?, to)?,
-    )
+    enqueue.submit(&queue, CL_COMMAND_COPY_IMAGE, false, copy_command(&queue, &source, &target, [from, to], size)?)
 }
 
 pub fn to_buffer_command(queue: &Queue, image: &Mem, buffer: &Mem, region: Region, offset: usize) -> Result<ImageCopy> {
@@ -127,7 +143,7 @@ pub fn copy_to_buffer(
     offset: usize,
     enqueue: Enqueue,
 ) -> Result<()> {
-    let copy = to_buffer_command(&queue, &image, &buffer, region(origin, size)?, offset)?;
+    let copy = to_buffer_command(&queue, &image, &buffer, region(&image, origin, size)?, offset)?;
     enqueue.submit(&queue, CL_COMMAND_COPY_IMAGE_TO_BUFFER, false, copy)
 }
 
@@ -151,7 +167,7 @@ pub fn copy_from_buffer(
     size: In<usize>,
     enqueue: Enqueue,
 ) -> Result<()> {
-    let copy = from_buffer_command(&queue, &buffer, &image, offset, region(origin, size)?)?;
+    let copy = from_buffer_command(&queue, &buffer, &image, offset, region(&image, origin, size)?)?;
     enqueue.submit(&queue, CL_COMMAND_COPY_BUFFER_TO_IMAGE, false, copy)
 }
 
@@ -170,7 +186,7 @@ pub fn map(
     let is_missing = row_pitch.is_null() || slice_pitch.is_null() && image.description().shape.kind.has_slices();
     ensure!(!is_missing, CL_INVALID_VALUE, "there is no place for a pitch of the map");
     let (access, order) = (MapAccess::of(flags, mem.flags())?, enqueue.order(CL_COMMAND_MAP_IMAGE, blocking));
-    let (address, pitches, event) = image.map(&queue, order, access, region(origin, size)?)?;
+    let (address, pitches, event) = image.map(&queue, order, access, region(&mem, origin, size)?)?;
     row_pitch.set(pitches.row);
     slice_pitch.set(pitches.slice);
     enqueue.deliver(event);
