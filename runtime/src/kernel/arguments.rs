@@ -35,8 +35,8 @@ pub enum Value {
     Pointer(sync::Weak<Memory>, u64, bool),
     /// This many bytes of local memory.
     Local(usize),
-    /// An image.
-    Image(Weak<Mem>),
+    /// An image, and whether it is a VA-API surface, which must be acquired at each launch.
+    Image(Weak<Mem>, bool),
     /// A sampler, which the application may release at once.
     Sampler(Sampling),
 }
@@ -46,6 +46,11 @@ impl Value {
     #[inline]
     pub fn buffer(mem: &Ref<Mem>) -> Self {
         Self::Buffer(mem.downgrade(), mem.size() > LARGEST_SURFACE)
+    }
+
+    /// The image `mem`.
+    pub fn image(mem: &Ref<Mem>) -> Self {
+        Self::Image(mem.downgrade(), mem.va_surface().is_some())
     }
 
     /// The `address` in `memory`.
@@ -66,6 +71,7 @@ impl Value {
         match (self, new) {
             (Self::Unset, _) => false,
             (Self::Local(old), Self::Local(new)) => old == new,
+            (Self::Image(_, old), Self::Image(_, new)) => old == new,
             _ => self.is_beyond_a_surface() == new.is_beyond_a_surface(),
         }
     }
@@ -120,6 +126,16 @@ impl Arguments {
         Ok(())
     }
 
+    /// The VA-API surfaces among them.
+    pub fn va_surfaces(&self) -> impl Iterator<Item = Weak<Mem>> {
+        self.values.iter().filter_map(|value| if let Value::Image(mem, true) = value { Some(*mem) } else { None })
+    }
+
+    #[cold]
+    pub fn check_acquired(&self) -> Result<()> {
+        self.va_surfaces().filter_map(Weak::upgrade).try_for_each(|mem| mem.check_acquired())
+    }
+
     pub fn need_stateless(&self) -> bool {
         self.values.iter().any(Value::is_beyond_a_surface)
     }
@@ -152,7 +168,7 @@ impl Arguments {
         let mut owners = Owners::default();
         for (index, value) in self.values.iter().enumerate() {
             match value {
-                Value::Buffer(mem, _) | Value::Image(mem) => {
+                Value::Buffer(mem, _) | Value::Image(mem, _) => {
                     owners.objects.push(mem.upgrade().ok_or_else(|| released(index))?)
                 }
                 Value::Pointer(memory, ..) => owners.allocations.push(memory.upgrade().ok_or_else(|| released(index))?),
@@ -210,7 +226,7 @@ impl Arguments {
                     offset.inspect(|field| field.write(state.payload, &start.to_le_bytes()));
                     local_end = start + *size as u32;
                 }
-                (ArgumentKind::Image(places), Value::Image(mem)) => {
+                (ArgumentKind::Image(places), Value::Image(mem, _)) => {
                     ImageRef::of(&*mem.upgrade().ok_or_else(|| released(index))?)?.bind(places, state);
                 }
                 (ArgumentKind::Sampler { index, properties }, Value::Sampler(sampling)) => {

@@ -27,6 +27,7 @@ pub struct Plan {
     local_memory: u32,
     /// A kernel that prints needs the host once it has run.
     venue: Venue,
+    uses_va_surfaces: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -58,6 +59,15 @@ impl Command for Launch<'_> {
 }
 
 impl Launch<'_> {
+    /// Checks what can change while the plan and the arguments stay.
+    #[inline(always)]
+    fn checked(self) -> Result<Self> {
+        if self.plan.uses_va_surfaces {
+            self.arguments.check_acquired()?;
+        }
+        Ok(self)
+    }
+
     #[inline(never)]
     fn encode_anew(&self, encoder: &mut Encoder, printf: Option<&Arc<Memory>>) -> Result<()> {
         let (Plan { entry, grid, local_memory, .. }, shared) = (self.plan, &self.context.resources()?.shared);
@@ -142,7 +152,7 @@ impl Kernel {
         }
         let mut state = kernel.state.lock();
         let admitted = match kernel.prepare(&mut state, queue, range)? {
-            Some(launch) => Queue::admit(queue, order, launch, Launch::keep),
+            Some(launch) => Queue::admit(queue, order, launch.checked()?, Launch::keep),
             None => Queue::admit_owned(queue, order, Marker),
         };
         drop(state);
@@ -152,7 +162,7 @@ impl Kernel {
     /// A launch over `range` with the present arguments, to be run later on `queue`.
     pub fn snapshot(&self, queue: &Queue, range: &NdRange) -> Result<BoxedCommand> {
         self.prepare(&mut self.state.lock(), queue, range)?
-            .map_or_else(|| Ok(Box::new(Marker) as BoxedCommand), Launch::keep)
+            .map_or_else(|| Ok(Box::new(Marker) as BoxedCommand), |launch| launch.checked()?.keep())
     }
 
     /// The local size that a launch over `range` on `queue` would get.
@@ -200,7 +210,8 @@ impl Kernel {
         let grid = entry.grid(queue.device().adapter(), range, local_memory)?;
         let prints = entry.description.implicit_field(Implicit::PrintfBuffer).is_some();
         let venue = if prints { Venue::DeviceThenHost } else { Venue::Device };
-        Ok(Some(Plan { gpu, range: *range, entry, grid, local_memory, venue }))
+        let uses_va_surfaces = arguments.va_surfaces().next().is_some();
+        Ok(Some(Plan { gpu, range: *range, entry, grid, local_memory, venue, uses_va_surfaces }))
     }
 
     #[cold]

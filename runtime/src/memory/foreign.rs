@@ -152,6 +152,23 @@ impl Mem {
         source.ok_or_else(|| error!(CL_INVALID_VA_API_MEDIA_SURFACE_INTEL, "the object is not a VA-API surface"))
     }
 
+    /// Fails if it is a VA-API surface, or an image over one, that is not acquired.
+    pub fn check_acquired(&self) -> Result<()> {
+        let is_released = self.va_surface().is_some_and(|surface| !surface.acquired.load(Ordering::Relaxed));
+        ensure!(
+            !is_released,
+            CL_VA_API_MEDIA_SURFACE_NOT_ACQUIRED_INTEL,
+            "a command uses a surface that is not acquired"
+        );
+        Ok(())
+    }
+
+    /// The VA-API surface whose memory it uses.
+    pub(crate) fn va_surface(&self) -> Option<&Foreign> {
+        let mut lineage = std::iter::successors(Some(self), |mem| mem.parent().map(|(parent, _)| &**parent));
+        lineage.find_map(|mem| mem.foreign().filter(|foreign| foreign.va.is_some()))
+    }
+
     fn into_foreign(mut self, va: Option<VaSource>) -> Ref<Self> {
         self.foreign = Some(Box::new(Foreign { va, acquired: AtomicBool::new(false) }));
         Ref::new(self)

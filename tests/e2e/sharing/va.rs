@@ -172,6 +172,48 @@ fn misuse_gets_the_extensions_errors() {
 }
 
 #[test]
+fn commands_refuse_a_surface_that_is_not_acquired() {
+    with_va(&["icl"]).test(|| {
+        let display = Display::open(0);
+        let (gpu, surface) = (display.gpu(), display.surface(VA_RT_FORMAT_YUV420, 64, 64));
+        let planes = [plane(&gpu, &surface, 0).unwrap()];
+        let (queue, kernel) = (gpu.queue.raw(), gpu.kernel(PAINT, "paint"));
+        kernel.args(&[&planes[0], &0.5f32]);
+        let (origin, one, color) = ([0usize; 3], [1usize; 3], [0f32; 4]);
+        let launch_and_fill = || {
+            [
+                cl!(clEnqueueNDRangeKernel(
+                    queue,
+                    kernel.raw(),
+                    2,
+                    null(),
+                    one.as_ptr(),
+                    null(),
+                    0,
+                    null(),
+                    null_mut()
+                )),
+                cl!(clEnqueueFillImage(
+                    queue,
+                    planes[0].raw(),
+                    color.as_ptr().cast(),
+                    origin.as_ptr(),
+                    one.as_ptr(),
+                    0,
+                    null(),
+                    null_mut()
+                )),
+            ]
+        };
+        assert_eq!(launch_and_fill(), [NOT_ACQUIRED; 2]);
+        ok(exchange(&gpu, "Acquire", &planes));
+        assert_eq!(launch_and_fill(), [CL_SUCCESS; 2]);
+        ok(exchange(&gpu, "Release", &planes));
+        assert_eq!(launch_and_fill(), [NOT_ACQUIRED; 2]);
+    });
+}
+
+#[test]
 fn ten_thousand_frames_leave_nothing_behind() {
     with_va(&["icl"]).test(|| {
         let display = Display::open(0);

@@ -14,6 +14,7 @@ use crate::api::buffer;
 /// Fails unless `mem` is an image that `queue` can use.
 fn check<'a>(queue: &Queue, mem: &'a Mem) -> Result<ImageRef<'a>> {
     queue.context().owns(mem.context(), "the image")?;
+    mem.check_acquired()?;
     ImageRef::of(mem)
 }
 

@@ -76,7 +76,7 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
             let mem = borrow::<Mem>(handle()?)?;
             ensure!(kernel.context() == mem.context(), CL_INVALID_MEM_OBJECT, "the image belongs to another context");
             ImageRef::of(&mem)?.check_access(argument.info.access)?;
-            Value::Image(mem.downgrade())
+            Value::image(&mem)
         }
         ArgumentKind::Sampler { .. } => {
             check_size(size_of::<Handle>())?;
