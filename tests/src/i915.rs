@@ -72,8 +72,12 @@ impl Node {
     /// Makes an object and gives it a write-back mapping.
     pub fn buffer(self, address: u64, size: u64) -> Buffer {
         let handle = self.create(size);
-        let argument = drm_i915_gem_mmap_offset { handle, flags: I915_MMAP_OFFSET_WB, ..Default::default() };
-        let offset = self.ioctl(DRM_IOCTL_I915_GEM_MMAP_OFFSET, argument).expect("an offset").offset.cast_signed();
+        let map = |flags| {
+            self.ioctl(DRM_IOCTL_I915_GEM_MMAP_OFFSET, drm_i915_gem_mmap_offset { handle, flags, ..Default::default() })
+        };
+        // A card has only the one kind of mapping.
+        let offset =
+            map(I915_MMAP_OFFSET_WB).or_else(|_| map(I915_MMAP_OFFSET_FIXED)).expect("an offset").offset.cast_signed();
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: a new mapping touches no existing memory.
         let memory = unsafe { libc::mmap(null_mut(), size as usize, access, libc::MAP_SHARED, self.0, offset) };

@@ -48,7 +48,7 @@ fn is_open(fd: c_int) -> bool {
 
 #[test]
 fn kernels_transfers_and_maps_work_on_the_exporters_own_pages() {
-    for gpu in ["tgl", "glk"] {
+    for gpu in ["tgl", "glk", "dg2"] {
         Run::new().gpu(gpu).test(|| {
             let (gpu, exporter) = (Gpu::open(), Exporter::new());
             let (buffer, mut expected) = (exporter.buffer(&gpu), exporter.bytes());
