@@ -89,12 +89,9 @@ struct PrimeLayer {
     pitch: [u32; 4],
 }
 
-impl PrimeLayer {
-    /// A second plane in a layer holds the state of its compression.
-    fn tiling(&self, modifier: u64) -> Result<Tiling> {
-        let known = MODIFIERS.iter().find(|&&(known, _)| known == modifier && self.plane_count == 1);
-        known.map(|&(_, tiling)| tiling).ok_or(VaError::Layout(modifier))
-    }
+/// The modifier alone says whether a surface is compressed. On Meteor Lake `iHD` 23.1 lists a plane for that either way.
+fn tiling(modifier: u64) -> Result<Tiling> {
+    MODIFIERS.iter().find(|&&(known, _)| known == modifier).map(|&(_, tiling)| tiling).ok_or(VaError::Layout(modifier))
 }
 
 struct Functions {
@@ -184,7 +181,7 @@ impl VaDisplay {
         let layer = exported.layers.iter().take(exported.layer_count as usize).nth(index as usize);
         let layer = layer.ok_or(VaError::NoPlane(index))?;
         let (dma_buf, modifier) = objects.into_iter().nth(layer.object[0] as usize).ok_or(VaError::NoPlane(index))?;
-        let tiling = layer.tiling(modifier)?;
+        let tiling = tiling(modifier)?;
         let size = [exported.width as usize, exported.height as usize];
         Ok(VaPlane {
             fourcc: exported.fourcc,
@@ -214,8 +211,7 @@ mod tests {
     fn a_compressed_or_unknown_layout_is_refused() {
         const INTEL: u64 = 1 << 56;
         let (y_tiled, media_compressed, tile_4, invalid) = (INTEL | 2, INTEL | 7, INTEL | 9, INTEL - 1);
-        let tiling = |plane_count, modifier| PrimeLayer { plane_count, ..Default::default() }.tiling(modifier).ok();
-        assert_eq!([tiling(1, y_tiled), tiling(1, tile_4)], [Some(Tiling::Y), Some(Tiling::Four)]);
-        assert_eq!([tiling(2, y_tiled), tiling(1, media_compressed), tiling(1, invalid)], [None; 3]);
+        let tilings = [y_tiled, tile_4, media_compressed, invalid].map(|modifier| tiling(modifier).ok());
+        assert_eq!(tilings, [Some(Tiling::Y), Some(Tiling::Four), None, None]);
     }
 }

@@ -21,9 +21,13 @@ fn transcode(run: Run, first: &str, filters: &str) -> (Vec<String>, Vec<String>)
     (output.lines().filter(|line| !line.starts_with('#')).map(String::from).collect(), kernels.collect())
 }
 
+fn mapped() -> String {
+    format!("hwmap=derive_device=opencl,{TONE_MAP},hwmap=derive_device=vaapi:reverse=1,format=vaapi")
+}
+
 #[test]
 fn mapped_frames_give_the_bytes_of_uploaded_ones_under_both_drivers() {
-    let mapped = format!("hwmap=derive_device=opencl,{TONE_MAP},hwmap=derive_device=vaapi:reverse=1,format=vaapi");
+    let mapped = mapped();
     for gpu in ["kbl", "tgl"] {
         let (expected, _) = transcode(Run::new().gpu(gpu).driver(Driver::Intel), "ocl", TONE_MAP);
         assert_eq!(expected.len(), FRAMES);
@@ -34,4 +38,12 @@ fn mapped_frames_give_the_bytes_of_uploaded_ones_under_both_drivers() {
         assert_eq!(frames, expected);
         assert!(kernels.len() == 1 && kernels[0].contains("tonemap"), "only the filter's kernel runs: {kernels:?}");
     }
+}
+
+#[test]
+fn so_do_frames_in_meteor_lakes_tiles() {
+    let frames = |device, filters: &str| transcode(Run::new().gpu("mtl"), device, filters).0;
+    let uploaded = frames("ocl", TONE_MAP);
+    assert_eq!(uploaded.len(), FRAMES);
+    assert_eq!(frames("va", &mapped()), uploaded);
 }

@@ -106,7 +106,9 @@ const PAINT: &str = "kernel void paint(write_only image2d_t plane, float value) 
 
 #[test]
 fn what_a_kernel_writes_to_each_plane_stays_in_the_surface() {
-    for (gpu, driver) in [("tgl", Driver::Niobe), ("glk", Driver::Niobe), ("tgl", Driver::Intel)] {
+    for (gpu, driver) in
+        [("tgl", Driver::Niobe), ("glk", Driver::Niobe), ("dg2", Driver::Niobe), ("tgl", Driver::Intel)]
+    {
         with_va(&[gpu]).driver(driver).test(|| {
             let display = Display::open(0);
             for (format, channel_size) in [(VA_RT_FORMAT_YUV420, 1), (VA_RT_FORMAT_YUV420_10, 2)] {
