@@ -95,6 +95,8 @@ layout! {
         general_modify: bool = 1[0];
         general_mocs: u32 = 1[5..=10];
         general_base: Address = 1[12..=63];
+        multi_gpu_atomics_disable: bool = 3[14] on [XeHpg];
+        multi_gpu_partial_writes_disable: bool = 3[15] on [XeHpg];
         stateless_mocs: u32 = 3[17..=22];
         l1_policy: L1Policy = 3[23..=25] on [XeHpg];
         surface_modify: bool = 4[0];

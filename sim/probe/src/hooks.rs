@@ -25,7 +25,7 @@ pub struct Fetched {
 
 impl Fetched {
     /// The most dwords that can take a command's place.
-    pub const CAPACITY: usize = 128;
+    pub const CAPACITY: usize = 256;
 
     /// The dwords that will run.
     pub fn dwords(&self) -> &[u32] {

@@ -67,7 +67,7 @@ rules! {
         IoctlArguments = "ioctl-arguments",
         /// A handle, context or sync object is used only while it exists.
         UnknownHandle = "unknown-handle",
-        /// The objects of one batch do not overlap, and none is listed twice.
+        /// The objects of one batch do not overlap.
         ObjectOverlap = "object-overlap",
         /// An address passes to another object only once its old owner is idle.
         BusyAddress = "busy-address",
@@ -137,6 +137,8 @@ rules! {
         RecoverableContext = "recoverable-context",
         /// The host memory of a listed userptr object is mapped and writable until its batch ends.
         UserptrMemory = "userptr-memory",
+        /// A batch lists each object once. Today's i915 lets a repeat pass, and does its work twice.
+        ListedTwice = "listed-twice",
         /// A forked child makes no ioctl on its parent's descriptor.
         InheritedDescriptor = "inherited-descriptor",
         /// On Gemini Lake, barriers are switched to compute mode, as in Mesa.

@@ -62,7 +62,7 @@ impl File {
         ensure!(may_capture || !captures, "a recoverable context cannot have objects captured");
         let bindings = entries.iter().map(|entry| self.binding(&tables, entry)).collect::<Result<Vec<_>>>()?;
         let start = batch_start(call, &entries, &bindings)?;
-        let memory = disjoint(&entries, bindings.clone())?;
+        let memory = disjoint(bindings.clone())?;
         if self.is_discrete() {
             awaited.extend(self.place(&bindings)?);
         }
@@ -181,16 +181,16 @@ fn batch_start(
     Ok(bindings[index].address + start)
 }
 
-fn disjoint(entries: &[drm_i915_gem_exec_object2], bindings: Vec<Binding>) -> Result<BatchMemory> {
-    let mut handles: Vec<u32> = entries.iter().map(|entry| entry.handle).collect();
-    handles.sort_unstable();
-    if let Some(pair) = handles.windows(2).find(|pair| pair[0] == pair[1]) {
-        return Err(Refusal::mistake(
-            libc::EINVAL,
-            Rule::ObjectOverlap,
-            format_args!("object {} is listed twice", pair[0]),
-        ));
-    }
+/// An object that is listed again at the same address counts once.
+fn disjoint(mut bindings: Vec<Binding>) -> Result<BatchMemory> {
+    bindings.sort_unstable_by_key(|binding| binding.address);
+    bindings.dedup_by(|again, first| {
+        let is_repeat = again.address == first.address && Arc::ptr_eq(&again.object, &first.object);
+        if is_repeat {
+            report::finding(Rule::ListedTwice, format_args!("the object at {:#x}", first.address));
+        }
+        is_repeat
+    });
     BatchMemory::new(bindings).map_err(|[first, second]| {
         Refusal::mistake(libc::ENOSPC, Rule::ObjectOverlap, format_args!("{first:x?} overlaps {second:x?}"))
     })

@@ -44,9 +44,8 @@ impl fmt::Display for Unlisted {
 pub struct BatchMemory(Vec<Binding>);
 
 impl BatchMemory {
-    /// Gives the first two bindings that overlap, if any do.
-    pub fn new(mut bindings: Vec<Binding>) -> Result<Self, [Range<u64>; 2]> {
-        bindings.sort_unstable_by_key(|binding| binding.address);
+    /// Takes bindings in that order. Gives the first two that overlap, if any do.
+    pub fn new(bindings: Vec<Binding>) -> Result<Self, [Range<u64>; 2]> {
         match bindings.windows(2).find(|pair| pair[0].range().end > pair[1].address) {
             Some(pair) => Err([pair[0].range(), pair[1].range()]),
             None => Ok(Self(bindings)),
