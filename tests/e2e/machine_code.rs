@@ -139,8 +139,7 @@ fn saturating_and_wide_integer_builtins_are_exact_near_the_ends_of_their_range()
                                             mul_hi(x, y), mad_sat(a, b, a), sub_sat((uint)a, (uint)b), hadd(a, b));
         }";
     on_each_gpu(|| {
-        // IGC 1 takes the sum of two least values, which wraps to zero, for an overflow upwards.
-        let edges = [i64::MIN + 1, i64::MAX, -1, 0, 1 << 32];
+        let edges = [i64::MIN, i64::MIN + 1, i64::MAX, -1, 0, 1 << 32];
         let inputs = random(|rng| [(); 2].map(|()| edges.get(rng.usize(..8)).copied().unwrap_or_else(|| rng.i64(..))));
         let expected = inputs.iter().map(|&[x, y]| {
             let ([ux, uy], [a, b]) = ([x, y].map(i64::cast_unsigned), [x >> 32, y >> 32]);

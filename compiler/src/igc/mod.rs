@@ -23,7 +23,7 @@ impl Worker for InProcess {
             Step::BackEnd { units, uniform_work_groups } => {
                 let Output { bytes, log } = self.back_end(&job, units, CodeType::DeviceBinary)?;
                 match zebin::translate(&bytes, *uniform_work_groups) {
-                    Ok(module) => Ok(Output { bytes: module.into(), log }),
+                    Ok(translated) => Ok(Output { bytes: translated.module.into(), log }),
                     Err(error) => Err(BuildError::from(error).after(&log)),
                 }
             }
@@ -53,6 +53,8 @@ impl InProcess {
 
     pub(crate) fn back_end(&self, job: &Job, units: &[Spirv], output: CodeType) -> Result<Output, BuildError> {
         let library = load(&self.0.back_end())?;
+        let repair = |unit: &Spirv| if self.0.major == 1 { unit.without_long_add_sat() } else { unit.clone() };
+        let units = &units.iter().map(repair).collect::<Vec<_>>()[..];
         if let ([unit], CodeType::DeviceBinary) = (units, output) {
             let translation = translation(job, CodeType::SpirV, &unit.code, output);
             return finish(library.run_back_end(&translation, &job.target, &unit.constants), "code generation failed");

@@ -1,0 +1,142 @@
+//! SPIR-V modules, as far as the driver reads them: framing, source language and specialization constants.
+
+mod add_sat;
+
+use std::collections::{BTreeMap, HashMap};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::InvalidBinary;
+use crate::error::{invalid, require};
+
+const MAGIC: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
+const WORD: usize = 4;
+const HEADER_SIZE: usize = 5 * WORD;
+
+const OP_SOURCE: u16 = 3;
+const OP_MEMORY_MODEL: u16 = 14;
+const OP_TYPE_BOOL: u16 = 20;
+const OP_TYPE_INT: u16 = 21;
+const OP_TYPE_FLOAT: u16 = 22;
+const OP_SPEC_CONSTANT_TRUE: u16 = 48;
+const OP_SPEC_CONSTANT: u16 = 50;
+const OP_FUNCTION: u16 = 54;
+const OP_FUNCTION_END: u16 = 56;
+const OP_DECORATE: u16 = 71;
+
+const ADDRESSING_PHYSICAL_64: u32 = 2;
+const DECORATION_SPEC_ID: u32 = 1;
+const LANGUAGE_OPENCL_C: u32 = 3;
+const OPENCL_C_2_0: u32 = 200_000;
+
+/// A SPIR-V module and the values given to its specialization constants.
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Spirv {
+    pub(crate) code: Bytes,
+    pub(crate) constants: BTreeMap<u32, u64>,
+}
+
+/// Why a specialization constant cannot be set.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SpecializationError {
+    /// The module has no constant with this id.
+    #[error("the module has no specialization constant {0}")]
+    UnknownId(u32),
+    /// The value's size is not the constant's, which is given.
+    #[error("the specialization constant takes {0} bytes")]
+    WrongSize(usize),
+}
+
+struct Instruction<'a> {
+    opcode: u16,
+    operands: &'a [[u8; WORD]],
+}
+
+impl Instruction<'_> {
+    fn operand(&self, index: usize) -> Option<u32> {
+        self.operands.get(index).copied().map(u32::from_le_bytes)
+    }
+}
+
+impl Spirv {
+    /// Checks that `code` is a whole module for 64-bit OpenCL devices. IGC can hang on one that was cut short.
+    pub fn new(code: impl Into<Bytes>) -> Result<Self, InvalidBinary> {
+        let module = Self::trusted(code.into());
+        require!(Self::is_spirv(&module.code), "this is not SPIR-V");
+        let (mut size, mut in_function, mut addressing) = (HEADER_SIZE, false, None);
+        for instruction in module.instructions() {
+            size += (1 + instruction.operands.len()) * WORD;
+            match instruction.opcode {
+                OP_MEMORY_MODEL => addressing = instruction.operand(0),
+                OP_FUNCTION | OP_FUNCTION_END => in_function = instruction.opcode == OP_FUNCTION,
+                _ => {}
+            }
+        }
+        require!(size == module.code.len() && !in_function, "the SPIR-V is cut short");
+        match addressing {
+            Some(ADDRESSING_PHYSICAL_64) => Ok(module),
+            _ => Err(invalid!("the SPIR-V does not use the Physical64 addressing model")),
+        }
+    }
+
+    /// Wraps the front end's output.
+    pub(crate) fn trusted(code: Bytes) -> Self {
+        Self { code, constants: BTreeMap::new() }
+    }
+
+    pub(crate) fn is_spirv(bytes: &[u8]) -> bool {
+        bytes.starts_with(&MAGIC)
+    }
+
+    /// The module as it was given.
+    pub fn bytes(&self) -> &[u8] {
+        &self.code
+    }
+
+    /// Gives the specialization constant `id` a value for later builds.
+    pub fn specialize(&mut self, id: u32, value: &[u8]) -> Result<(), SpecializationError> {
+        let size = self.constant_size(id).ok_or(SpecializationError::UnknownId(id))?;
+        if value.len() != size {
+            return Err(SpecializationError::WrongSize(size));
+        }
+        self.constants.insert(id, value.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+        Ok(())
+    }
+
+    /// Whether the module was compiled from OpenCL C 1.x, whose work-groups are always uniform.
+    pub(crate) fn is_opencl_c_1(&self) -> bool {
+        self.instructions().find(|instruction| instruction.opcode == OP_SOURCE).is_some_and(|source| {
+            source.operand(0) == Some(LANGUAGE_OPENCL_C) && source.operand(1) < Some(OPENCL_C_2_0)
+        })
+    }
+
+    /// Decorations come before types, and types before constants, so one pass finds the size.
+    fn constant_size(&self, id: u32) -> Option<usize> {
+        let (mut decorated, mut type_sizes) = (None, HashMap::new());
+        for instruction in self.instructions() {
+            let [first, second, third] = [0, 1, 2].map(|index| instruction.operand(index));
+            match instruction.opcode {
+                OP_DECORATE if (second, third) == (Some(DECORATION_SPEC_ID), Some(id)) => decorated = first,
+                OP_TYPE_BOOL => _ = type_sizes.insert(first?, 1),
+                OP_TYPE_INT | OP_TYPE_FLOAT => _ = type_sizes.insert(first?, second? as usize / 8),
+                OP_SPEC_CONSTANT_TRUE..=OP_SPEC_CONSTANT if second == decorated => {
+                    return type_sizes.get(&first?).copied();
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
+    /// The instructions, up to the first that is malformed.
+    fn instructions(&self) -> impl Iterator<Item = Instruction<'_>> {
+        let mut words = self.code.get(HEADER_SIZE..).unwrap_or_default().as_chunks::<WORD>().0;
+        std::iter::from_fn(move || {
+            let first = u32::from_le_bytes(*words.first()?);
+            let (instruction, rest) = words.split_at_checked((first >> 16) as usize)?;
+            words = rest;
+            Some(Instruction { opcode: first as u16, operands: instruction.get(1..)? })
+        })
+    }
+}
