@@ -27,7 +27,7 @@ const SIGNAL_BASE: i32 = 128;
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// Add a software GPU, by name (such as tgl) or PCI id [default: a real GPU if there is one, else tgl]
+    /// Add a software GPU, by name (such as tgl, skl, icl, dg2 or mtl) or PCI id [default: a real GPU if there is one, else tgl]
     #[arg(long = "gpu", value_name = "NAME")]
     gpus: Vec<String>,
     /// Run another OpenCL driver in place of Niobe
@@ -96,6 +96,10 @@ impl Run {
     fn software_gpus(&self) -> Option<String> {
         if !self.gpus.is_empty() {
             return Some(self.gpus.join(","));
+        }
+        // Inside another run, its GPUs are the machine's.
+        if let Ok(gpus) = env::var("NIOBESIM_GPUS") {
+            return Some(gpus);
         }
         let reason = match (has_i915_gpu(), self.strict) {
             (true, false) => return None,

@@ -95,6 +95,9 @@ impl Compiler {
 
     /// Builds an executable again, so that its kernels reach beyond 4 GiB of a buffer.
     pub fn rebuild_stateless(&self, binary: &Binary) -> Result<Built, BuildError> {
+        if Options::parse(&binary.options, Call::BuildOrCompile)?.is_stateless() {
+            return Ok(Built { binary: binary.clone(), log: String::new() });
+        }
         if binary.units.is_empty() {
             return Err(BuildError::failed("the binary has no SPIR-V from which to rebuild it for large buffers"));
         }

@@ -7,7 +7,7 @@ use crate::elf::Elf;
 use crate::error::{invalid, require};
 use crate::igc::SECTION_SPIRV;
 use crate::options::{Call, Options};
-use crate::zebin;
+use crate::zebin::{self, Translated};
 use crate::{Binary, BinaryKind, InvalidBinary, Spirv, Target};
 
 const FILE_OBJECTS: u16 = 0xff02;
@@ -35,7 +35,7 @@ fn import_elf(bytes: &[u8], target: &Target) -> Result<Binary, InvalidBinary> {
     let spirv = elf.section_of_type(SECTION_SPIRV).map(|code| Spirv::new(code.to_vec())).transpose()?;
     let options = elf.section_of_type(SECTION_OPTIONS).or_else(|| elf.section_named(".misc.buildOptions"));
     let options = String::from_utf8_lossy(options.unwrap_or_default());
-    let options = Options::parse(options.trim_end_matches('\0'), Call::BuildOrCompile)
+    let mut options = Options::parse(options.trim_end_matches('\0'), Call::BuildOrCompile)
         .map_err(|error| invalid!("the binary's options cannot be used: {error}"))?;
 
     let (kind, module) = match elf.file_type() {
@@ -51,9 +51,14 @@ fn import_elf(bytes: &[u8], target: &Target) -> Result<Binary, InvalidBinary> {
         _ => {
             zebin::check_target(&elf, target)?;
             require!(spirv.is_some() || elf.section_named(".ze_info").is_some(), "the binary has no kernels");
-            let uniform = options.uniform_work_groups() || spirv.as_ref().is_none_or(Spirv::is_opencl_c_1);
+            let uniform = options.uniform_work_groups() || spirv.as_ref().is_some_and(Spirv::is_opencl_c_1);
             match zebin::translate(bytes, uniform) {
-                Ok(module) => (BinaryKind::Executable, Some(module)),
+                Ok(Translated { module, is_stateless }) => {
+                    if is_stateless {
+                        options.make_stateless();
+                    }
+                    (BinaryKind::Executable, Some(module))
+                }
                 // A newer ocloc may have chosen a feature that we lack, such as bindless addressing.
                 Err(_) if spirv.is_some() => (BinaryKind::Executable, None),
                 Err(error) => return Err(error),

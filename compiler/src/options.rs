@@ -129,13 +129,17 @@ impl Options {
         self.code.push(STATELESS.into());
     }
 
+    pub fn is_stateless(&self) -> bool {
+        self.has(STATELESS) || self.has("-ze-opt-greater-than-4GB-buffer-required")
+    }
+
     /// The internal options, for both stages. They are those of Intel's driver, so that kernels are the same.
     pub fn internal(&self, target: &Target, language: Language) -> String {
         let mut text = String::from(
             "-ocl-version=300 -cl-intel-allow-zebin -cl-intel-has-buffer-offset-arg -D__IMAGE_SUPPORT__=1 \
              -fpreserve-vec3-type ",
         );
-        if self.has(STATELESS) || self.has("-ze-opt-greater-than-4GB-buffer-required") {
+        if self.is_stateless() {
             text.extend([STATELESS, " "]);
         }
         // Early steppings must not use the hardware's integer division.

@@ -93,6 +93,22 @@ fn a_gpu_without_a_node_is_explained() {
 }
 
 #[test]
+fn a_gpu_that_is_newer_than_the_kernel_names_the_release_that_drives_it() {
+    let debian_12 = |id| System::new().with_gpu(id, None).with("proc/sys/kernel/osrelease", "6.1.0-37-amd64");
+    debian_12("0x56a0").shows(&["ERROR", "install Linux 6.2 or newer"]);
+    debian_12("0x7d55").shows(&["ERROR", "install Linux 6.7 or newer"]);
+    debian_12(TIGER_LAKE).shows(&["ERROR", "modprobe i915"]);
+}
+
+#[test]
+fn a_card_with_a_small_bar_draws_a_warning_and_another_systems_compiler_is_accepted() {
+    let doctor = |run: Run| run.program(built("niobe"), &["doctor"]).passed();
+    has_line(&doctor(Run::new().gpu("dg2")), &["ok", "all visible"]);
+    has_line(&doctor(Run::new().gpu("dg2").sim("BAR_MIB", 256)), &["warning", "only 256"]);
+    has_line(&doctor(Run::new().gpu("mtl")), &["ok", "libigc.so.2 serves Xe-LPG"]);
+}
+
+#[test]
 fn a_node_that_may_not_be_opened_names_its_group() {
     let system = System::new().with("dev/dri/renderD128", "");
     let node = system.path("dev/dri/renderD128");

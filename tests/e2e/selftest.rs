@@ -24,6 +24,16 @@ fn both_drivers_pass_every_step_and_the_report_names_nobody() {
 }
 
 #[test]
+fn it_passes_on_the_gpu_of_an_enclosing_run_from_arc_on() {
+    for (gpu, matrices) in [("dg2", "matrices\n"), ("mtl", "matrices        not offered")] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let arguments = ["selftest", "--step-limit", "300", "--report", file.path().to_str().unwrap()];
+        let report = Run::new().gpu(gpu).lenient().program(built("niobe"), &arguments).passed().stdout;
+        assert!(report.contains(&format!("ok      {matrices}")) && !report.contains("Iris"), "{report}");
+    }
+}
+
+#[test]
 fn kernels_that_do_nothing_stop_it_at_the_first_that_must_write() {
     let (status, report) = selftest(&[("NIOBESIM_SKIP_KERNELS", "1")], &["--step-limit", "300"]);
     assert_eq!(status, Some(1));

@@ -29,6 +29,7 @@ pub fn check(root: &Path) -> (Vec<Finding>, BTreeSet<Family>) {
             Ok(adapter) => {
                 families.insert(family(adapter.info.product));
                 findings.push(describe(&adapter));
+                findings.extend(adapter.device_memory().map(|(size, visible)| device_memory(size, visible)));
             }
             Err(error) => findings.extend(explain_node(root, node, error)),
         }
@@ -64,6 +65,18 @@ fn family(product: Product) -> Family {
 fn describe(Adapter { path, info, revision, units, .. }: &Adapter) -> Finding {
     let (name, id, eus) = (info.name, info.pci_id, units.eus);
     Finding::ok("gpu", format!("{}: {name}, PCI id {id:#06x}, revision {revision}, {eus} EUs", path.display()))
+}
+
+/// Niobe works through a small BAR, but has the GPU copy what the CPU could otherwise reach itself.
+fn device_memory(size: u64, visible: u64) -> Finding {
+    let [size, visible] = [size, visible].map(|bytes| bytes >> 20);
+    if visible < size {
+        let message =
+            format!("the CPU sees only {visible} of the card's {size} MiB, so small transfers and maps are slow");
+        Finding::warning("memory", message, "switch on Resizable BAR and Above 4G Decoding in the firmware's setup")
+    } else {
+        Finding::ok("memory", format!("the card has {size} MiB, all visible to the CPU"))
+    }
 }
 
 /// Another vendor's node is no fault, and an Intel GPU under another kernel driver is explained from sysfs.
@@ -125,9 +138,12 @@ fn explain_gpu(root: &Path, gpu: &PciGpu, nodes: &[PathBuf]) -> Option<Finding> 
         let options = fs::read_to_string(files::under(root, "/proc/cmdline")).unwrap_or_default();
         options.split_whitespace().any(|given| given == option)
     };
+    let Some(info) = DeviceInfo::from_pci_id(id) else {
+        return (gpu.driver.as_deref() != Some("i915") || nodes.is_empty()).then(|| unsupported(id));
+    };
+    let oldest @ [major, minor] = oldest_kernel(info.product);
     let (message, fix) = match gpu.driver.as_deref() {
         Some("i915") if !nodes.is_empty() => return None,
-        _ if DeviceInfo::from_pci_id(id).is_none() => return Some(unsupported(id)),
         Some("i915") => {
             ("has no node in /dev/dri, as in a container".into(), "docker run --device /dev/dri ...".into())
         }
@@ -141,14 +157,31 @@ fn explain_gpu(root: &Path, gpu: &PciGpu, nodes: &[PathBuf]) -> Option<Finding> 
         None if let Some(option) = ["nomodeset", "i915.modeset=0"].into_iter().find(|&option| booted_with(option)) => {
             ("has no kernel driver".into(), format!("boot without {option}"))
         }
+        None if kernel_version(root).is_some_and(|version| version[..] < oldest[..]) => {
+            ("is newer than this kernel's i915".into(), format!("install Linux {major}.{minor} or newer"))
+        }
         None => ("has no kernel driver".into(), "sudo modprobe i915, or install a kernel newer than the GPU".into()),
     };
     Some(Finding::error("driver", format!("the GPU with PCI id {id:#06x} {message}"), fix))
 }
 
-fn kernel(root: &Path) -> Option<Finding> {
+/// For the newest GPUs, the first release whose i915 drives them without `force_probe`.
+fn oldest_kernel(product: Product) -> [u32; 2] {
+    match product {
+        Product::Dg2G10 | Product::Dg2G11 | Product::Dg2G12 => [6, 2],
+        Product::MeteorLakeU | Product::MeteorLakeH => [6, 7],
+        Product::ArrowLakeS | Product::ArrowLakeH => [6, 9],
+        _ => OLDEST_KERNEL,
+    }
+}
+
+fn kernel_version(root: &Path) -> Option<Vec<u32>> {
     let release = fs::read_to_string(files::under(root, "/proc/sys/kernel/osrelease")).ok()?;
-    let version: Vec<u32> = release.trim().split(['.', '-', '+']).map_while(|part| part.parse().ok()).take(3).collect();
+    Some(release.trim().split(['.', '-', '+']).map_while(|part| part.parse().ok()).take(3).collect())
+}
+
+fn kernel(root: &Path) -> Option<Finding> {
+    let version = kernel_version(root)?;
     let name = format!("Linux {}", version.iter().map(u32::to_string).collect::<Vec<_>>().join("."));
     let [major, minor] = OLDEST_KERNEL;
     Some(if version[..] < OLDEST_KERNEL[..] {

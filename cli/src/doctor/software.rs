@@ -82,10 +82,17 @@ fn compiler(family: Family) -> Finding {
         return Finding::error("compiler", Installation::absence(family), fix);
     };
     let libraries = [installation.front_end(), installation.back_end()];
-    match libraries.iter().try_for_each(|library| try_library(library, "CIFCreateMain")) {
+    match libraries.iter().try_for_each(|library| try_compiler(installation, library)) {
         Ok(()) => Finding::ok("compiler", format!("{} serves {family}", installation.back_end().display())),
         Err(cause) => Finding::error("compiler", format!("IGC does not load: {cause}"), fix),
     }
+}
+
+/// An IGC from another system loads only under that system's dynamic loader, which can tell whether it would.
+fn try_compiler(installation: &Installation, library: &Path) -> Result<(), String> {
+    let Some(mut loader) = installation.own_loader() else { return try_library(library, "CIFCreateMain") };
+    let output = loader.arg("--list").arg(library).output().map_err(|error| error.to_string())?;
+    if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).trim().into()) }
 }
 
 pub fn cache() -> Finding {

@@ -2,6 +2,7 @@
 //!
 //! Nothing is released: the process exists for one pass over the steps.
 
+use std::ffi::CStr;
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
 
@@ -65,10 +66,15 @@ impl Gpu {
         Ok(String::from(self.ask(CL_DEVICE_VERSION)?).contains("Niobe"))
     }
 
-    pub fn build(&mut self, source: &str) -> Result<()> {
+    pub fn offers(&self, extension: &str) -> Result<bool> {
+        let extensions = named("clGetDeviceInfo", device::get_device_info(self.device, CL_DEVICE_EXTENSIONS))?;
+        Ok(String::from(extensions).split(' ').any(|offered| offered == extension))
+    }
+
+    pub fn build(&mut self, source: &str, options: &CStr) -> Result<()> {
         self.program =
             named("clCreateProgramWithSource", program::create_program_with_source(self.context, &[source]))?;
-        let built = program::build_program(self.program, &[self.device], c"", None, null_mut());
+        let built = program::build_program(self.program, &[self.device], options, None, null_mut());
         named("clBuildProgram", built).with_context(|| {
             let log = program::get_program_build_info(self.program, self.device, CL_PROGRAM_BUILD_LOG);
             log.map(String::from).unwrap_or_default()

@@ -45,3 +45,11 @@ kernel void sample(global uint *out, read_only image2d_t picture) {
 kernel void stream(global uint4 *out, global const uint4 *in) {
     out[get_global_id(0)] = in[get_global_id(0)];
 }
+
+#ifdef cl_intel_subgroup_matrix_multiply_accumulate
+// A row of 32 ones times a column of 32 bytes that are all the work-item's lane, added to its index.
+__attribute__((intel_reqd_sub_group_size(8))) kernel void matrices(global int *out) {
+    int item = get_global_id(0);
+    out[item] = intel_sub_group_i8_i8_matrix_mad_k32(0x01010101, (int8)(item % 8 * 0x01010101), item);
+}
+#endif

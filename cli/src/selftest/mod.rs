@@ -21,7 +21,7 @@ use crate::{doctor, vendors};
 #[derive(clap::Args)]
 #[command(after_help = "The exit status is 0 if every step passes under Niobe, and 1 if not.")]
 pub struct Selftest {
-    /// Test a software GPU, by name (such as tgl) or PCI id [default: a real GPU if there is one, else tgl]
+    /// Test a software GPU, by name (such as tgl, skl, icl, dg2 or mtl) or PCI id [default: a real GPU if there is one, else tgl]
     #[arg(long, value_name = "NAME")]
     gpu: Option<String>,
     /// Where to write the report

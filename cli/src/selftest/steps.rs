@@ -10,6 +10,7 @@ use niobe_hw::{Adapter, Priority, Space, Stream};
 
 use super::client::{Argument, Gpu, Memory, wait};
 
+const KERNELS: &str = include_str!("kernels.cl");
 const ITEMS: usize = 4096;
 const GROUP: usize = 128;
 const IMAGE_SIDE: usize = ITEMS.isqrt();
@@ -26,18 +27,20 @@ type Step = fn(&mut Gpu) -> Result<String>;
 pub const STEPS: &[(&str, Step)] = &[
     ("device", |gpu| gpu.describe()),
     ("empty batch", empty_batch),
-    ("compiler", |gpu| gpu.build(include_str!("kernels.cl")).map(|()| String::new())),
+    ("compiler", |gpu| gpu.build(KERNELS, c"").map(|()| String::new())),
     ("empty kernel", |gpu| wait(gpu.launch(gpu.kernel("nothing", &[])?, 1, None)?).map(|_| String::new())),
     ("fences", fences),
-    ("kernel", |gpu| check_kernel(gpu, "indices", &[], |item| item * 3 + 1)),
+    ("kernel", |gpu| indices(gpu)),
     ("copy and fill", copy_and_fill),
     ("local memory", local_memory),
     ("atomics", atomics),
     ("scratch", |gpu| check_kernel(gpu, "scratch", &[Argument::Word(1)], |item| item + item % 128)),
     ("call stack", |gpu| check_kernel(gpu, "calls", &[], |item| [0, 1, 1, 2, 3, 5][item % 6])),
     ("images", images),
+    ("matrices", matrices),
     ("launch latency", launch_latency),
     ("bandwidth", bandwidth),
+    ("large registers", large_registers),
 ];
 
 /// Runs the steps up to the first that fails.
@@ -103,6 +106,23 @@ fn copy_and_fill(gpu: &mut Gpu) -> Result<String> {
     wait(gpu.fill(first, PATTERN)?)?;
     expect(gpu, second, |item| item * 3 + 1).map_err(|error| error.context("copy"))?;
     expect(gpu, first, |_| PATTERN as usize).map_err(|error| error.context("fill"))
+}
+
+fn indices(gpu: &Gpu) -> Result<String> {
+    check_kernel(gpu, "indices", &[], |item| item * 3 + 1)
+}
+
+fn matrices(gpu: &mut Gpu) -> Result<String> {
+    if !gpu.offers("cl_intel_subgroup_matrix_multiply_accumulate")? {
+        return Ok("not offered".into());
+    }
+    check_kernel(gpu, "matrices", &[], |item| item + 32 * (item % 8))
+}
+
+/// From Xe-HPG on, this switches the execution units to another mode.
+fn large_registers(gpu: &mut Gpu) -> Result<String> {
+    gpu.build(KERNELS, c"-cl-intel-256-GRF-per-thread")?;
+    indices(gpu)
 }
 
 fn local_memory(gpu: &mut Gpu) -> Result<String> {

@@ -67,7 +67,8 @@ impl Process {
         socket.set_read_timeout(unless_zero(Duration::from_secs(flags::CompilerTimeout.get().into())))?;
         helpers_end.set_read_timeout(unless_zero(idle_limit()))?;
         let printed = system::memory_file()?;
-        let mut child = loader_for(installation)?
+        let mut loader = installation.own_loader().map_or_else(|| system::dynamic_loader().map(Command::new), Ok)?;
+        let mut child = loader
             .arg(system::own_library()?)
             // A preloaded library was meant for the application, and may bring another LLVM.
             .env_remove("LD_PRELOAD")
@@ -110,14 +111,4 @@ impl Drop for Process {
         // Unlike closing, this reaches the helper even if a fork of the application has a copy of the socket.
         let _ = self.socket.shutdown(Shutdown::Both);
     }
-}
-
-/// The dynamic loader that can load `installation`.
-fn loader_for(installation: &Installation) -> io::Result<Command> {
-    let Some((loader, libraries)) = installation.own_loader() else {
-        return system::dynamic_loader().map(Command::new);
-    };
-    let mut command = Command::new(loader);
-    command.arg("--library-path").arg(libraries);
-    Ok(command)
 }

@@ -5,6 +5,7 @@ use std::hash::Hash;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::OnceLock;
 
 use niobe_debug_flags as flags;
@@ -22,7 +23,7 @@ const SYSTEM_DIRECTORIES: &[&str] =
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Installation {
     directory: OsString,
-    major: u32,
+    pub(super) major: u32,
     /// What [`Installation::identify`] gave when it was found.
     pub(crate) identity: u128,
 }
@@ -72,12 +73,14 @@ impl Installation {
         pairs.collect::<Vec<_>>().join(", or ")
     }
 
-    /// The dynamic loader beside IGC and its folder, if IGC was unpacked from another system with its C library.
-    pub fn own_loader(&self) -> Option<(PathBuf, &Path)> {
+    /// Runs the dynamic loader beside IGC, if IGC was unpacked from another system together with its C library.
+    pub fn own_loader(&self) -> Option<Command> {
         let directory = Path::new(&self.directory);
         let loader = directory.join(OsStr::from_bytes(LOADER.to_bytes()));
-        let is_foreign = !SYSTEM_DIRECTORIES.iter().any(|system| directory == *system);
-        (is_foreign && loader.exists()).then_some((loader, directory))
+        let is_foreign = !SYSTEM_DIRECTORIES.iter().any(|system| directory == *system) && loader.exists();
+        let mut command = is_foreign.then(|| Command::new(loader))?;
+        command.arg("--library-path").arg(directory);
+        Some(command)
     }
 
     /// The library that generates machine code.

@@ -317,6 +317,14 @@ pub struct ArgumentInfo {
     pub is_volatile: bool,
 }
 
+impl ArgumentInfo {
+    /// Whether there is a declaration at all. A binary from another generator than IGC may have none, and then a
+    /// value's size is only that of the part that the kernel reads.
+    pub fn is_known(&self) -> bool {
+        !self.type_name.is_empty()
+    }
+}
+
 /// OpenCL C's named address spaces.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "named as in OpenCL C")]

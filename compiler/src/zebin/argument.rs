@@ -11,14 +11,15 @@ use crate::kernel::{
 
 /// What Intel's driver assumes for a local argument whose alignment is not given.
 const DEFAULT_LOCAL_ALIGNMENT: u32 = 16;
+/// No more than a thread's registers hold.
+const MAX_VALUE_SIZE: u32 = 4096;
 
 pub(super) struct Arguments(Vec<Argument>);
 
 impl Arguments {
     /// The arguments, without places. The payload knows a pointer's kind best, as a typedef hides it in a declaration.
-    pub fn new(declared: &[ArgInfo], payload: &[PayloadArgument]) -> Result<Self, InvalidBinary> {
-        require!(declared.iter().enumerate().all(|(index, info)| index == info.index.into()), "an argument is missing");
-        let mut arguments = Self(declared.iter().map(from_declaration).collect());
+    pub fn new(declared: Option<&[ArgInfo]>, payload: &[PayloadArgument]) -> Result<Self, InvalidBinary> {
+        let mut arguments = declared.map_or_else(|| Self::inferred(payload), Self::declared)?;
         for entry in payload.iter().filter(|entry| entry.arg_type == "arg_bypointer") {
             let argument = arguments.at(entry.arg_index)?;
             argument.kind = match entry.addrspace.as_str() {
@@ -28,6 +29,28 @@ impl Arguments {
                 "image" => image(image_type(&entry.image_type).or_else(|| image_type(&argument.info.type_name)))?,
                 other => return Err(invalid!("the address space {other:?} is not supported")),
             };
+        }
+        Ok(arguments)
+    }
+
+    fn declared(list: &[ArgInfo]) -> Result<Self, InvalidBinary> {
+        require!(list.iter().enumerate().all(|(index, info)| index == info.index.into()), "an argument is missing");
+        Ok(Self(list.iter().map(from_declaration).collect()))
+    }
+
+    /// What the payload tells of a kernel that declares nothing, as those of oneDNN's generator: there are as many
+    /// arguments as it mentions, and a value is as long as the part that is read.
+    fn inferred(payload: &[PayloadArgument]) -> Result<Self, InvalidBinary> {
+        let count = payload.iter().filter_map(|entry| entry.arg_index).max().map_or(0, |last| usize::from(last) + 1);
+        require!(count <= MAX_VALUE_SIZE as usize, "it has {count} arguments");
+        let unused =
+            Argument { kind: ArgumentKind::Value { size: 0, parts: Vec::new() }, info: ArgumentInfo::default() };
+        let mut arguments = Self(vec![unused; count]);
+        for entry in payload.iter().filter(|entry| entry.arg_type == "arg_byvalue") {
+            if let ArgumentKind::Value { size, .. } = &mut arguments.at(entry.arg_index)?.kind {
+                *size = entry.source_offset.saturating_add(entry.size.into()).max(*size);
+                require!(*size <= MAX_VALUE_SIZE, "an argument has {size} bytes");
+            }
         }
         Ok(arguments)
     }

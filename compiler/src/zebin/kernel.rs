@@ -12,7 +12,7 @@ const DEFAULT_REGISTER_COUNT: u32 = 128;
 /// Everything but the place of the code, and what depends on the build's options.
 pub(super) fn translate(
     described: &ze_info::Kernel,
-    declared: &[ArgInfo],
+    declared: Option<&[ArgInfo]>,
     functions: &[Function],
 ) -> Result<Kernel, InvalidBinary> {
     if let Some(reason) = &described.user_attributes.invalid_kernel {
@@ -55,7 +55,11 @@ pub(super) fn field(entry: &PayloadArgument) -> Option<Field> {
     (entry.size != 0).then_some(Field { offset: entry.offset, size: entry.size })
 }
 
-fn add_payload(kernel: &mut Kernel, described: &ze_info::Kernel, declared: &[ArgInfo]) -> Result<(), InvalidBinary> {
+fn add_payload(
+    kernel: &mut Kernel,
+    described: &ze_info::Kernel,
+    declared: Option<&[ArgInfo]>,
+) -> Result<(), InvalidBinary> {
     let mut arguments = Arguments::new(declared, &described.payload_arguments)?;
     for entry in &described.payload_arguments {
         require!(entry.addrmode != "bindless", "bindless addressing is not supported");
@@ -70,8 +74,10 @@ fn add_payload(kernel: &mut Kernel, described: &ze_info::Kernel, declared: &[Arg
             _ => {}
         }
     }
+    // Other generators than IGC mix both ways of addressing in a kernel for large buffers.
+    let stateless = described.execution_env.has_4gb_buffers && declared.is_some();
     for binding in &described.binding_table_indices {
-        arguments.bind(binding, described.execution_env.has_4gb_buffers)?;
+        arguments.bind(binding, stateless)?;
     }
     kernel.arguments = arguments.finish();
     Ok(())

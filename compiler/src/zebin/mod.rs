@@ -15,13 +15,21 @@ use self::ze_info::ZeInfo;
 use crate::elf::{Elf, NOTE_FAMILY, NOTE_FLAGS, NOTE_PRODUCT};
 use crate::error::{invalid, require};
 use crate::module::Parts;
-use crate::{InvalidBinary, Target};
+use crate::{InvalidBinary, Product, Target};
 
 /// The kernel that IGC makes up to hold functions and symbols.
 const PSEUDO_KERNEL: &str = "Intel_Symbol_Table_Void_Program";
 
-/// Turns a zebin into a stored [`Module`](crate::Module).
-pub(crate) fn translate(bytes: &[u8], uniform_work_groups: bool) -> Result<Vec<u8>, InvalidBinary> {
+#[derive(Debug)]
+pub(crate) struct Translated {
+    /// A stored [`Module`](crate::Module).
+    pub module: Vec<u8>,
+    /// Whether every kernel reaches beyond 4 GiB of a buffer.
+    pub is_stateless: bool,
+}
+
+/// Turns a zebin into a module.
+pub(crate) fn translate(bytes: &[u8], uniform_work_groups: bool) -> Result<Translated, InvalidBinary> {
     let elf = Elf::parse(bytes)?;
     // A program without kernels has no description.
     let info = elf.section_named(".ze_info").map(ZeInfo::parse).transpose()?.unwrap_or_default();
@@ -32,7 +40,7 @@ pub(crate) fn translate(bytes: &[u8], uniform_work_groups: bool) -> Result<Vec<u
     let mut kernels = Vec::new();
     for described in info.kernels.iter().filter(|kernel| kernel.name != PSEUDO_KERNEL) {
         let name = &described.name;
-        let declared = declarations.get(name).map_or(&[][..], |arguments| arguments);
+        let declared = declarations.get(name).map(|arguments| &arguments[..]);
         let translated = kernel::translate(described, declared, &info.functions).and_then(|mut kernel| {
             kernel.code = layout.code_of(name).ok_or_else(|| invalid!("it has no code"))?;
             kernel.uniform_work_groups = uniform_work_groups;
@@ -42,13 +50,18 @@ pub(crate) fn translate(bytes: &[u8], uniform_work_groups: bool) -> Result<Vec<u
         });
         kernels.push(translated.map_err(|error| invalid!("kernel {name}: {error}"))?);
     }
-    Parts { segments: layout.into_segments(), relocations, kernels }.store()
+    let module = Parts { segments: layout.into_segments(), relocations, kernels }.store()?;
+    Ok(Translated { module, is_stateless: info.kernels.iter().all(|kernel| kernel.execution_env.has_4gb_buffers) })
 }
 
 /// Checks that a zebin which others made is for `target`.
 pub(crate) fn check_target(elf: &Elf<'_>, target: &Target) -> Result<(), InvalidBinary> {
     let note = |kind| elf.compatibility_note(kind).filter(|&value| value != 0);
     let suits = match (note(NOTE_PRODUCT), note(NOTE_FAMILY)) {
+        // ocloc calls those Arrow Lakes Meteor Lake that have its GPU.
+        (Some(product), _) if target.product == Product::ArrowLake && !target.has_matrix_units() => {
+            [Product::ArrowLake as u32, Product::MeteorLake as u32].contains(&product)
+        }
         (Some(product), _) => product == target.product as u32,
         (None, family) => family == Some(target.product.family().core()),
     };

@@ -41,7 +41,7 @@ static ZEBIN: LazyLock<Bytes> = LazyLock::new(|| {
 });
 
 fn module() -> Module {
-    Module::load(translate(&ZEBIN, false).unwrap()).unwrap()
+    Module::load(translate(&ZEBIN, false).unwrap().module).unwrap()
 }
 
 /// Does with a module what the driver would, which must not panic.
@@ -122,12 +122,12 @@ fn a_damaged_zebin_is_refused_or_safe_to_use() {
     let mut random = fastrand::Rng::with_seed(1);
     let translated: Vec<_> = (0..3000).filter_map(|_| translate(&mutated(&ZEBIN, &mut random), false).ok()).collect();
     assert!((100..2900).contains(&translated.len()), "the damage should be caught sometimes, and harmless sometimes");
-    translated.into_iter().for_each(|stored| exercise(&Module::load(stored).unwrap()));
+    translated.into_iter().for_each(|translated| exercise(&Module::load(translated.module).unwrap()));
 }
 
 #[test]
 fn a_damaged_module_is_refused_or_safe_to_use() {
-    let (stored, mut random) = (translate(&ZEBIN, false).unwrap(), fastrand::Rng::with_seed(2));
+    let (stored, mut random) = (translate(&ZEBIN, false).unwrap().module, fastrand::Rng::with_seed(2));
     let loaded = (0..20_000).filter_map(|_| Module::load(mutated(&stored, &mut random)).ok());
     assert!((100..20_000).contains(&loaded.inspect(exercise).count()));
 }

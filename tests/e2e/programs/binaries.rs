@@ -6,8 +6,12 @@ use super::*;
 
 /// What Intel's offline compiler makes of [`ANSWER`].
 fn ocloc(arguments: &[&str]) -> Vec<u8> {
+    ocloc_of(ANSWER, arguments)
+}
+
+fn ocloc_of(source: &str, arguments: &[&str]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("answer.cl"), ANSWER).unwrap();
+    fs::write(folder.path().join("answer.cl"), source).unwrap();
     let mut command = Command::new("ocloc");
     command.current_dir(&folder).env_remove("LD_PRELOAD");
     Outcome::of(command.args(["compile", "-q", "-file", "answer.cl", "-output", "out"]).args(arguments)).passed();
@@ -57,6 +61,61 @@ fn a_truncated_or_foreign_binary_is_invalid() {
 fn oclocs_zebin_runs_without_a_compiler() {
     Run::new().flag("IgcDirectory", "/nonexistent").test(|| {
         assert_eq!(answer_of_binary(&Gpu::open(), &ocloc(&["-device", "tgllp", "--format", "zebin"])), 42);
+    });
+}
+
+/// A zebin with no SPIR-V and no declarations of arguments, like those that oneDNN generates.
+fn bare_zebin(options: &str) -> Vec<u8> {
+    const SOURCE: &str = "kernel void k(global char *out, long unused, char small, local int *shared, int2 pair) {
+        shared[get_local_id(0)] = small + pair.y;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[get_global_id(0)] = shared[0];
+    }";
+    let mut zebin = ocloc_of(SOURCE, &["-device", "tgllp", "--format", "zebin", "-exclude_ir", "-options", options]);
+    let find = |zebin: &[u8], text: &[u8]| zebin.windows(text.len()).position(|window| window == text);
+    let start = find(&zebin, b"kernels_misc_info:").unwrap();
+    let end = start + find(&zebin[start..], b"\n...").unwrap();
+    zebin[start..end].fill(b' ');
+    assert_eq!(find(&zebin, b".spv"), None);
+    zebin
+}
+
+/// Runs the kernel of [`bare_zebin`] and gives it, after `set_out` has set its first argument.
+fn run_bare_zebin(gpu: &Gpu, options: &str, set_out: impl FnOnce(&Kernel)) -> Kernel {
+    let program = from_binary(gpu, &bare_zebin(options)).unwrap();
+    program.build("-cl-std=CL2.0").unwrap();
+    let kernel = program.kernel("k");
+    kernel.args(&[&gpu.zeros::<u8>(1), &7i64, &2i8, &Local(16), &Value([1i32, 40])]);
+    set_out(&kernel);
+    gpu.queue.launch(&kernel, 4);
+    gpu.queue.finish();
+    kernel
+}
+
+#[test]
+fn a_zebin_that_declares_no_arguments_runs_as_under_intels_driver() {
+    for driver in [Driver::Niobe, Driver::Intel] {
+        Run::new().driver(driver).test(|| {
+            let gpu = Gpu::open();
+            let out = gpu.zeros::<u8>(4);
+            run_bare_zebin(&gpu, "-cl-std=CL2.0", |kernel| _ = kernel.args(&[&out]));
+            assert_eq!(gpu.read::<u8>(&out), [42; 4]);
+        });
+    }
+}
+
+#[test]
+fn a_stateless_zebin_takes_any_pointer_without_a_rebuild_and_has_no_argument_info() {
+    run(|| {
+        let gpu = Gpu::open();
+        let (shared, mut written) = (Pointer(cl!(clSVMAlloc(gpu.context.raw(), CL_MEM_READ_WRITE, 8, 0))), [0u8; 4]);
+        let options = "-cl-intel-greater-than-4GB-buffer-required";
+        let kernel = run_bare_zebin(&gpu, options, |kernel| _ = kernel.args(&[&shared.at(1)]));
+        let (to, from) = (written.as_mut_ptr().cast(), shared.at(1).0);
+        gpu.queue.enqueue(|q, n, waits, event| cl!(clEnqueueSVMMemcpy(q, CL_TRUE, to, from, 4, n, waits, event)));
+        assert_eq!(written, [42; 4]);
+        let status = cl!(clGetKernelArgInfo(kernel.raw(), 0, CL_KERNEL_ARG_NAME, 0, null_mut(), &mut 0));
+        assert_eq!(status, CL_KERNEL_ARG_INFO_NOT_AVAILABLE);
     });
 }
 

@@ -1,5 +1,6 @@
 //! Programs: building, linking, binaries, SPIR-V, the cache, and what becomes of a compiler that fails.
 
+mod arc;
 mod binaries;
 mod building;
 mod cache;

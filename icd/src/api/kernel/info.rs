@@ -28,6 +28,7 @@ pub fn get_argument_info(
     reply: Reply,
 ) -> Result<()> {
     let info = &kernel.argument(index)?.info;
+    ensure!(info.is_known(), CL_KERNEL_ARG_INFO_NOT_AVAILABLE, "the program's binary does not declare its arguments");
     match name {
         CL_KERNEL_ARG_NAME => reply.text(&info.name),
         CL_KERNEL_ARG_TYPE_NAME => reply.text(&info.type_name),

@@ -50,6 +50,11 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
     let null = || error!(CL_INVALID_ARG_VALUE, "the value of argument {index} ({name}) is null");
     let handle = || value.cast::<Handle>().read().ok_or_else(null);
     let value = match argument.kind {
+        ArgumentKind::Value { size: read, .. } if !argument.info.is_known() => {
+            let given = value.bytes(size).or((read == 0).then_some(&[])).ok_or_else(null)?;
+            let padded = given.iter().copied().chain(std::iter::repeat(0)).take(read as usize);
+            Value::Bytes(padded.collect())
+        }
         ArgumentKind::Value { size: expected, .. } => {
             check_size(expected as usize)?;
             kernel.set_bytes(index, value.bytes(size).ok_or_else(null)?);
