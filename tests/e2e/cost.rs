@@ -147,8 +147,8 @@ fn report(case: &str, gpu: &Gpu, work: impl FnOnce()) {
     GPU_WORK.iter().for_each(|&counter| println!("{case}, {counter:?}={}", work[counter]));
 }
 
-/// Runs `body` under both drivers, and expects no figure that it reports to be more than 2% above Intel's.
-fn expect_no_more_work_than_intel(run: Run, body: fn()) {
+/// Runs `body` under both drivers, and gives the figures that it reports more than 2% above Intel's, with Intel's.
+fn more_work_than_intel(run: Run, body: fn()) -> Vec<(String, u64, u64)> {
     let [ours, intels] = [Driver::Niobe, Driver::Intel].map(|driver| {
         let report = run.clone().driver(driver).test(body).stdout;
         let figures = report.lines().filter_map(|line| line.split_once('='));
@@ -156,25 +156,35 @@ fn expect_no_more_work_than_intel(run: Run, body: fn()) {
     });
     assert!(ours.keys().eq(intels.keys()) && ours.values().sum::<u64>() > 0);
     let above = ours.iter().filter(|&(name, ours)| *ours * 100 > intels[name] * 102);
-    let above = Vec::from_iter(above.map(|(name, ours)| format!("{name}: {ours}, Intel {}", intels[name])));
-    assert!(above.is_empty(), "{above:#?}");
+    above.map(|(name, &ours)| (name.clone(), ours, intels[name])).collect()
+}
+
+fn expect_no_more_work_than_intel(run: Run, body: fn()) {
+    assert_eq!(more_work_than_intel(run, body), []);
+}
+
+fn report_kernel_suite() {
+    let gpu = Gpu::open();
+    for group in GROUPS {
+        let program = gpu.build(group.source, group.options);
+        // How often its compare-and-swap loop turns depends on timing.
+        for (name, check) in group.kernels.iter().filter(|(name, _)| *name != "atomics") {
+            report(name, &gpu, || check(&gpu, &program.kernel(name)));
+        }
+    }
 }
 
 #[test]
-fn the_kernel_suite_costs_the_gpu_no_more_than_under_intels_driver() {
-    // Intel's 22.43 asks IGC for the older patch-token format, whose code reaches program-scope tables in fewer
-    // instructions than a zebin's can. Here both ask for zebin. Intel's cache would not notice that, so it gets none.
-    let run = Run::new().env("IGC_EnableZEBinary", "1").env("cl_cache_dir", "/nonexistent");
-    expect_no_more_work_than_intel(run, || {
-        let gpu = Gpu::open();
-        for group in GROUPS {
-            let program = gpu.build(group.source, group.options);
-            // How often its compare-and-swap loop turns depends on timing.
-            for (name, check) in group.kernels.iter().filter(|(name, _)| *name != "atomics") {
-                report(name, &gpu, || check(&gpu, &program.kernel(name)));
-            }
-        }
-    });
+fn the_kernel_suite_costs_the_gpu_no_more_than_under_intels_newest_driver() {
+    expect_no_more_work_than_intel(Run::new().newest(), report_kernel_suite);
+}
+
+/// In a zebin, IGC 1.0.12504 reaches program-scope data only by 64-bit addresses. Intel's 22.43 takes another format.
+#[test]
+fn with_igc_1_only_the_kernels_with_program_scope_tables_cost_more() {
+    let above = more_work_than_intel(Run::new(), report_kernel_suite);
+    let is_known = |name: &str| ["math_builtins, Instructions", "program_variables, Instructions"].contains(&name);
+    assert!(above.iter().all(|(name, ours, intels)| is_known(name) && ours * 100 < intels * 110), "{above:?}");
 }
 
 #[test]

@@ -85,6 +85,16 @@ fn the_driver_exports_only_what_loaders_look_for_and_is_never_unloaded() {
 }
 
 #[test]
+fn the_driver_works_under_khronos_loader() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(unstable::khronos_loader(), folder.path().join("libOpenCL.so.1")).unwrap();
+    let run = Run::new().env("LD_LIBRARY_PATH", folder.path());
+    let clinfo = run.program("clinfo", &[]).passed().stdout;
+    assert!(clinfo.contains("Khronos OpenCL ICD Loader") && clinfo.contains("Niobe for Intel GPUs"), "{clinfo}");
+    run.test(|| suite::Group::named("launches").check(&Gpu::open()));
+}
+
+#[test]
 fn the_driver_shares_a_process_and_a_gpu_with_intels() {
     let vendors = tempfile::tempdir().unwrap();
     fs::write(vendors.path().join("niobe.icd"), built("libniobe.so").to_str().unwrap()).unwrap();

@@ -1,6 +1,6 @@
-//! IGC 2 and Intel's newest driver, which Debian 12 lacks, unpacked from Debian unstable into cargo's target folder.
+//! IGC 2, Intel's newest driver and Khronos' ICD loader, which Debian 12 lacks, unpacked from Debian unstable into cargo's target folder.
 //!
-//! They need that system's C library too, so whatever loads them runs under its dynamic loader. Nothing is installed,
+//! The first two need that system's C library too, so whatever loads them runs under its dynamic loader. Nothing is installed,
 //! and no privilege is needed. The first use downloads the packages; deleting the folder brings them up to date.
 
 use std::fs::{self, File};
@@ -11,18 +11,23 @@ use std::sync::LazyLock;
 
 use crate::Outcome;
 
-/// Intel's driver depends on all the rest.
-const PACKAGE: &str = "intel-opencl-icd";
+const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 const DEFAULT_MIRROR: &str = "http://deb.debian.org/debian";
 
-/// The folder of the libraries. `E2E_ROOT` names a system to use in place of a download.
+/// The folder of Intel's libraries. `E2E_ROOT` names a system to use in place of a download.
 pub fn libraries() -> &'static Path {
-    static LIBRARIES: LazyLock<PathBuf> = LazyLock::new(|| {
-        let root = std::env::var_os("E2E_ROOT").map_or_else(unpacked, |root| Ok(root.into()));
-        root.expect("Debian unstable's packages can be unpacked").join("usr/lib/x86_64-linux-gnu")
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let root = std::env::var_os("E2E_ROOT").map(PathBuf::from);
+        // Intel's driver depends on all the rest.
+        root.unwrap_or_else(|| root_with("intel-opencl-icd", "debian-unstable")).join(LIBRARIES)
     });
-    &LIBRARIES
+    &FOLDER
+}
+
+/// Khronos' `libOpenCL.so.1`. Its package conflicts with ocl-icd's, so it has a root of its own.
+pub fn khronos_loader() -> PathBuf {
+    root_with("khronos-opencl-icd-libopencl1", "debian-unstable-khronos").join(LIBRARIES).join("libOpenCL.so.1")
 }
 
 /// The words to put before a program's path, so that it can load these libraries.
@@ -30,25 +35,29 @@ pub fn launcher() -> [PathBuf; 3] {
     [libraries().join("ld-linux-x86-64.so.2"), "--library-path".into(), libraries().into()]
 }
 
-fn unpacked() -> io::Result<PathBuf> {
+fn root_with(package: &str, name: &str) -> PathBuf {
+    unpack(package, name).unwrap_or_else(|error| panic!("cannot unpack Debian unstable's {package}: {error}"))
+}
+
+fn unpack(package: &str, name: &str) -> io::Result<PathBuf> {
     let folder = crate::run::profile_folder().parent().expect("a profile's folder lies in the target folder");
-    let root = folder.join("debian-unstable");
+    let root = folder.join(name);
     let lock = File::create(root.with_extension("lock"))?;
     lock.lock()?;
     if !root.exists() {
-        eprintln!("Unpacking Debian unstable's {PACKAGE} into {}", root.display());
+        eprintln!("Unpacking Debian unstable's {package} into {}", root.display());
         let work = tempfile::tempdir_in(folder)?;
         let partial = work.path().join("root");
-        for package in download(work.path())? {
-            Outcome::of(Command::new("dpkg-deb").arg("--extract").args([&package, &partial])).passed();
+        for file in download(package, work.path())? {
+            Outcome::of(Command::new("dpkg-deb").arg("--extract").args([&file, &partial])).passed();
         }
         fs::rename(partial, &root)?;
     }
     Ok(root)
 }
 
-/// Has apt fetch and verify the packages as for an empty system, whose state it keeps in `work`.
-fn download(work: &Path) -> io::Result<Vec<PathBuf>> {
+/// Has apt fetch and verify `package` and all that it needs, as for an empty system, whose state it keeps in `work`.
+fn download(package: &str, work: &Path) -> io::Result<Vec<PathBuf>> {
     let [sources, status, lists, archives] =
         ["sources.list", "status", "lists", "archives"].map(|name| work.join(name));
     fs::write(&sources, format!("deb [arch=amd64 signed-by={KEYRING}] {} unstable main\n", mirror()))?;
@@ -62,7 +71,7 @@ fn download(work: &Path) -> io::Result<Vec<PathBuf>> {
         ("State", work),
         ("Cache", work),
     ];
-    for task in [&["update", "--error-on=any"][..], &["install", "--download-only", "--no-install-recommends", PACKAGE]]
+    for task in [&["update", "--error-on=any"][..], &["install", "--download-only", "--no-install-recommends", package]]
     {
         let places = places.map(|(name, path)| format!("--option=Dir::{name}={}", path.display()));
         Outcome::of(Command::new("apt-get").args(["--yes", "--option=Debug::NoLocking=true"]).args(places).args(task))

@@ -76,9 +76,12 @@ impl Timeline {
     pub fn here(&mut self) -> Place {
         // SAFETY: gettid has no preconditions.
         let track = unsafe { libc::gettid() }.cast_unsigned();
+        let name_in = |file| String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).trim_end().to_owned();
+        if self.named_threads.is_empty() {
+            self.add(track, json!({"ph": "M", "name": "process_name", "args": {"name": name_in("/proc/self/comm")}}));
+        }
         if self.named_threads.insert(track) {
-            let name = std::fs::read("/proc/thread-self/comm").unwrap_or_default();
-            self.name_track(track, String::from_utf8_lossy(&name).trim_end());
+            self.name_track(track, &name_in("/proc/thread-self/comm"));
         }
         Place { track, time: now() }
     }
