@@ -123,9 +123,7 @@ impl GroupLimits {
     }
 
     fn search(self, global: [u32; 3]) -> [u32; 3] {
-        let divisors =
-            |size: u32| (1..=size.min(self.largest)).filter(|&divisor| size.is_multiple_of(divisor)).collect();
-        let [xs, ys, zs]: [SmallVec<[u32; 32]>; 3] = global.map(divisors);
+        let [xs, ys, zs] = global.map(|size| divisors(size, self.largest));
         let cost = |&[x, y, z]: &[u32; 3]| {
             let items = x * y * z;
             // The threads for each work-item, which is exact since the denominators are small.
@@ -138,6 +136,24 @@ impl GroupLimits {
             .flat_map(|(x, y)| zs.iter().map(move |&z| [x, y, z]).take_while(|[x, y, z]| x * y * z <= self.largest));
         sizes.min_by_key(cost).unwrap_or([1; 3])
     }
+}
+
+/// Those of `number` up to `limit`, in rising order. They are built from its prime factors, which are mostly small.
+fn divisors(mut number: u32, limit: u32) -> SmallVec<[u32; 32]> {
+    let (mut divisors, mut factor) = (SmallVec::from_slice(&[1]), 2);
+    while number > 1 && factor <= limit {
+        let mut multiplied = 0;
+        while number.is_multiple_of(factor) {
+            number /= factor;
+            let known = std::mem::replace(&mut multiplied, divisors.len())..divisors.len();
+            for index in known {
+                divisors.extend(Some(divisors[index] * factor).filter(|&product| product <= limit));
+            }
+        }
+        factor = if factor * factor > number { number } else { (factor + 1) | 1 };
+    }
+    divisors.sort_unstable();
+    divisors
 }
 
 #[cfg(test)]
@@ -156,6 +172,14 @@ mod tests {
         assert_eq!(LIMITS.choose([1009, 1, 1]), [1, 1, 1]);
         assert_eq!(LIMITS.choose([3, 64, 1]), [3, 64, 1]);
         assert_eq!(GroupLimits { wants_tiles: true, ..LIMITS }.choose([1024, 1024, 1]), [64, 4, 1]);
+    }
+
+    #[test]
+    fn every_divisor_is_found_once() {
+        for number in (1..3000).chain([1 << 31, 720_720, 1021 * 1031, u32::MAX]) {
+            let expected = Vec::from_iter((1..=1024).filter(|&divisor| u32::is_multiple_of(number, divisor)));
+            assert_eq!(divisors(number, 1024)[..], expected, "{number}");
+        }
     }
 
     #[test]
