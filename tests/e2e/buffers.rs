@@ -142,6 +142,25 @@ fn read_only_and_overlapping_host_memory_can_back_buffers() {
 }
 
 #[test]
+fn what_a_map_shows_lasts_until_its_unmap_has_run() {
+    for gpu in ["tgl", "dg2"] {
+        Run::new().gpu(gpu).test(|| {
+            let gpu = Gpu::open();
+            let (source, target, gate) = (gpu.buffer(&[1u32; 64]), gpu.zeros::<u32>(64), gpu.user_event());
+            let (mapped, ()) = gpu.queue.map(&source, CL_MAP_READ, 0, 256);
+            gpu.queue.after(&[&gate]).enqueue(|q, n, waits, event| {
+                cl!(clEnqueueWriteBuffer(q, target.raw(), CL_FALSE, 0, 256, mapped.0, n, waits, event))
+            });
+            gpu.queue.unmap(&source, mapped.0);
+            drop(source);
+            let _reusers = [(); 8].map(|()| gpu.buffer(&[2u32; 64]));
+            gate.complete();
+            assert_eq!(gpu.read::<u32>(&target), [1; 64]);
+        });
+    }
+}
+
+#[test]
 fn migration_keeps_the_contents() {
     run(|| {
         let gpu = Gpu::open();

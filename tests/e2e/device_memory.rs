@@ -96,6 +96,23 @@ fn a_large_map_of_read_only_host_memory_leaves_it_alone() {
 }
 
 #[test]
+fn a_large_part_that_is_mapped_again_shows_its_new_bytes_in_the_same_place() {
+    const SIZE: usize = 64 * MIB;
+    on_a_card().lenient().test(|| {
+        let gpu = Gpu::open();
+        let buffer = gpu.context.buffer(0, SIZE + 4, null_mut()).unwrap();
+        let places = [(1u32, 0), (2, 0), (3, 4)].map(|(value, offset)| {
+            gpu.queue.fill(&buffer, &[value], offset, 4);
+            let (mapped, ()) = gpu.queue.map(&buffer, CL_MAP_READ, offset, SIZE);
+            assert_eq!(mapped.load::<u32>(1), [value]);
+            gpu.queue.unmap(&buffer, mapped.0);
+            mapped
+        });
+        assert_eq!(places[0], places[1]);
+    });
+}
+
+#[test]
 fn a_pointer_to_the_cards_memory_serves_wherever_a_host_pointer_does() {
     on_a_card().test(|| {
         let (gpu, values) = (Gpu::open(), numbers(1000));

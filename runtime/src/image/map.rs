@@ -64,7 +64,7 @@ impl ImageRef<'_> {
             maps.remove(index.ok_or_else(|| error!(CL_INVALID_VALUE, "{address:#x} is not a map of the image"))?);
         drop(maps);
         let admitted = match mapped.copy.clone().filter(|_| mapped.access.changes) {
-            None => Queue::admit_owned(queue, order, Marker),
+            None => Queue::admit_unmap(queue, order, || mapped.clone()),
             Some(copy) => ImageCopy::for_map(queue, copy, mapped.own.clone())
                 .and_then(|back| Queue::admit_owned(queue, order, back)),
         };

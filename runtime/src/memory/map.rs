@@ -43,7 +43,7 @@ impl MapAccess {
 }
 
 /// A part of an object that the application has mapped.
-pub struct Mapped {
+struct Mapped {
     /// What the application was given.
     address: usize,
     /// The part, and the copy of it that the application sees, if it does not see the part itself.
@@ -51,10 +51,21 @@ pub struct Mapped {
     access: MapAccess,
 }
 
+/// A buffer's maps.
+#[derive(Default)]
+pub struct Maps {
+    open: Vec<Mapped>,
+    /// The copy of the last large map to end. Fresh pages would cost the next map of that part more than its bytes do.
+    spare: Option<Box<[Operand; 2]>>,
+}
+
+/// Smaller copies are recycled well enough as any memory is.
+const LEAST_SPARE: usize = 64 << 20;
+
 impl Mem {
     /// How many maps are open.
     pub fn map_count(&self) -> usize {
-        ImageRef::of_any(self).map_or_else(|| self.maps.lock().len(), ImageRef::map_count)
+        ImageRef::of_any(self).map_or_else(|| self.maps.lock().open.len(), ImageRef::map_count)
     }
 
     /// Enqueues a map, and returns its address.
@@ -70,12 +81,13 @@ impl Mem {
         self.check_range(offset, size)?;
         let copied = self.copy_for_map(offset, size)?;
         let admitted = match copied.as_deref().filter(|_| access.sees) {
-            None => self.mark_access(queue, order, true),
+            None if self.is_shown_foreign() => self.mark_access(queue, order, true),
+            None => Queue::admit_owned(queue, order, Marker),
             Some([own, copy]) => Queue::admit_owned(queue, order, Copy::for_map(queue, own.clone(), copy.clone())?),
         }?;
         let own_address = || self.host.map_or(self.memory.span(), |host| host.span).address() + offset;
         let address = copied.as_ref().map_or_else(own_address, |pair| pair[1].span().address());
-        self.maps.lock().push(Mapped { address, copied, access });
+        self.maps.lock().open.push(Mapped { address, copied, access });
         Ok((address, admitted.finish()?))
     }
 
@@ -86,12 +98,18 @@ impl Mem {
         }
         let mapped = self.take_map(address)?;
         let admitted = match mapped.copied.as_deref().filter(|_| mapped.access.changes) {
-            None => self.mark_access(queue, order, false),
+            None if self.is_shown_foreign() => self.mark_access(queue, order, false),
+            None => Queue::admit_unmap(queue, order, || (self.memory.clone(), mapped.copied.clone())),
             Some([own, copy]) => {
                 Copy::for_map(queue, copy.clone(), own.clone()).and_then(|back| Queue::admit_owned(queue, order, back))
             }
         };
-        admitted.inspect_err(|_| self.maps.lock().push(mapped))?.finish()
+        if admitted.is_err() {
+            self.maps.lock().open.push(mapped);
+        } else if let Some(copied) = mapped.copied.filter(|pair| pair[0].cost() >= LEAST_SPARE) {
+            self.maps.lock().spare = Some(copied);
+        }
+        admitted?.finish()
     }
 
     /// The part to be mapped and the place for its copy, if it needs one.
@@ -102,22 +120,27 @@ impl Mem {
             return Ok(None);
         }
         let own = Operand::Gpu(self.part(offset, size)?);
+        let is_same_part = |pair: &[Operand; 2]| pair[0].part().offset == offset && pair[0].cost() == size;
+        if let Some(spare) = self.maps.lock().spare.take().filter(|pair| is_same_part(pair)) {
+            return Ok(Some(spare));
+        }
         let in_host = host.map(|host| Ok(Operand::Host(host.span.slice(offset, size))));
         let copy = in_host.unwrap_or_else(|| own.scratch(self.context.space()?))?;
         Ok(Some(Box::new([own, copy])))
     }
 
-    /// Enqueues the start or the end of a map that shows the memory itself.
+    /// Whether its maps show another driver's memory itself, which the kernel must be told of.
     #[inline]
+    fn is_shown_foreign(&self) -> bool {
+        self.memory.is_foreign() && !self.memory.is_hidden()
+    }
+
     fn mark_access(&self, queue: &Ref<Queue>, order: Order<'_>, begins: bool) -> Result<Admitted> {
-        if self.memory.is_foreign() && !self.memory.is_hidden() {
-            return Queue::admit_owned(queue, order, CpuAccess { memory: self.memory.clone(), begins });
-        }
-        Queue::admit_owned(queue, order, Marker)
+        Queue::admit_owned(queue, order, CpuAccess { memory: self.memory.clone(), begins })
     }
 
     fn take_map(&self, address: usize) -> Result<Mapped> {
-        let mut maps = self.maps.lock();
+        let maps = &mut self.maps.lock().open;
         let index = maps.iter().rposition(|mapped| mapped.address == address);
         index
             .map(|index| maps.swap_remove(index))

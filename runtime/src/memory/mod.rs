@@ -14,7 +14,8 @@ use std::sync::Arc;
 pub(crate) use farewell::Farewell;
 pub use flags::MemFlags;
 pub use foreign::{Foreign, VaSource, va_errors};
-pub use map::{MapAccess, Mapped};
+pub use map::MapAccess;
+use map::Maps;
 use niobe_debug_flags as debug;
 use niobe_handles::object;
 use niobe_host::Mutex;
@@ -45,7 +46,7 @@ pub struct Mem {
     host: Option<HostMemory>,
     image: Option<Box<Image>>,
     foreign: Option<Box<Foreign>>,
-    maps: Mutex<Vec<Mapped>>,
+    maps: Mutex<Maps>,
     /// Its destructor callbacks.
     pub destructors: Destructors,
     /// The object whose memory it shares, and its offset there.

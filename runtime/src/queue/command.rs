@@ -61,6 +61,15 @@ impl Command for Marker {
     }
 }
 
+/// A marker that keeps something alive for the commands that are held before it.
+pub struct Keeping<T>(pub T);
+
+impl<T> Command for Keeping<T> {
+    fn venue(&self, _: bool) -> Venue {
+        Venue::Nowhere
+    }
+}
+
 /// A command that calls a function on the CPU.
 pub struct OnHost<F>(pub Venue, pub F);
 

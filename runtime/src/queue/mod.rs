@@ -13,6 +13,7 @@ mod trace;
 
 use std::sync::{Arc, OnceLock};
 
+use command::Keeping;
 pub use command::{BoxedCommand, Command, Marker, OnHost, Order, Venue};
 use dispatch::{Dispatched, Prerequisites};
 pub(crate) use job::{Agenda, Job};
@@ -168,6 +169,16 @@ impl Queue {
         command: impl Command + Send + Sync + 'static,
     ) -> Result<Admitted> {
         Self::admit(queue, order, command, |command| Ok(Box::new(command)))
+    }
+
+    /// Takes a marker that ends a map. Held commands may still have to read what the map shows, which `keep` keeps alive.
+    #[inline]
+    pub(crate) fn admit_unmap<T: Send + Sync + 'static>(
+        queue: &Ref<Self>,
+        order: Order<'_>,
+        keep: impl FnOnce() -> T,
+    ) -> Result<Admitted> {
+        Self::admit(queue, order, Marker, |_| Ok(Box::new(Keeping(keep()))))
     }
 
     /// Takes `command`, which may borrow from the caller. If it must be held, `keep` makes one that does not.
