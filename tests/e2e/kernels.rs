@@ -34,7 +34,7 @@ macro_rules! on_gpus {
     )*};
 }
 
-on_gpus!(tgl skl icl);
+on_gpus!(tgl skl icl dg2 mtl);
 
 /// The low-power parts run the code of their generation, with other memory and fewer threads.
 #[test]

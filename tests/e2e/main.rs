@@ -26,6 +26,7 @@ mod scale;
 mod selftest;
 mod shared_memory;
 mod sharing;
+mod software_arc;
 mod software_gpu;
 mod strict;
 mod tracing;

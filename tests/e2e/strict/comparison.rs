@@ -37,11 +37,12 @@ impl Allowance {
 }
 
 fn allowances(gpu: &str) -> Vec<Allowance> {
+    let is_xe_hpg = DeviceInfo::from_name(gpu).unwrap().generation() == Generation::XeHpg;
     let lines = DIFFERENCES.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let entries = lines.flat_map(|line| {
         let mut words = line.split_whitespace();
         let (gpus, structure) = (words.next().unwrap(), words.next().unwrap());
-        let applies = gpus == "all" || gpus.split(',').any(|name| name == gpu);
+        let applies = gpus == "all" || gpus == "older" && !is_xe_hpg || gpus.split(',').any(|name| name == gpu);
         words.filter(move |_| applies).map(move |word| {
             let bits =
                 word.split_once(':').map(|(at, mask)| (at.parse().unwrap(), u32::from_str_radix(mask, 16).unwrap()));
@@ -61,7 +62,8 @@ fn differences(ours: Option<&Vec<u32>>, intels: Option<&Vec<u32>>) -> Vec<Option
 
 fn field_names(structure: &str, difference: Option<(usize, u32)>) -> Vec<&'static str> {
     let schemas = Command::SCHEMAS.iter().chain([
-        &InterfaceDescriptor::SCHEMA,
+        if structure.starts_with("compute") { &ComputeDescriptor::SCHEMA } else { &InterfaceDescriptor::SCHEMA },
+        &WalkerPostSync::SCHEMA,
         &RenderSurfaceState::SCHEMA,
         &SamplerState::SCHEMA,
     ]);
@@ -111,4 +113,4 @@ macro_rules! on_gpus {
     )+};
 }
 
-on_gpus!(tgl icl ehl skl apl);
+on_gpus!(tgl icl ehl skl apl dg2 mtl);

@@ -29,11 +29,15 @@ fn record(stream: &mut Stream<'_>) {
         Command::PipeControl(control) if control.post_sync() == Some(PostSync::WriteImmediate) => {
             keep("fence", control.dwords());
         }
+        Command::ComputeWalker(walker) => {
+            keep(ComputeWalker::SCHEMA.name, &walker.dwords()[..ComputeWalker::SCHEMA.parts[0].0]);
+            keep("compute-INTERFACE_DESCRIPTOR_DATA", walker.descriptor().dwords());
+            keep(WalkerPostSync::SCHEMA.name, walker.post_sync().dwords());
+        }
         Command::Noop(_) | Command::PipeControl(_) | Command::BatchBufferStart(_) | Command::BatchBufferEnd(_) => {}
         command => keep(command.schema().name, command.dwords()),
     }
-    let (Some(walker), Some(descriptor)) = (stream.walker(), stream.descriptor()) else { return };
-    keep(InterfaceDescriptor::SCHEMA.name, descriptor.dwords());
+    let Some([_, first_sampler]) = stream.table_offsets() else { return };
     let [surfaces, samplers] = *TABLE_LENGTHS.lock().unwrap();
     for index in 0..surfaces {
         let surface: RenderSurfaceState = stream.read(stream.surface_address(index).unwrap());
@@ -42,19 +46,43 @@ fn record(stream: &mut Stream<'_>) {
     }
     for index in 0..samplers {
         let at = |offset: u32| stream.sent.bases.dynamic_base() + u64::from(offset);
-        let sampler: SamplerState = stream.read(at(descriptor.sampler_state() + index * SamplerState::BYTES as u32));
+        let sampler: SamplerState = stream.read(at(first_sampler + index * SamplerState::BYTES as u32));
         keep(&format!("{}/{index}", SamplerState::SCHEMA.name), sampler.dwords());
         keep(
             &format!("border-color/{index}"),
             &bytemuck::pod_collect_to_vec(&stream.fetched.read(at(sampler.border_color()), 16)),
         );
     }
-    let start = stream.sent.bases.indirect_base() + u64::from(walker.indirect_data_start());
-    let payload: Vec<u32> =
-        bytemuck::pod_collect_to_vec(&stream.fetched.read(start, walker.indirect_data_length() as usize));
-    let (shared, own) = payload.split_at(descriptor.cross_thread_registers() as usize * REGISTER_DWORDS);
-    keep("cross-thread-data", &without_addresses(stream, shared));
-    keep("local-ids", &live_local_ids(&walker, &descriptor, own));
+    let (shared, own) = payload(stream);
+    keep("cross-thread-data", &without_addresses(stream, &shared));
+    keep("local-ids", &own);
+    if let Some(descriptor) = stream.descriptor() {
+        keep(InterfaceDescriptor::SCHEMA.name, descriptor.dwords());
+    }
+}
+
+/// A walker's cross-thread data, and the local ids that it loads.
+fn payload(stream: &Stream<'_>) -> (Vec<u32>, Vec<u32>) {
+    let read = |base: u64, start: u32, length: u32| -> Vec<u32> {
+        bytemuck::pod_collect_to_vec(&stream.fetched.read(base + u64::from(start), length as usize))
+    };
+    if let (Some(walker), Some(descriptor)) = (stream.walker(), stream.descriptor()) {
+        let mut shared =
+            read(stream.sent.bases.indirect_base(), walker.indirect_data_start(), walker.indirect_data_length());
+        let own = shared.split_off(descriptor.cross_thread_registers() as usize * REGISTER_DWORDS);
+        let shape = [descriptor.threads_per_group(), descriptor.per_thread_registers(), walker.right_mask()];
+        return (shared, live_local_ids(walker.simd_size().unwrap(), shape, &own));
+    }
+    let walker = stream.compute_walker().unwrap();
+    let loaded = read(stream.sent.bases.general_base(), walker.indirect_data_start(), walker.indirect_data_length());
+    let inline = if walker.emit_inline_data() { &walker.inline_data().0[..] } else { &[] };
+    let (simd, threads) = (walker.simd_size().unwrap(), walker.descriptor().threads_per_group());
+    // The walker does not say where loaded ids start. Those of x are the first to count 0, 1, 2, 3.
+    let start =
+        loaded.windows(2).position(|pair| pair == [0x1_0000, 0x3_0002]).filter(|_| !walker.generate_local_ids());
+    let Some(start) = start else { return ([inline, &loaded].concat(), Vec::new()) };
+    let shape = [threads, 3 * simd.lanes().div_ceil(16), walker.execution_mask()];
+    ([inline, &loaded[..start]].concat(), live_local_ids(simd, shape, &loaded[start..]))
 }
 
 fn without_addresses(stream: &Stream<'_>, dwords: &[u32]) -> Vec<u32> {
@@ -64,14 +92,13 @@ fn without_addresses(stream: &Stream<'_>, dwords: &[u32]) -> Vec<u32> {
 }
 
 /// The ids of the channels that run; the others hold whatever was there.
-fn live_local_ids(walker: &GpgpuWalker, descriptor: &InterfaceDescriptor, payload: &[u32]) -> Vec<u32> {
-    let lanes = walker.simd_size().unwrap().lanes() as usize;
-    let ids_per_thread = descriptor.per_thread_registers() as usize * REGISTER_DWORDS * 2;
-    let threads = descriptor.threads_per_group() as usize;
+fn live_local_ids(simd: SimdSize, [threads, registers, last_mask]: [u32; 3], payload: &[u32]) -> Vec<u32> {
+    let (lanes, threads) = (simd.lanes() as usize, threads as usize);
+    let ids_per_thread = registers as usize * REGISTER_DWORDS * 2;
     let ids = bytemuck::cast_slice::<u32, u16>(payload)[..threads * ids_per_thread].iter().enumerate();
     let is_live = |index: usize| {
         let lane = index % lanes.max(REGISTER_DWORDS * 2);
-        lane < lanes && (index / ids_per_thread + 1 < threads || walker.right_mask() >> lane & 1 != 0)
+        lane < lanes && (index / ids_per_thread + 1 < threads || last_mask >> lane & 1 != 0)
     };
     ids.filter(|&(index, _)| is_live(index)).map(|(_, &id)| id.into()).collect()
 }

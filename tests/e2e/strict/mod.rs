@@ -1,5 +1,6 @@
 //! Strict mode from both sides: both drivers' streams are clean, and each rule catches a mutation of them.
 
+mod arc_mutations;
 mod comparison;
 mod launches;
 mod mutations;
@@ -13,16 +14,20 @@ use std::{env, fs};
 use niobe_probe::Rule;
 use niobe_tests::prelude::*;
 
-use self::mutations::{MUTATIONS, Mutation};
+use self::mutations::Mutation;
 
 /// One part for each set of rules.
-const GPUS: [&str; 7] = ["tgl", "adl-n", "icl", "ehl", "skl", "apl", "glk"];
+const GPUS: [&str; 9] = ["tgl", "adl-n", "icl", "ehl", "skl", "apl", "glk", "dg2", "mtl"];
+
+fn all_mutations() -> Vec<&'static Mutation> {
+    mutations::MUTATIONS.iter().chain(arc_mutations::MUTATIONS).collect()
+}
 
 fn attempt(driver: &Driver, index: usize) -> Outcome {
-    let Mutation { gpu, settings, .. } = MUTATIONS[index];
+    let Mutation { gpu, settings, .. } = all_mutations()[index];
     let run = Run::new().driver(driver.clone()).gpu(gpu).input(index);
     settings.iter().fold(run, |run, (name, value)| run.sim(name, value)).attempt(|| {
-        let mutation = &MUTATIONS[input::<usize>()];
+        let mutation = all_mutations()[input::<usize>()];
         stream::intercept(mutation.on_submit, mutation.on_command);
         std::thread::spawn(|| leave_once_caught(mutation));
         (mutation.workload)();
@@ -39,7 +44,7 @@ fn leave_once_caught(mutation: &Mutation) {
 
 fn each_mutation_is_caught(driver: &Driver) {
     let mut missed = Vec::new();
-    for (index, mutation) in MUTATIONS.iter().enumerate() {
+    for (index, mutation) in all_mutations().into_iter().enumerate() {
         if mutation.is_cautious && *driver != Driver::Niobe {
             continue;
         }
@@ -57,6 +62,7 @@ fn the_workload_is_clean(driver: &Driver) {
             stream::intercept(|_| {}, |_| {});
             workload::reverse();
             workload::sample();
+            workload::transfer();
         });
     }
 }
@@ -64,7 +70,7 @@ fn the_workload_is_clean(driver: &Driver) {
 #[test]
 fn every_rule_has_a_mutation() {
     for rule in Rule::ALL {
-        assert!(MUTATIONS.iter().any(|mutation| mutation.rule == *rule), "{rule:?}");
+        assert!(all_mutations().iter().any(|mutation| mutation.rule == *rule), "{rule:?}");
     }
 }
 
@@ -86,6 +92,16 @@ fn niobes_stream_is_clean_without_a_mutation() {
 #[test]
 fn intels_stream_is_clean_without_a_mutation() {
     the_workload_is_clean(&Driver::Intel);
+}
+
+#[test]
+fn walkers_that_share_only_atomics_need_no_stall() {
+    for gpu in ["tgl", "dg2"] {
+        Run::new().gpu(gpu).test(|| {
+            stream::intercept(|_| {}, |stream| stream.around_walker(&[stream.command], &[]));
+            assert_eq!(workload::count(), 2 * workload::ITEMS as u32);
+        });
+    }
 }
 
 #[test]

@@ -26,7 +26,7 @@ pub struct Mutation {
     pub on_command: fn(&mut Stream<'_>),
 }
 
-const fn breaks(rule: Rule, evidence: &'static str) -> Mutation {
+pub const fn breaks(rule: Rule, evidence: &'static str) -> Mutation {
     let (gpu, workload) = ("tgl", workload::reverse);
     let is_cautious = matches!(rule.enforcement(), Enforcement::Cautious);
     Mutation { rule, evidence, is_cautious, gpu, settings: &[], workload, on_submit: |_| {}, on_command: |_| {} }
@@ -38,27 +38,27 @@ impl Mutation {
         findings.lines().any(|line| line.contains(&name) && line.contains(self.evidence))
     }
 
-    const fn cautious(self) -> Self {
+    pub const fn cautious(self) -> Self {
         Self { is_cautious: true, ..self }
     }
 
-    const fn on(self, gpu: &'static str) -> Self {
+    pub const fn on(self, gpu: &'static str) -> Self {
         Self { gpu, ..self }
     }
 
-    const fn with(self, settings: &'static [(&'static str, &'static str)]) -> Self {
+    pub const fn with(self, settings: &'static [(&'static str, &'static str)]) -> Self {
         Self { settings, ..self }
     }
 
-    const fn running(self, workload: fn()) -> Self {
+    pub const fn running(self, workload: fn()) -> Self {
         Self { workload, ..self }
     }
 
-    const fn submit(self, on_submit: fn(&mut Submission<'_>)) -> Self {
+    pub const fn submit(self, on_submit: fn(&mut Submission<'_>)) -> Self {
         Self { on_submit, ..self }
     }
 
-    const fn command(self, on_command: fn(&mut Stream<'_>)) -> Self {
+    pub const fn command(self, on_command: fn(&mut Stream<'_>)) -> Self {
         Self { on_command, ..self }
     }
 }
@@ -72,6 +72,7 @@ macro_rules! rewrite {
         }
     };
 }
+pub(super) use rewrite;
 
 /// Puts commands before each walker, or after it.
 macro_rules! insert {
@@ -82,16 +83,17 @@ macro_rules! insert {
         |$stream| $stream.around_walker(&[], &[$($command.into()),+])
     };
 }
+pub(super) use insert;
 
-const CONTROL: PipeControl = PipeControl::new();
-const STALL: PipeControl = CONTROL.with_cs_stall(true);
-const FLUSH: PipeControl = STALL.with_dc_flush(true);
+pub const CONTROL: PipeControl = PipeControl::new();
+pub const STALL: PipeControl = CONTROL.with_cs_stall(true);
+pub const FLUSH: PipeControl = STALL.with_dc_flush(true);
 const STATE_FLUSH: niobe_commands::MediaStateFlush = niobe_commands::MediaStateFlush::new();
 const SELECT_3D: PipelineSelect = PipelineSelect::new().with_mask(3);
 const SELECT_GPGPU: PipelineSelect = SELECT_3D.with_pipeline(Pipeline::Gpgpu);
 const CHECK_KERNELS: &[(&str, &str)] = &[("CHECK_KERNELS", "1")];
 
-const fn load(register: u32, data: u32) -> LoadRegisterImm {
+pub const fn load(register: u32, data: u32) -> LoadRegisterImm {
     LoadRegisterImm::new().with_register(register).with_data(data)
 }
 
@@ -106,7 +108,7 @@ pub const MUTATIONS: &[Mutation] = &[
     breaks(IoctlArguments, "not whole pages").submit(|s| _ = s.node.userptr(HostMemory::new(64).start, 64, 0)),
     breaks(UnknownHandle, "GEM handle").submit(|s| s.objects[0].handle += 1000),
     breaks(ObjectOverlap, "overlaps").submit(|s| s.objects[0].offset = s.batch.offset),
-    breaks(ObjectOverlap, "listed twice").submit(|s| s.objects.push(s.objects[0])),
+    breaks(ListedTwice, "the object at").submit(|s| s.objects.push(s.objects[0])),
     breaks(BusyAddress, "evicts").running(workload::launch_again_while_held).submit(swap_a_busy_object).command(hold),
     breaks(RequestTimeLimit, "after 21").with(&[("WALKER_US", "21000000"), ("CLOCK_SCALE", "21000")]),
     breaks(IncoherentMapping, "0xedead0000").on("apl").submit(|s| s.objects.push(s.node.buffer(SPARE, PAGE).entry(0))),
@@ -116,6 +118,7 @@ pub const MUTATIONS: &[Mutation] = &[
     breaks(UnlistedMemory, "outside the objects").submit(|s| s.objects.clear()),
 
     // Single commands and structures.
+    breaks(WrongEngine, "CFE_STATE").command(insert!(before s: CfeState::new())),
     breaks(NotModelled, "7bff0000").command(|s| s.fetched.replace(&[0x7bff_0000, 0])),
     breaks(UnlistedMemory, "work-group").command(|s| s.edit_surface(|surface| surface.with_base_address(SPARE))),
     breaks(InvalidKernel, "not a buffer").command(|s| s.edit_surface(|surface| surface.with_surface_type(SurfaceType::Cube))),
@@ -132,7 +135,7 @@ pub const MUTATIONS: &[Mutation] = &[
     breaks(PipeControlBits, "media state").command(insert!(before s: STALL.with_media_state_clear(true))),
     breaks(PipeControlBits, "depth stall").command(insert!(before s: STALL.with_depth_cache_flush(true))),
     breaks(PipeControlBits, "render target flush (").cautious().command(insert!(before s: STALL.with_render_target_flush(true))),
-    breaks(CommandPadding, "MI_BATCH_BUFFER_END").submit(|s| s.add_spare()).command(end_at_the_edge),
+    breaks(CommandPadding, "MI_BATCH_BUFFER_END").submit(|s| s.add_spare()).command(|s| end_before_the_edge(s, 8)),
     breaks(CodePadding, "code ends").submit(|s| s.add_spare()).command(move_the_code_to_the_edge),
     breaks(ChangedAfterSubmit, "the command").command(change_the_next_command),
     breaks(ChangedAfterSubmit, "its descriptor").command(|s| s.edit_descriptor(|d| d.with_high_priority(true))),
@@ -180,6 +183,7 @@ pub const MUTATIONS: &[Mutation] = &[
     breaks(StaleCache, "instruction cache").command(|s| store_again(s, s.kernel_address())),
     breaks(StaleCache, "state cache").command(|s| store_again(s, s.surface_address(0))),
     breaks(StaleCache, "texture cache").running(workload::sample).command(|s| store_again(s, s.surface().map(|image| image.base_address()))),
+    breaks(StaleCache, "constant cache").on("skl").running(workload::look_up).command(|s| store_again(s, s.surface().map(|table| table.base_address()))),
     breaks(RedescribedSurface, "had format").on("skl").running(workload::sample).command(sample_again_in_another_format),
     breaks(EarlyFence, "unflushed").command(rewrite!(PipeControl(control) => control.with_dc_flush(false))),
     breaks(EarlyFence, "is running").command(rewrite!(PipeControl(control) => control.with_cs_stall(false))),
@@ -219,8 +223,8 @@ fn use_the_descriptor_in_a_child(submission: &mut Submission<'_>) {
     }
 }
 
-fn end_at_the_edge(stream: &mut Stream<'_>) {
-    let edge = SPARE + SPARE_BYTES - 8;
+pub fn end_before_the_edge(stream: &mut Stream<'_>, bytes: u64) {
+    let edge = SPARE + SPARE_BYTES - bytes;
     if matches!(stream.command, Command::BatchBufferEnd(_)) && stream.fetched.address != edge {
         stream.fetched.write(edge, BatchBufferEnd::new().bytes());
         stream.replace(&[BatchBufferStart::new().with_ppgtt(true).with_address(edge).into()]);

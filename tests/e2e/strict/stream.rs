@@ -65,6 +65,8 @@ pub struct Sent {
     pub bases: StateBaseAddress,
     pub vfe: MediaVfeState,
     pub load: MediaInterfaceDescriptorLoad,
+    pub cfe: CfeState,
+    pub pool: BindingTablePool,
 }
 
 /// The command that is about to run.
@@ -79,12 +81,16 @@ extern "C" fn command_hook(fetched: &mut Fetched) {
         bases: StateBaseAddress::new(),
         vfe: MediaVfeState::new(),
         load: MediaInterfaceDescriptorLoad::new(),
+        cfe: CfeState::new(),
+        pool: BindingTablePool::new(),
     });
     let (command, mut sent) = (Command::decode(fetched.dwords()).unwrap(), SENT.lock().unwrap());
     match command {
         Command::StateBaseAddress(bases) => sent.bases = bases,
         Command::MediaVfeState(vfe) => sent.vfe = vfe,
         Command::MediaInterfaceDescriptorLoad(load) => sent.load = load,
+        Command::CfeState(cfe) => sent.cfe = cfe,
+        Command::BindingTablePool(pool) => sent.pool = pool,
         _ => {}
     }
     HOOKS.get().unwrap().1(&mut Stream { command, sent: *sent, fetched });
@@ -99,9 +105,13 @@ impl Stream<'_> {
         if let Command::GpgpuWalker(walker) = self.command { Some(walker) } else { None }
     }
 
+    pub fn compute_walker(&self) -> Option<ComputeWalker> {
+        if let Command::ComputeWalker(walker) = self.command { Some(walker) } else { None }
+    }
+
     /// If this is a walker, runs other commands before and after it.
     pub fn around_walker(&mut self, before: &[Command], after: &[Command]) {
-        if self.walker().is_some() {
+        if self.walker().is_some() || self.compute_walker().is_some() {
             self.replace(&[before, &[self.command], after].concat());
         }
     }
@@ -122,9 +132,17 @@ impl Stream<'_> {
 
     /// The address of a surface state of this walker.
     pub fn surface_address(&self, index: u32) -> Option<u64> {
-        let heap = self.sent.bases.surface_base();
-        let offset = self.descriptor()?.binding_table() + index * BindingTableEntry::BYTES as u32;
-        Some(heap + u64::from(self.read::<BindingTableEntry>(heap + u64::from(offset)).surface_state()))
+        let (heap, pool) = (self.sent.bases.surface_base(), self.sent.pool);
+        let tables = if pool.pages() == 0 { heap } else { pool.base() };
+        let offset = self.table_offsets()?[0] + index * BindingTableEntry::BYTES as u32;
+        Some(heap + u64::from(self.read::<BindingTableEntry>(tables + u64::from(offset)).surface_state()))
+    }
+
+    /// The offsets of this walker's binding table and samplers.
+    pub fn table_offsets(&self) -> Option<[u32; 2]> {
+        let inner = self.compute_walker().map(|walker| walker.descriptor());
+        let outer = || self.descriptor().map(|it| [it.binding_table(), it.sampler_state()]);
+        inner.map(|it| [it.binding_table(), it.sampler_state()]).or_else(outer)
     }
 
     /// This walker's first surface state.

@@ -17,8 +17,11 @@ const SOURCE: &str = "
         staged[get_local_id(0)] = data[get_global_id(0)];
         if (get_local_id(0) < 32) barrier(CLK_LOCAL_MEM_FENCE);
         data[get_global_id(0)] = staged[0];
+    }
+    kernel void count(global uint *data, local uint *staged) {
+        atomic_inc(data);
     }";
-const ITEMS: usize = 1024;
+pub const ITEMS: usize = 1024;
 const GROUP: usize = 64;
 
 /// Set by a mutation that holds the GPU at a walker.
@@ -42,6 +45,32 @@ pub fn reverse() {
         launch();
         assert_same(&gpu.read::<u32>(buffer), &Vec::from_iter((0..ITEMS as u32).map(|i| i ^ (GROUP as u32 - 1))));
     });
+}
+
+/// Has every work-item increment the first word, and gives that.
+pub fn count() -> u32 {
+    let mut total = 0;
+    with_launcher("count", |gpu, buffer, launch| {
+        launch();
+        total = gpu.read::<u32>(buffer)[0];
+    });
+    total
+}
+
+/// Moves enough data for a card's copy engine to do it.
+pub fn transfer() {
+    let (gpu, words) = (Gpu::open(), Vec::from_iter(0..1u32 << 20));
+    let buffer = gpu.context.buffer(CL_MEM_READ_WRITE, size_of_val(&words[..]), null_mut()).unwrap();
+    gpu.queue.write(&buffer, 0, &words);
+    assert_same(&gpu.read::<u32>(&buffer), &words);
+}
+
+/// Reads a table through the constant cache.
+pub fn look_up() {
+    let gpu = Gpu::open();
+    let source = "kernel void look_up(constant uint *table, global uint *out) { out[get_global_id(0)] = table[0]; }";
+    gpu.queue.launch(gpu.kernel(source, "look_up").args(&[&gpu.zeros::<u32>(64), &gpu.zeros::<u32>(64)]), 64);
+    gpu.queue.finish();
 }
 
 pub fn launch_again_while_held() {
