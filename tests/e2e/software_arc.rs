@@ -164,7 +164,7 @@ fn a_copy_runs_beside_a_kernel_unless_it_depends_on_it() {
         node.submit(node.context_on(I915_ENGINE_CLASS_COMPUTE), &[data.entry(EXEC_OBJECT_WRITE), kernel.entry(0)], &[])
             .unwrap();
         for (index, target, outcome) in [(1, other, Ok(())), (2, data, Err(ETIME))] {
-            let copy = node.batch(BATCH + index * PAGE, &[fill_word(target.address, 7)]);
+            let copy = node.batch(BATCH + index * PAGE, &[FlushDw::new().with_write(target.address, 7).into()]);
             node.submit(
                 node.context_on(I915_ENGINE_CLASS_COPY),
                 &[target.entry(EXEC_OBJECT_WRITE), copy.entry(0)],

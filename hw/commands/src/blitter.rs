@@ -52,6 +52,7 @@ layout! {
         bottom: u32 = 3[16..=31];
         color_low: u64 = 7[0..=63];
         color_high: u64 = 9[0..=63];
+        destination_compression_format: u32 = 11[0..=4];
     }
     + holds {
         destination_layout: BlitLayout = 1;
@@ -63,8 +64,10 @@ layout! {
     BlitLayout("layout", 1) {
         /// In bytes if the surface is linear, and in dwords if it is tiled.
         pitch_minus_one: u32 = 0[0..=17];
+        auxiliary_mode: u32 = 0[18..=20];
         /// An index into the kernel's table of cache policies.
         mocs: u32 = 0[22..=27];
+        compressed: bool = 0[29];
         tiling: BlitTiling = 0[30..=31];
     }
 

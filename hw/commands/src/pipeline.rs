@@ -122,7 +122,8 @@ layout! {
         bindless_surface_modify: bool = 16[0];
         bindless_surface_mocs: u32 = 16[5..=10];
         bindless_surface_base: Address = 16[12..=63];
-        bindless_surface_size: u32 = 18[12..=31];
+        bindless_surface_size: u32 = 18[12..=31] on [Gen9, Gen11, Gen12Lp];
+        bindless_surface_states: u32 = 18[0..=31] on [XeHpg];
         bindless_sampler_modify: bool = 19[0] on [Gen11, Gen12Lp, XeHpg];
         bindless_sampler_mocs: u32 = 19[5..=10] on [Gen11, Gen12Lp, XeHpg];
         bindless_sampler_base: Address = 19[12..=63] on [Gen11, Gen12Lp, XeHpg];

@@ -116,6 +116,7 @@ layout! {
         multisample_depth_stencil_layout: bool = 4[6];
         view_extent_minus_one: u32 = 4[7..=17];
         minimum_array_element: u32 = 4[18..=28];
+        decompress_in_l3: bool = 4[31] on [XeHpg];
         mip_count: u32 = 5[0..=3];
         min_lod: u32 = 5[4..=7];
         mip_tail_start_lod: u32 = 5[8..=11];

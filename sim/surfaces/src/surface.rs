@@ -167,6 +167,9 @@ impl Levels {
     }
 }
 
+/// The auxiliary mode `CCS_E`.
+const LOSSLESS_COMPRESSION: u32 = 5;
+
 /// The state's format, if the model knows it and no feature that it lacks is switched on.
 fn format(state: &RenderSurfaceState, usage: Usage) -> Result<SurfaceFormat, Error> {
     let format = SurfaceFormat::from_code(state.format())
@@ -174,7 +177,10 @@ fn format(state: &RenderSurfaceState, usage: Usage) -> Result<SurfaceFormat, Err
     if usage == Usage::Write && !format.is_writable() {
         return Err(Error::Invalid(format!("a surface of format {format:?} cannot be written")));
     }
-    let has_auxiliary = state.auxiliary_mode() != 0 && format.texel().components != Components::Planar420;
+    // DG2 keeps compression state beside its memory, out of the driver's sight, so the texels read as they were written.
+    let is_transparent = state.auxiliary_mode() == LOSSLESS_COMPRESSION && state.auxiliary_address() == 0;
+    let has_auxiliary =
+        state.auxiliary_mode() != 0 && !is_transparent && format.texel().components != Components::Planar420;
     Error::refuse(has_auxiliary || state.memory_compression(), "a compressed surface")?;
     Error::refuse(state.base_mip_level() + state.resource_min_lod() != 0, "a base or a limit for the level of detail")?;
     Error::refuse(state.multisamples() != 0, "a multisampled surface")?;

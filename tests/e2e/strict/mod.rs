@@ -14,7 +14,7 @@ use std::{env, fs};
 use niobe_probe::Rule;
 use niobe_tests::prelude::*;
 
-use self::mutations::Mutation;
+use self::mutations::{Mutation, STATE_FLUSH};
 
 /// One part for each set of rules.
 const GPUS: [&str; 9] = ["tgl", "adl-n", "icl", "ehl", "skl", "apl", "glk", "dg2", "mtl"];
@@ -96,12 +96,10 @@ fn intels_stream_is_clean_without_a_mutation() {
 
 #[test]
 fn walkers_that_share_only_atomics_need_no_stall() {
-    for gpu in ["tgl", "dg2"] {
-        Run::new().gpu(gpu).test(|| {
-            stream::intercept(|_| {}, |stream| stream.around_walker(&[stream.command], &[]));
-            assert_eq!(workload::count(), 2 * workload::ITEMS as u32);
-        });
-    }
+    run(|| {
+        stream::intercept(|_| {}, |stream| stream.around_walker(&[stream.command, STATE_FLUSH.into()], &[]));
+        assert_eq!(workload::count(), 2 * workload::ITEMS as u32);
+    });
 }
 
 #[test]

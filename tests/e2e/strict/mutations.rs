@@ -88,7 +88,7 @@ pub(super) use insert;
 pub const CONTROL: PipeControl = PipeControl::new();
 pub const STALL: PipeControl = CONTROL.with_cs_stall(true);
 pub const FLUSH: PipeControl = STALL.with_dc_flush(true);
-const STATE_FLUSH: niobe_commands::MediaStateFlush = niobe_commands::MediaStateFlush::new();
+pub const STATE_FLUSH: niobe_commands::MediaStateFlush = niobe_commands::MediaStateFlush::new();
 const SELECT_3D: PipelineSelect = PipelineSelect::new().with_mask(3);
 const SELECT_GPGPU: PipelineSelect = SELECT_3D.with_pipeline(Pipeline::Gpgpu);
 const CHECK_KERNELS: &[(&str, &str)] = &[("CHECK_KERNELS", "1")];

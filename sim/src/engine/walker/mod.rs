@@ -19,6 +19,8 @@ use crate::memory::BatchMemory;
 /// A driver may name a kernel in the bytes before its code: this prefix, the name, and zeros.
 const LABEL_PREFIX: &[u8] = b"kernel ";
 const LABEL_BYTES: usize = 64;
+/// A walker that generates local ids starts past the code that would load them.
+const MAX_ID_LOAD_BYTES: u64 = 256;
 
 /// A walker with all the state that it uses.
 #[derive(Clone, Copy, Debug)]
@@ -99,11 +101,17 @@ impl Dispatch {
 
     /// The kernel, by its label if it has one.
     pub fn kernel(&self, memory: &BatchMemory) -> Kernel {
-        let (address, mut label) = (self.kernel_address(), [0; LABEL_BYTES]);
-        let is_readable = memory.read_into(address.wrapping_sub(LABEL_BYTES as u64), &mut label).is_ok();
-        let name = label.strip_prefix(LABEL_PREFIX).filter(|_| is_readable);
-        let name = name.and_then(|name| name.split(|&byte| byte == 0).next());
-        Kernel { address, name: name.map(|name| name.escape_ascii().to_string()) }
+        let label_before = |start: u64| {
+            let mut label = [0; LABEL_BYTES];
+            memory.read_into(start.wrapping_sub(LABEL_BYTES as u64), &mut label).ok()?;
+            Some(label.strip_prefix(LABEL_PREFIX)?.split(|&byte| byte == 0).next()?.escape_ascii().to_string())
+        };
+        let skips = matches!(&self.front_end, FrontEnd::Compute(compute) if compute.walker.generate_local_ids());
+        let (address, skipped) = (self.kernel_address(), 0..=if skips { MAX_ID_LOAD_BYTES } else { 0 });
+        Kernel {
+            address,
+            name: skipped.step_by(LABEL_BYTES).find_map(|bytes| label_before(address.wrapping_sub(bytes))),
+        }
     }
 
     pub fn launch(&self, device: DeviceInfo) -> Result<Launch, Problem> {
