@@ -18,6 +18,7 @@ mod install;
 mod kernels;
 mod lifecycle;
 mod machine_code;
+mod matrices;
 mod packaging;
 mod programs;
 mod queries;
