@@ -199,7 +199,7 @@ impl<'a> Port<'a> {
 /// Accesses to one space by one path. It remembers the last view, which the next access most likely needs too.
 pub struct Cursor<'p, 'a> {
     port: &'p mut Port<'a>,
-    space: Space,
+    pub space: Space,
     path: Path,
     /// Which of the port's recent views is the current one.
     way: usize,

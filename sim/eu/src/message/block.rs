@@ -5,7 +5,7 @@ use crate::memory::{Cursor, Port, Space};
 use crate::registers::Slot;
 use crate::step::{Enable, Outcome, Stop};
 use crate::thread::{Gang, Thread};
-use crate::{Cause, Path};
+use crate::{Binding, Cause, Launch, Path, ThreadData};
 
 const DOUBLEWORD: usize = 4;
 
@@ -34,16 +34,8 @@ pub struct Block {
 
 impl Block {
     pub fn run(&self, enable: Enable, gang: &mut Gang, port: &mut Port) -> Outcome {
-        if let BlockAddress::Scratch { offset, .. } = self.address {
-            let available = port.launch.scratch.map_or(0, |scratch| scratch.per_thread);
-            if offset + self.size as u32 > available {
-                let complaint = format!(
-                    "a spill at offset {offset} exceeds the {available} bytes of scratch space that each thread has"
-                );
-                return Err(Stop::new(Cause::Invalid(complaint), &gang[0]));
-            }
-        }
-        let mut cursor = port.cursor(self.space, self.path);
+        let space = self.space(port.launch).map_err(|cause| Stop::new(cause, &gang[0]))?;
+        let mut cursor = port.cursor(space, self.path);
         for thread in gang {
             let mask = enable.of(&thread.registers);
             let partial = self.masked_lanes.filter(|_| mask != enable.lanes);
@@ -56,7 +48,21 @@ impl Block {
         Ok(())
     }
 
-    fn address(&self, thread: &Thread) -> u64 {
+    /// Where the block lies. For a spill that depends on the launch.
+    fn space(&self, launch: &Launch) -> Result<Space, Cause> {
+        let BlockAddress::Scratch { offset, .. } = self.address else { return Ok(self.space) };
+        if let ThreadData::Loaded { scratch_surface, .. } = launch.walker.thread_data {
+            return Ok(Space::Buffer(Binding::State(scratch_surface)));
+        }
+        match launch.scratch.map_or(0, |scratch| scratch.per_thread) {
+            available if offset + self.size as u32 > available => Err(Cause::Invalid(format!(
+                "a spill at offset {offset} exceeds the {available} bytes of scratch space that each thread has"
+            ))),
+            _ => Ok(self.space),
+        }
+    }
+
+    fn address(&self, space: Space, thread: &Thread) -> u64 {
         let registers = &thread.registers;
         let (header, offset) = match self.address {
             BlockAddress::Wide(header) => return registers.read(header.0),
@@ -64,8 +70,8 @@ impl Block {
             BlockAddress::Offset { header, unit } => (header, header.global_offset(registers).wrapping_mul(unit)),
             BlockAddress::Scratch { header, offset } => (header, offset),
         };
-        let base = if self.space == Space::General { header.base(registers) } else { 0 };
-        (offset.wrapping_add(base) & self.space.significant_bits()).into()
+        let base = if space == Space::General { header.base(registers) } else { 0 };
+        (offset.wrapping_add(base) & space.significant_bits()).into()
     }
 
     /// Moves the block at once if it is `whole` and in one view, else those doublewords that are `enabled`.
@@ -76,7 +82,7 @@ impl Block {
         whole: bool,
         enabled: impl Fn(usize) -> bool,
     ) -> Result<(), Cause> {
-        let (address, write) = (self.address(thread), self.path == Path::DataWrite);
+        let (address, write) = (self.address(cursor.space, thread), self.path == Path::DataWrite);
         if whole {
             let (window, offset) = cursor.seek(address, thread)?;
             let data = thread.registers.bytes_mut(self.data, self.size);
