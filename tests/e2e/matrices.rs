@@ -129,24 +129,26 @@ impl Family {
     }
 }
 
+/// The input says whether the GPU has the split functions.
 fn multiply() {
     let (gpu, mut rng) = (Gpu::open(), fastrand::Rng::with_seed(1));
-    let program = gpu.build(&String::from_iter(Family::all().map(|family| family.source())), "");
-    Family::all().for_each(|family| family.check(&gpu, &program, &mut rng));
+    let families = Vec::from_iter(Family::all().filter(|family| !family.split || input::<bool>()));
+    let program = gpu.build(&String::from_iter(families.iter().map(Family::source)), "");
+    families.iter().for_each(|family| family.check(&gpu, &program, &mut rng));
 }
 
 #[test]
 fn products_are_exact_with_either_compiler() {
-    Run::new().gpu("dg2").test(multiply);
-    Run::new().gpu("dg2").newest().test(multiply);
+    Run::new().gpu("dg2").input(true).test(multiply);
+    Run::new().gpu("dg2").input(true).newest().test(multiply);
 }
 
 #[test]
 fn products_are_exact_on_arrow_lake() {
-    Run::new().gpu("arl-h").test(multiply);
+    Run::new().gpu("arl-h").input(false).test(multiply);
 }
 
 #[test]
 fn products_are_exact_under_intels_driver() {
-    Run::new().gpu("dg2").driver(Driver::Intel).newest().test(multiply);
+    Run::new().gpu("dg2").driver(Driver::Intel).input(true).newest().test(multiply);
 }
