@@ -21,8 +21,10 @@ impl Platform {
     /// The platform, if the machine has a supported GPU.
     pub fn get() -> Option<&'static Ref<Self>> {
         static PLATFORM: LazyLock<Option<Ref<Platform>>> = LazyLock::new(|| {
-            let devices: Vec<_> =
+            let mut devices: Vec<_> =
                 Adapter::nodes().iter().filter_map(|node| Device::probe(node)).map(Ref::new).collect();
+            // Most programs take the first device, and a card is the faster one.
+            devices.sort_by_key(|device| device.adapter.device_memory().is_none());
             (!devices.is_empty()).then(|| Ref::new(Platform { devices }))
         });
         PLATFORM.as_ref()

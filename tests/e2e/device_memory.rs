@@ -81,6 +81,18 @@ fn running_out_of_the_cards_memory_is_an_error_that_a_release_mends() {
 }
 
 #[test]
+fn a_kernel_with_private_memory_runs_on_a_full_card() {
+    on_a_card().test(|| {
+        let gpu = Gpu::open();
+        let source = "kernel void pick(global uint *at) { uint all[200]; for (int i = 0; i < 200; i++) all[(i + *at) % 200] = i; *at = all[*at + 9]; }";
+        let (kernel, at) = (gpu.kernel(source, "pick"), gpu.buffer(&[50u32]));
+        let _all = Vec::from_iter(std::iter::from_fn(|| gpu.context.buffer(0, MIB, null_mut()).ok()).take(1000));
+        gpu.queue.launch(kernel.args(&[&at]), 1);
+        assert_eq!(gpu.read::<u32>(&at), [9]);
+    });
+}
+
+#[test]
 fn a_large_map_of_read_only_host_memory_leaves_it_alone() {
     on_a_card().test(|| {
         let (gpu, host, values) = (Gpu::open(), HostMemory::new(4 * MIB), numbers(MIB));
@@ -182,10 +194,10 @@ fn a_write_takes_its_bytes_only_after_the_kernel_that_makes_them() {
 fn a_buffer_moves_off_the_card_when_an_integrated_gpu_first_needs_it() {
     for gpus in [["tgl", "dg2"], ["dg2", "tgl"]] {
         on_a_card().gpus(&gpus).test(|| {
-            let mut devices = Platform::only().devices();
+            let devices = Platform::only().devices();
             let context = Context::new(&devices).unwrap();
-            devices.sort_by_key(|device| device.info::<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY));
             let [card, integrated] = [0, 1].map(|index| Gpu::within(context.clone(), devices[index]));
+            assert_eq!(card.device.info::<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY), CL_FALSE, "the card comes first");
             let (kernel, values) = (card.common_kernel("add"), numbers(MIB));
             let buffer = card.buffer(&values);
             let add = |gpu: &Gpu, amount: u32| {

@@ -25,7 +25,9 @@ impl PerThread {
         }
         let adapter = space.gpu(gpu).adapter;
         let size = bytes as usize * adapter.generation.thread_ids(adapter) as usize;
-        *self = Self { memory: Some(space.allocate_block(space.card() == Some(gpu), size)?), bytes };
+        // A kernel is slower with it in system memory, but buffers that fill the card must not keep it from running.
+        let on_card = (space.card() == Some(gpu)).then(|| space.allocate_block(true, size).ok()).flatten();
+        *self = Self { memory: Some(on_card.map_or_else(|| space.allocate_block(false, size), Ok)?), bytes };
         Ok(true)
     }
 }

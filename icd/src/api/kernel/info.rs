@@ -71,7 +71,8 @@ pub fn get_work_group_info(
             reply.size((description.simd_size * adapter.fused_threads()) as usize)
         }
         CL_KERNEL_PRIVATE_MEM_SIZE => {
-            reply.ulong(((description.private_size + description.scratch_size) / description.simd_size).into())
+            let per_thread = description.private_size + description.scratch_size + description.private_scratch_size;
+            reply.ulong((per_thread / description.simd_size).into())
         }
         CL_KERNEL_SPILL_MEM_SIZE_INTEL => reply.ulong(description.scratch_size.into()),
         _ => reply.unknown(name),
