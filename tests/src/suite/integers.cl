@@ -9,11 +9,12 @@ kernel void long_division(const global long2 *in, global long4 *out) {
     out[get_global_id(0)] = (long4)(a / b, a % b, (ulong)a / (ulong)b, (ulong)a % (ulong)b);
 }
 
+// Where IGC emulates division, it gives `(uint)a / (uint)b` the value of an `a / b` beside it. Hence the `~a`.
 kernel void int_builtins(const global int2 *in, global int16 *out) {
     int a = in[get_global_id(0)].x, b = in[get_global_id(0)].y;
     out[get_global_id(0)] = (int16)(clz(a), popcount(a), rotate(a, b), add_sat(a, b), sub_sat((uint)a, (uint)b),
                                     abs_diff(a, b), hadd(a, b), rhadd(a, b), mul_hi(a, b), mul24(a >> 17, b >> 17),
-                                    clamp(a, -1000, 1 << 20), a / b, a % b, (uint)a / (uint)b, bitselect(a, b, 0x0ff0f00f),
+                                    clamp(a, -1000, 1 << 20), a / b, a % b, (uint)~a / (uint)b, bitselect(a, b, 0x0ff0f00f),
                                     mad_sat(a, b, a));
 }
 

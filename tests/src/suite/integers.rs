@@ -50,7 +50,7 @@ fn int_builtins(gpu: &Gpu, kernel: &Kernel) {
             a.clamp(-1000, 1 << 20),
             a / b,
             a % b,
-            (a as u32 / b as u32) as i32,
+            (!a as u32 / b as u32) as i32,
             a & !0x0ff0_f00f | b & 0x0ff0_f00f,
             (x * y + x).clamp(i32::MIN.into(), i32::MAX.into()) as i32,
         ]
