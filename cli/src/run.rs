@@ -10,6 +10,7 @@ use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
+use clap::builder::NonEmptyStringValueParser;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
@@ -28,7 +29,7 @@ const SIGNAL_BASE: i32 = 128;
 #[derive(clap::Args)]
 pub struct Run {
     /// Add a software GPU, by name (such as tgl, skl, icl, dg2 or mtl) or PCI id [default: a real GPU if there is one, else tgl]
-    #[arg(long = "gpu", value_name = "NAME")]
+    #[arg(long = "gpu", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     gpus: Vec<String>,
     /// Run another OpenCL driver in place of Niobe
     #[arg(long, value_name = "PATH")]

@@ -143,7 +143,8 @@ fn vendor_files_are_checked() {
     let dangling = System::new().with_niobe().with(INTEL, "/usr/lib/libigdrcl.so");
     dangling.shows(&["warning", "intel.icd", "does not exist"]);
     dangling.with("usr/lib/libigdrcl.so", "").shows(&["warning", "both", "niobe install --only"]);
-    System::new().with(INTEL, "libnone.so\r").shows(&["warning", "intel.icd", "leads to no driver"]);
+    System::new().with(INTEL, "libnone.so").shows(&["warning", "intel.icd", "leads to no driver"]);
+    System::new().with(INTEL, "libigdrcl.so\r").shows(&["warning", "intel.icd", "Windows line end"]);
 }
 
 #[test]

@@ -3,8 +3,8 @@
 mod write;
 
 use object::LittleEndian as Le;
-use object::elf::{FileHeader64, SectionHeader64};
-use object::read::elf::{FileHeader, SectionHeader, SectionTable};
+use object::elf::FileHeader64;
+use object::read::elf::{FileHeader, NoteIterator, SectionHeader, SectionTable};
 
 pub(crate) use self::write::{Section, write};
 use crate::InvalidBinary;
@@ -34,7 +34,7 @@ impl<'a> Elf<'a> {
     }
 
     pub fn section_named(&self, name: &str) -> Option<&'a [u8]> {
-        self.header_named(name)?.data(Le, self.bytes).ok()
+        self.sections.section_by_name(Le, name.as_bytes())?.1.data(Le, self.bytes).ok()
     }
 
     pub fn section_of_type(&self, kind: u32) -> Option<&'a [u8]> {
@@ -43,12 +43,9 @@ impl<'a> Elf<'a> {
 
     /// One of the numbers that say which GPUs a zebin is for.
     pub fn compatibility_note(&self, kind: u32) -> Option<u32> {
-        let notes = self.header_named(COMPATIBILITY_NOTES)?.notes(Le, self.bytes).ok()??;
+        // The notes are aligned to words whatever the section claims, which in oneDNN's files is 16.
+        let notes = NoteIterator::<FileHeader64<Le>>::new(Le, 4, self.section_named(COMPATIBILITY_NOTES)?).ok()?;
         let note = notes.map_while(Result::ok).find(|note| note.name() == b"IntelGT" && note.n_type(Le).0 == kind)?;
         Some(u32::from_le_bytes(note.desc().try_into().ok()?))
-    }
-
-    fn header_named(&self, name: &str) -> Option<&'a SectionHeader64<Le>> {
-        Some(self.sections.section_by_name(Le, name.as_bytes())?.1)
     }
 }

@@ -70,7 +70,7 @@ pub(super) struct ExecutionEnv {
     pub has_dpas: bool,
     pub has_stack_calls: bool,
     pub inline_data_payload_size: u16,
-    pub offset_to_skip_per_thread_data_load: u32,
+    pub offset_to_skip_per_thread_data_load: Option<u32>,
     pub require_disable_eufusion: bool,
     pub required_sub_group_size: Option<u32>,
     pub required_work_group_size: Option<[u32; 3]>,
