@@ -121,7 +121,7 @@ impl Pipeline {
             front_end.set_dispatcher(adapter, &self.scratch, mode.unfused, chunk);
         }
         if old_mode != Some(mode) {
-            generation.set_mode(old_mode, mode, chunk);
+            generation.set_mode(adapter.info.product, old_mode, mode, chunk);
         }
     }
 }

@@ -27,6 +27,8 @@ impl FrontEnd for Compute {
         let mut state = CfeState::new()
             .with_max_threads(adapter.units.eus * adapter.threads_per_eu())
             .with_overdispatch(NORMAL_OVERDISPATCH)
+            // As Intel's driver does on every stepping that was sold.
+            .with_overdispatch_disable(true)
             .with_fused_eu_dispatch_disable(unfused);
         if scratch.iter().any(|slot| slot.bytes > 0) {
             let surfaces = out.take_state(scratch.len() * RenderSurfaceState::BYTES);

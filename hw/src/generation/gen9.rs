@@ -75,7 +75,7 @@ impl Generation for Gen9 {
     }
 
     /// Makes room for local memory in the L3 cache, or gives the room back.
-    fn set_mode(&self, _: Option<Mode>, Mode { local_memory, .. }: Mode, out: &mut Chunk) {
+    fn set_mode(&self, _: Product, _: Option<Mode>, Mode { local_memory, .. }: Mode, out: &mut Chunk) {
         out.emit(FLUSH);
         out.emit(load_register(
             register::L3_CONTROL,

@@ -80,7 +80,7 @@ pub trait Generation: Debug + Sync {
     fn set_bases(&self, bases: StateBaseAddress, out: &mut Chunk);
 
     /// Prepares for walkers that need the mode `new`.
-    fn set_mode(&self, _old: Option<Mode>, _new: Mode, _out: &mut Chunk) {}
+    fn set_mode(&self, _product: Product, _old: Option<Mode>, _new: Mode, _out: &mut Chunk) {}
 
     /// Lets walkers read back, after a fence, what they write to images; or returns to the faster default.
     fn allow_image_rereads(&self, _adapter: &Adapter, _allowed: bool, _out: &mut Chunk) {}

@@ -15,7 +15,8 @@ pub const AROUND_STATE: PipeControl = INVALIDATE_ALL.with_hdc_flush(true).with_u
 /// The bit of PIPELINE_SELECT's mask for the systolic array.
 const SYSTOLIC_MASK: u32 = 1 << 7;
 /// The bits of STATE_COMPUTE_MODE's mask for coherence and the large register file.
-const COHERENCE_AND_REGISTERS: u32 = 0b1_1000 | 1 << 15;
+const COHERENCE_MASK: u32 = 0b1_1000;
+const LARGE_REGISTERS_MASK: u32 = 1 << 15;
 
 #[derive(Debug)]
 pub struct XeHpg;
@@ -81,17 +82,20 @@ impl Generation for XeHpg {
         out.emit(AROUND_STATE);
     }
 
-    fn set_mode(&self, old: Option<Mode>, new: Mode, out: &mut Chunk) {
+    fn set_mode(&self, product: Product, old: Option<Mode>, new: Mode, out: &mut Chunk) {
         if old.is_none_or(|old| old.systolic != new.systolic) {
             let select = select_pipeline(Pipeline::Gpgpu);
             out.emit(AROUND_STATE);
             out.emit(select.with_systolic_mode(new.systolic).with_mask(select.mask() | SYSTOLIC_MASK));
         }
         if old.is_none_or(|old| old.large_registers != new.large_registers) {
-            // Kernels need not be coherent with the CPU while they run, and are faster for it.
-            let mode = StateComputeMode::new().with_force_non_coherent(ForceNonCoherent::Gpu);
+            let mut mode = StateComputeMode::new().with_large_grf(new.large_registers).with_mask(LARGE_REGISTERS_MASK);
+            // Kernels need not be coherent with the CPU while they run. Intel's driver says so on cards only.
+            if product.has_device_memory() {
+                mode = mode.with_force_non_coherent(ForceNonCoherent::Gpu).with_mask(mode.mask() | COHERENCE_MASK);
+            }
             out.emit(AROUND_STATE);
-            out.emit(mode.with_large_grf(new.large_registers).with_mask(COHERENCE_AND_REGISTERS));
+            out.emit(mode);
         }
     }
 

@@ -62,7 +62,7 @@ impl Order {
                 demand!(site, StallBeforeVfe, !lacks_flush, "a walker is not flushed");
             }
             Command::PipelineSelect(select) if select.pipeline() != state.pipeline => self.state_change(site),
-            Command::PipelineSelect(select) if select.systolic_mode() != state.systolic_mode => {
+            Command::PipelineSelect(select) if select.systolic_mode() != state.systolic_mode && is_cautious() => {
                 demand!(site, FlushBeforeStateChange, self.walkers > Walkers::Running, "a walker is running");
             }
             Command::LoadRegisterImm(load)

@@ -177,10 +177,9 @@ fn format(state: &RenderSurfaceState, usage: Usage) -> Result<SurfaceFormat, Err
     if usage == Usage::Write && !format.is_writable() {
         return Err(Error::Invalid(format!("a surface of format {format:?} cannot be written")));
     }
-    // DG2 keeps compression state beside its memory, out of the driver's sight, so the texels read as they were written.
-    let is_transparent = state.auxiliary_mode() == LOSSLESS_COMPRESSION && state.auxiliary_address() == 0;
-    let has_auxiliary =
-        state.auxiliary_mode() != 0 && !is_transparent && format.texel().components != Components::Planar420;
+    // Intel's driver compresses images on DG2, and reaches them only through surface states, so they read as written.
+    let has_auxiliary = !matches!(state.auxiliary_mode(), 0 | LOSSLESS_COMPRESSION)
+        && format.texel().components != Components::Planar420;
     Error::refuse(has_auxiliary || state.memory_compression(), "a compressed surface")?;
     Error::refuse(state.base_mip_level() + state.resource_min_lod() != 0, "a base or a limit for the level of detail")?;
     Error::refuse(state.multisamples() != 0, "a multisampled surface")?;

@@ -47,7 +47,7 @@ pub const MUTATIONS: &[Mutation] = &[
     dg2(StallBeforeVfe, "CFE_STATE").command(insert!(after s: s.sent.cfe)),
     dg2(FlushBeforeStateChange, "STATE_COMPUTE_MODE").command(insert!(after s: HDC_FLUSH, MODE)),
     dg2(FlushBeforeStateChange, "BINDING_TABLE_POOL").command(insert!(after s: s.sent.pool)),
-    dg2(FlushBeforeStateChange, "is running").command(insert!(after s: PipelineSelect::new().with_mask(0x83).with_pipeline(Pipeline::Gpgpu).with_systolic_mode(true))),
+    dg2(FlushBeforeStateChange, "is running").cautious().command(insert!(after s: PipelineSelect::new().with_mask(0x83).with_pipeline(Pipeline::Gpgpu).with_systolic_mode(true))),
     dg2(FlushBeforeMode, "no flush").command(insert!(before s: STALL, MODE)),
     breaks(FlushBeforeMode, "Flex").on("0x56c0").command(insert!(before s: PORT_FLUSH, MODE)),
     dg2(MissingStall, "running walker writes").command(insert!(after s: s.command)),

@@ -31,8 +31,9 @@ struct Allowance {
 }
 
 impl Allowance {
-    fn covers(&self, structure: &str, dword: Option<usize>) -> bool {
-        self.structure == structure && self.bits.is_none_or(|(at, _)| Some(at) == dword)
+    fn covers(&self, launch: &str, structure: &str, dword: Option<usize>) -> bool {
+        (self.structure == structure || self.structure.split_once('@') == Some((structure, launch)))
+            && self.bits.is_none_or(|(at, _)| Some(at) == dword)
     }
 }
 
@@ -81,7 +82,7 @@ fn compare(gpu: &str) {
         let structure = name.split('/').next().unwrap();
         for difference in differences(ours.get(key), intels.get(key)) {
             let (at, mut rest) = (difference.map(|(at, _)| at), difference.map_or(u32::MAX, |(_, bits)| bits));
-            for allowance in allowed.iter().filter(|it| it.covers(structure, at)) {
+            for allowance in allowed.iter().filter(|it| it.covers(launch, structure, at)) {
                 rest &= !allowance.bits.map_or(u32::MAX, |(_, mask)| mask);
                 unused.remove(allowance);
             }

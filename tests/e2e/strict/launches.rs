@@ -80,9 +80,11 @@ fn payload(stream: &Stream<'_>) -> (Vec<u32>, Vec<u32>) {
     // The walker does not say where loaded ids start. Those of x are the first to count 0, 1, 2, 3.
     let start =
         loaded.windows(2).position(|pair| pair == [0x1_0000, 0x3_0002]).filter(|_| !walker.generate_local_ids());
-    let Some(start) = start else { return ([inline, &loaded].concat(), Vec::new()) };
+    let mut shared = [inline, &loaded[..start.unwrap_or(loaded.len())]].concat();
+    // Without its padding, which depends on whether ids follow.
+    shared.truncate(shared.iter().rposition(|&dword| dword != 0).map_or(0, |last| (last + 1).next_multiple_of(2)));
     let shape = [threads, 3 * simd.lanes().div_ceil(16), walker.execution_mask()];
-    ([inline, &loaded[..start]].concat(), live_local_ids(simd, shape, &loaded[start..]))
+    (shared, start.map(|start| live_local_ids(simd, shape, &loaded[start..])).unwrap_or_default())
 }
 
 fn without_addresses(stream: &Stream<'_>, dwords: &[u32]) -> Vec<u32> {

@@ -54,7 +54,8 @@ impl ComputeFrontEnd {
                 sampler_states: descriptor.sampler_state(),
                 local_memory_size: descriptor.slm_bytes().min(InterfaceDescriptor::MAX_SLM_BYTES.into()) as u32,
                 barrier: descriptor.barriers() != 0,
-                keep_denormals: descriptor.denorm_set_by_kernel(),
+                // Intel's driver 26.27 offers denormals and leaves the descriptor's bit clear, so the code decides.
+                keep_denormals: true,
             },
             walker: Walker {
                 simd_width: simd_size.lanes(),
