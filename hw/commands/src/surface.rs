@@ -136,8 +136,10 @@ layout! {
         select_red: ChannelSelect = 7[25..=27];
         memory_compression: bool = 7[30];
         base_address: Address = 8[0..=63];
+        clear_value_in_memory: bool = 10[10] on [XeHpg];
         auxiliary_address: Address = 10[12..=63];
         compression_format: u32 = 12[0..=4] on [XeHpg];
+        clear_value_address: Address = 12[6..=47] on [XeHpg];
         disallow_low_quality_filter: bool = 13[31] on [XeHpg];
     }
 
