@@ -199,6 +199,18 @@ impl Lowering<'_> {
         })
     }
 
+    /// Sets the flag where a sum does not fit in the destination's type.
+    pub(super) fn flag_overflow(&mut self, alu: &Alu) -> Result<()> {
+        let mut types = alu.sources.iter().map(|source| source.ty).chain([alu.destination.ty]);
+        if types.any(|ty| ty.is_float() || ty.size() == 8) {
+            return not_modelled("the overflow condition on this type");
+        }
+        let (terms, fitting) = (self.load_all(&alu.sources, Domain::I64)?, range_of(alu.destination.ty));
+        let (low, high) = (*fitting.start() as i64, *fitting.end() as i64);
+        let overflows = self.map_slowly(terms, move |[a, b]: [i64; 2]| u32::from(!(low..=high).contains(&(a + b))));
+        self.compare_with_zero(overflows, Condition::Ne, self.flag_output())
+    }
+
     /// No domain holds the sum of 64-bit integers, so this saturates by itself.
     fn wide_saturating_add(&mut self, alu: &Alu) -> Result<Value> {
         let sources = [alu.sources[0], alu.sources[1]];

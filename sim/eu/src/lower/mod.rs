@@ -32,7 +32,7 @@ mod float;
 mod integer;
 mod operand;
 
-use niobe_isa::{Alu, AluOp, Destination, Dpas, Instruction, Isa, Location, Register, Source, SourceKind};
+use niobe_isa::{Alu, AluOp, Condition, Destination, Dpas, Instruction, Isa, Location, Register, Source, SourceKind};
 
 pub use flags::{PredicateBits, flag_slot};
 pub use operand::register_slot;
@@ -149,6 +149,10 @@ impl<'a> Lowering<'a> {
             self.begin_half(first_lane, mask);
             match alu.op {
                 AluOp::Cmp => self.cmp(alu)?,
+                AluOp::Add if alu.condition == Some(Condition::Ov) => {
+                    self.flag_overflow(alu)?;
+                    self.compute(&Alu { condition: None, ..alu.clone() })?;
+                }
                 AluOp::Smov => self.compute(&as_move(alu))?,
                 _ if is_raw(alu) => self.compute(&as_integers(alu))?,
                 _ => self.compute(alu)?,

@@ -43,6 +43,20 @@ fn sums_of_64_bit_integers_saturate() {
 }
 
 #[test]
+fn a_sum_overflows_when_it_does_not_fit_in_the_destination() {
+    let flags = |ty: &str| {
+        results::<3>(&format!(
+            "mov (1|M0) r6.0<1>:ud 0xffffffff:ud
+             mov (1|M0) r6.1<1>:ud 0x7fffffff:ud
+             mov (1|M0) r6.2<1>:ud 5:uw
+             add (4|M0) (ov)f0.1 r6.0<1>:{ty} r6.0<1;1,0>:{ty} 1:w
+             (f0.1) sel (4|M0) r10.0<1>:ud r6.0<1;1,0>:ud 9:uw"
+        ))
+    };
+    assert_eq!([flags("ud"), flags("d")], [[0, 9, 9], [9, 0x8000_0000, 9]]);
+}
+
+#[test]
 fn each_thread_rounds_as_its_control_register_says() {
     let mut machine = Machine::new(
         "(W) shl (1|M0) r6.0<1>:ud r0.5<0;1,0>:ud 4:w
