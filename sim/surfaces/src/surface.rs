@@ -94,7 +94,7 @@ impl<'e> Surface<'e> {
     /// Maps the message's surface.
     pub fn open<E: Environment>(environment: &'e E, usage: Usage) -> Result<Self, E::Error> {
         let state = RenderSurfaceState(environment.surface_state()?);
-        let format = format(&state, usage)?;
+        let format = format(&state, environment.generation(), usage)?;
         let texel = format.texel();
         let geometry = Geometry::decode(&state, environment.generation(), texel, usage)?;
         let levels = Levels::decode(&state, environment.generation(), texel, geometry)?;
@@ -167,20 +167,19 @@ impl Levels {
     }
 }
 
-/// The auxiliary mode `CCS_E`.
-const LOSSLESS_COMPRESSION: u32 = 5;
-
 /// The state's format, if the model knows it and no feature that it lacks is switched on.
-fn format(state: &RenderSurfaceState, usage: Usage) -> Result<SurfaceFormat, Error> {
+fn format(state: &RenderSurfaceState, generation: Generation, usage: Usage) -> Result<SurfaceFormat, Error> {
     let format = SurfaceFormat::from_code(state.format())
         .ok_or_else(|| Error::NotModelled(format!("a typed access to surface format {:#x}", state.format())))?;
     if usage == Usage::Write && !format.is_writable() {
         return Err(Error::Invalid(format!("a surface of format {format:?} cannot be written")));
     }
-    // Intel's driver compresses images on DG2, and reaches them only through surface states, so they read as written.
-    let has_auxiliary = !matches!(state.auxiliary_mode(), 0 | LOSSLESS_COMPRESSION)
-        && format.texel().components != Components::Planar420;
-    Error::refuse(has_auxiliary || state.memory_compression(), "a compressed surface")?;
+    // Xe-HPG's compression is transparent to whatever reaches an image through its surface state.
+    let has_auxiliary = state.auxiliary_mode() != 0 && format.texel().components != Components::Planar420;
+    Error::refuse(
+        (has_auxiliary || state.memory_compression()) && generation != Generation::XeHpg,
+        "a compressed surface",
+    )?;
     Error::refuse(state.base_mip_level() + state.resource_min_lod() != 0, "a base or a limit for the level of detail")?;
     Error::refuse(state.multisamples() != 0, "a multisampled surface")?;
     Error::refuse(state.minimum_array_element() != 0, "a view of part of an array")?;
