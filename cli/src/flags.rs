@@ -53,7 +53,8 @@ fn listing() -> Result<String> {
     settings.complaints.iter().for_each(|complaint| eprintln!("niobe: {complaint}"));
     let mut text = String::new();
     for flag in ALL {
-        let now = settings.written(flag).map(|value| format!(", now {}", value.to_string_lossy().trim())).unwrap_or_default();
+        let now =
+            settings.written(flag).map(|value| format!(", now {}", value.to_string_lossy().trim())).unwrap_or_default();
         writeln!(text, "NIOBE_{} ({}; default {}{now})\n    {}", flag.name, flag.syntax, default_of(flag), flag.help)?;
     }
     Ok(text)

@@ -62,7 +62,10 @@ fn check_library(file: &VendorFile, root: &Path) -> Result<(), String> {
     if library.as_os_str().is_empty() {
         Err("is empty or unreadable".into())
     } else if file.library.to_string_lossy().trim_matches([' ', '\t', '\r', '\u{feff}']) != file.library.as_os_str() {
-        Err(format!("has a space, a Windows line end or a byte-order mark, which loaders take for part of {:?}", file.library))
+        Err(format!(
+            "has a space, a Windows line end or a byte-order mark, which loaders take for part of {:?}",
+            file.library
+        ))
     } else if file.library.is_absolute() && !library.is_file() {
         Err(format!("names {:?}, which does not exist", file.library))
     } else if file.is_niobe() || !file.library.is_absolute() {

@@ -26,7 +26,9 @@ impl Kernel {
         );
         require!(
             self.local_id_load_size.is_multiple_of(CODE_ALIGNMENT) && self.local_id_load_size < code.end - code.start,
-            "its second entry point is at {} of {} bytes", self.local_id_load_size, code.len()
+            "its second entry point is at {} of {} bytes",
+            self.local_id_load_size,
+            code.len()
         );
         require!(
             matches!(self.simd_size, 8 | 16 | 32)

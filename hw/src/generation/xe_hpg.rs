@@ -59,8 +59,10 @@ impl Generation for XeHpg {
     }
 
     fn finish_surface(&self, product: Product, state: RenderSurfaceState) -> RenderSurfaceState {
-        let (mocs, l1) =
-            if product.has_device_memory() { (3, L1Policy::WriteBack) } else { (1, L1Policy::WriteBypass) };
+        let mocs = if product.has_device_memory() { 3 } else { 1 };
+        // As in Intel's driver, only a card's buffers are written back. The untyped flush would not cover images.
+        let writes_back = product.has_device_memory() && state.format() == RenderSurfaceState::FORMAT_RAW;
+        let l1 = if writes_back { L1Policy::WriteBack } else { L1Policy::WriteBypass };
         let state = state.with_row_alignment(RowAlignment::Bytes128).with_vertical_alignment(SurfaceAlignment::Align4);
         state.with_mocs(mocs).with_l1_policy(l1)
     }

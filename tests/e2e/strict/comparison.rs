@@ -43,7 +43,7 @@ fn allowances(gpu: &str) -> Vec<Allowance> {
     let entries = lines.flat_map(|line| {
         let mut words = line.split_whitespace();
         let (gpus, structure) = (words.next().unwrap(), words.next().unwrap());
-        let applies = gpus == "all" || gpus == "older" && !is_xe_hpg || gpus.split(',').any(|name| name == gpu);
+        let applies = gpus.split(',').any(|name| name == "all" || name == gpu || name == "older" && !is_xe_hpg);
         words.filter(move |_| applies).map(move |word| {
             let bits =
                 word.split_once(':').map(|(at, mask)| (at.parse().unwrap(), u32::from_str_radix(mask, 16).unwrap()));

@@ -20,6 +20,7 @@ type Structures = BTreeMap<String, Vec<u32>>;
 static SEEN: Mutex<Structures> = Mutex::new(BTreeMap::new());
 /// How many surface states and samplers the current launch has, which its descriptor need not say.
 static TABLE_LENGTHS: Mutex<[u32; 2]> = Mutex::new([0; 2]);
+static LAST_COPY: Mutex<Option<BlockCopy>> = Mutex::new(None);
 
 fn record(stream: &mut Stream<'_>) {
     let mut seen = SEEN.lock().unwrap();
@@ -34,6 +35,8 @@ fn record(stream: &mut Stream<'_>) {
             keep("compute-INTERFACE_DESCRIPTOR_DATA", walker.descriptor().dwords());
             keep(WalkerPostSync::SCHEMA.name, walker.post_sync().dwords());
         }
+        Command::BlockCopy(copy) => *LAST_COPY.lock().unwrap() = Some(*copy),
+        Command::ColorFill(_) | Command::FlushDw(_) | Command::ArbCheck(_) | Command::SemaphoreWait(_) => {}
         Command::Noop(_) | Command::PipeControl(_) | Command::BatchBufferStart(_) | Command::BatchBufferEnd(_) => {}
         command => keep(command.schema().name, command.dwords()),
     }
@@ -105,7 +108,11 @@ fn live_local_ids(simd: SimdSize, [threads, registers, last_mask]: [u32; 3], pay
     ids.filter(|&(index, _)| is_live(index)).map(|(_, &id)| id.into()).collect()
 }
 
-/// Makes a launch, and prints `launch structure dword...` for all that it uses.
+fn print(launch: &str, structure: &str, dwords: &[u32]) {
+    println!("{launch} {structure} {}", Vec::from_iter(dwords.iter().map(|dword| format!("{dword:x}"))).join(" "));
+}
+
+/// Makes a launch, and prints all that it uses.
 fn launch(gpu: &Gpu, name: &str, kernel: &Kernel, table_lengths: [u32; 2], range: NdRange<3>) {
     gpu.queue.finish();
     *TABLE_LENGTHS.lock().unwrap() = table_lengths;
@@ -115,10 +122,7 @@ fn launch(gpu: &Gpu, name: &str, kernel: &Kernel, table_lengths: [u32; 2], range
     });
     assert_eq!(counters[Counter::Walkers], 1);
     let mut seen = SEEN.lock().unwrap();
-    for (structure, dwords) in seen.iter() {
-        let words = Vec::from_iter(dwords.iter().map(|dword| format!("{dword:x}")));
-        println!("{name} {structure} {}", words.join(" "));
-    }
+    seen.iter().for_each(|(structure, dwords)| print(name, structure, dwords));
     seen.retain(|structure, _| !structure.contains('/'));
     *TABLE_LENGTHS.lock().unwrap() = [0; 2];
 }
@@ -171,4 +175,8 @@ pub fn print_launches() {
     let program = gpu.build(include_str!("launches.cl"), "");
     image_launches(&gpu, &program);
     buffer_launches(&gpu, &program);
+    if gpu.device.info::<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE {
+        super::workload::transfer();
+        print("transfer", BlockCopy::SCHEMA.name, LAST_COPY.lock().unwrap().unwrap().dwords());
+    }
 }

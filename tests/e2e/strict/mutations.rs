@@ -183,7 +183,7 @@ pub const MUTATIONS: &[Mutation] = &[
     breaks(StaleCache, "instruction cache").command(|s| store_again(s, s.kernel_address())),
     breaks(StaleCache, "state cache").command(|s| store_again(s, s.surface_address(0))),
     breaks(StaleCache, "texture cache").running(workload::sample).command(|s| store_again(s, s.surface().map(|image| image.base_address()))),
-    breaks(StaleCache, "constant cache").on("skl").running(workload::look_up).command(|s| store_again(s, s.surface().map(|table| table.base_address()))),
+    breaks(StaleCache, "constant cache").on("skl").running(workload::look_up).command(read_through_the_constant_cache),
     breaks(RedescribedSurface, "had format").on("skl").running(workload::sample).command(sample_again_in_another_format),
     breaks(EarlyFence, "unflushed").command(rewrite!(PipeControl(control) => control.with_dc_flush(false))),
     breaks(EarlyFence, "is running").command(rewrite!(PipeControl(control) => control.with_cs_stall(false))),
@@ -264,6 +264,21 @@ fn store_again(stream: &mut Stream<'_>, address: Option<u64>) {
             &[],
         );
     }
+}
+
+/// IGC sends OpenCL's reads to the data cache, so the kernel's block reads are readdressed.
+fn read_through_the_constant_cache(stream: &mut Stream<'_>) {
+    const SEND_TO_DATA_CACHE: [u8; 2] = [0x31, 0xa];
+    const CONSTANT_CACHE: u8 = 0x9;
+    const COMPACTED: u8 = 0x20;
+    let Some(mut address) = stream.kernel_address() else { return };
+    while let [opcode @ 1..=u8::MAX, _, _, target] = stream.fetched.read(address, 4)[..] {
+        if [opcode, target & 0xf] == SEND_TO_DATA_CACHE {
+            stream.fetched.write(address + 3, &[target & 0xf0 | CONSTANT_CACHE]);
+        }
+        address += if target & COMPACTED == 0 { 16 } else { 8 };
+    }
+    store_again(stream, stream.surface().map(|table| table.base_address()));
 }
 
 /// The walker runs twice, and between the two the command streamer changes the image's format.
