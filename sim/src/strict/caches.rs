@@ -12,7 +12,7 @@ use niobe_probe::Rule;
 use rustc_hash::FxHashMap;
 
 use super::ranges::{RangeSet, Ranges, common_address, union};
-use super::{Site, demand, flushes_data_port};
+use super::{Site, demand, flushes_data_port, is_cautious};
 
 /// The bytes that a walker or blit touched, by the way that it took.
 #[derive(Default)]
@@ -164,7 +164,9 @@ impl Caches {
 
     pub fn work(&mut self, site: Site<'_>, footprint: Footprint) {
         for (cache, stale) in READ_CACHES.iter().zip(&self.stale) {
-            if let Some(address) = stale.common_address((cache.serves)(&footprint)) {
+            // Intel's driver 22.43 puts only a semaphore between writing an image and sampling it there.
+            let is_excused = site.is_xe_hpg() && !is_cautious() && cache.name == "texture";
+            if let Some(address) = stale.common_address((cache.serves)(&footprint)).filter(|_| !is_excused) {
                 site.report(Rule::StaleCache, format_args!("it reads {address:#x} through the {} cache", cache.name));
             }
         }

@@ -183,7 +183,7 @@ pub const MUTATIONS: &[Mutation] = &[
     breaks(StaleCache, "instruction cache").command(|s| store_again(s, s.kernel_address())),
     breaks(StaleCache, "state cache").command(|s| store_again(s, s.surface_address(0))),
     breaks(StaleCache, "texture cache").running(workload::sample).command(|s| store_again(s, s.surface().map(|image| image.base_address()))),
-    breaks(StaleCache, "constant cache").on("skl").running(workload::look_up).command(read_through_the_constant_cache),
+    breaks(StaleCache, "constant cache").on("skl").command(read_through_the_constant_cache),
     breaks(RedescribedSurface, "had format").on("skl").running(workload::sample).command(sample_again_in_another_format),
     breaks(EarlyFence, "unflushed").command(rewrite!(PipeControl(control) => control.with_dc_flush(false))),
     breaks(EarlyFence, "is running").command(rewrite!(PipeControl(control) => control.with_cs_stall(false))),
@@ -266,19 +266,25 @@ fn store_again(stream: &mut Stream<'_>, address: Option<u64>) {
     }
 }
 
-/// IGC sends OpenCL's reads to the data cache, so the kernel's block reads are readdressed.
+/// IGC never uses the constant cache for OpenCL, so Gen9 code's reads of the first buffer become scattered reads there.
 fn read_through_the_constant_cache(stream: &mut Stream<'_>) {
-    const SEND_TO_DATA_CACHE: [u8; 2] = [0x31, 0xa];
-    const CONSTANT_CACHE: u8 = 0x9;
-    const COMPACTED: u8 = 0x20;
+    const COMPACTED: u32 = 1 << 29;
+    // An instruction's opcode and target, and a message's type, size and surface.
+    const FIELDS: [u32; 2] = [0x0f00_007f, 0x0007_ffff];
+    const UNTYPED_READ: [u32; 2] = [0x0c00_0031, 0x5e00];
+    const CONSTANT_READ: [u32; 2] = [0x0900_0031, 0xc300];
     let Some(mut address) = stream.kernel_address() else { return };
-    while let [opcode @ 1..=u8::MAX, _, _, target] = stream.fetched.read(address, 4)[..] {
-        if [opcode, target & 0xf] == SEND_TO_DATA_CACHE {
-            stream.fetched.write(address + 3, &[target & 0xf0 | CONSTANT_CACHE]);
+    while let [first @ 1..=u32::MAX, second, third, message] =
+        bytemuck::pod_read_unaligned::<[u32; 4]>(&stream.fetched.read(address, 16))
+    {
+        if [first & FIELDS[0], message & FIELDS[1]] == UNTYPED_READ {
+            let changed =
+                [first & !FIELDS[0] | CONSTANT_READ[0], second, third, message & !FIELDS[1] | CONSTANT_READ[1]];
+            stream.fetched.write(address, bytemuck::bytes_of(&changed));
         }
-        address += if target & COMPACTED == 0 { 16 } else { 8 };
+        address += if first & COMPACTED == 0 { 16 } else { 8 };
     }
-    store_again(stream, stream.surface().map(|table| table.base_address()));
+    store_again(stream, stream.surface().map(|buffer| buffer.base_address()));
 }
 
 /// The walker runs twice, and between the two the command streamer changes the image's format.

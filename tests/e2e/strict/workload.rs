@@ -59,20 +59,10 @@ pub fn count() -> u32 {
 
 /// Moves enough data for a card's copy engine to do it.
 pub fn transfer() {
-    let (gpu, words) = (Gpu::open(), Vec::from_iter(0..1u32 << 18));
+    let (gpu, words) = (Gpu::open(), Vec::from_iter(0..1u32 << 20));
     let buffer = gpu.context.buffer(CL_MEM_READ_WRITE, size_of_val(&words[..]), null_mut()).unwrap();
     gpu.queue.write(&buffer, 0, &words);
     assert_same(&gpu.read::<u32>(&buffer), &words);
-}
-
-/// Reads a block of a table.
-pub fn look_up() {
-    let gpu = Gpu::open();
-    let source = "kernel void look_up(global uint *table, global uint *out) {
-        out[get_global_id(0)] = intel_sub_group_block_read(table);
-    }";
-    gpu.queue.launch(gpu.kernel(source, "look_up").args(&[&gpu.zeros::<u32>(64), &gpu.zeros::<u32>(64)]), 64);
-    gpu.queue.finish();
 }
 
 pub fn launch_again_while_held() {
