@@ -64,7 +64,7 @@ impl Recent {
     }
 
     pub fn store(&self, key: Key, built: &Built) {
-        if built.binary.bytes().len() <= Self::LARGEST_ENTRY
+        if built.binary.stored.len() <= Self::LARGEST_ENTRY
             && let Ok(mut entries) = self.0.try_lock()
         {
             entries.truncate(Self::ENTRIES - 1);
@@ -93,7 +93,7 @@ impl Cache {
 
     pub fn store(&self, key: Key, built: &Built) -> io::Result<()> {
         let mut entry = postcard::to_allocvec(&(key.seal(&built.log), &built.log)).map_err(io::Error::other)?;
-        entry.extend_from_slice(built.binary.bytes());
+        entry.extend_from_slice(&built.binary.stored);
         if entry.len() as u64 > self.limit {
             return Err(io::ErrorKind::FileTooLarge.into());
         }

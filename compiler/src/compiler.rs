@@ -5,6 +5,7 @@ use std::hash::Hash;
 use bytes::Bytes;
 use niobe_debug_flags::{self as flags, report};
 
+use crate::binary::Code;
 use crate::cache::{Cache, Key, RECENT};
 use crate::helper::Helper;
 use crate::igc::InProcess;
@@ -213,7 +214,7 @@ impl<W: Worker> Build<W> {
         headers: &[Header],
         next: fn(&mut Self, &[Spirv]) -> Result<Built, BuildError>,
     ) -> Result<Built, BuildError> {
-        let Output { bytes, log } = self.front_end(source, headers)?;
+        let Output { bytes, log, .. } = self.front_end(source, headers)?;
         let built = next(self, &[Spirv::trusted(bytes)]).map_err(|error| error.after(&log))?;
         Ok(Built { log: log + &built.log, ..built })
     }
@@ -230,7 +231,8 @@ impl<W: Worker> Build<W> {
 
     fn executable(&mut self, units: &[Spirv]) -> Result<Built, BuildError> {
         let output = self.back_end(units)?;
-        self.package(BinaryKind::Executable, units, Some(&output.bytes), output.log)
+        let code = Code { module: &output.bytes, zebin: output.zebin.as_deref() };
+        self.package(BinaryKind::Executable, units, Some(code), output.log)
     }
 
     fn cached_executable(&mut self, units: &[Spirv]) -> Result<Built, BuildError> {
@@ -241,7 +243,7 @@ impl<W: Worker> Build<W> {
         &self,
         kind: BinaryKind,
         units: &[Spirv],
-        code: Option<&[u8]>,
+        code: Option<Code<'_>>,
         log: String,
     ) -> Result<Built, BuildError> {
         Ok(Built { binary: Binary::new(kind, self.target, &self.options.back_end(), units, code)?, log })

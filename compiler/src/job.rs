@@ -32,9 +32,11 @@ pub(crate) enum Step {
     CheckLibrary { units: Vec<Spirv> },
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Output {
     pub bytes: Bytes,
+    /// What a module was made from, if the application may want to edit it.
+    pub zebin: Option<Bytes>,
     pub log: String,
 }
 

@@ -4,7 +4,7 @@
 
 use niobe_debug_flags as flags;
 
-use crate::{Family, Product, Target};
+use crate::{Family, Installation, Product, Target};
 
 /// Major, minor and patch.
 pub type Version = (u32, u32, u32);
@@ -31,6 +31,8 @@ enum Need {
     BigCore,
     IndependentSubGroups,
     LocalBlockMessages,
+    /// IGC 1 declares these functions, and lacks their code.
+    SplitBarriers,
     MatrixUnits,
     /// Two fused execution units that share a matrix between them.
     SplitMatrices,
@@ -74,6 +76,7 @@ static EXTENSIONS: &[Extension] = &[
     extension("cl_khr_subgroups", Need::IndependentSubGroups),
     extension("cl_intel_required_subgroup_size", Need::Nothing),
     extension("cl_intel_spirv_subgroups", Need::Nothing),
+    extension("cl_intel_split_work_group_barrier", Need::SplitBarriers),
     extension("cl_intel_subgroup_local_block_io", Need::LocalBlockMessages),
     extension("cl_intel_subgroup_matrix_multiply_accumulate", Need::MatrixUnits),
     extension("cl_intel_subgroup_split_matrix_multiply_accumulate", Need::SplitMatrices),
@@ -151,6 +154,7 @@ impl Language {
             Need::BigCore => big_core,
             Need::IndependentSubGroups => big_core && family < Family::Gen12Lp,
             Need::LocalBlockMessages => family != Family::Gen9,
+            Need::SplitBarriers => family >= Family::XeHpg && Installation::find(family).is_ok_and(|igc| igc.major > 1),
             Need::MatrixUnits => self.target.has_matrix_units(),
             Need::SplitMatrices => family == Family::XeHpg,
         }

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use object::read::archive::ArchiveFile;
 
+use crate::binary::Code;
 use crate::elf::Elf;
 use crate::error::{invalid, require};
 use crate::igc::SECTION_SPIRV;
@@ -32,12 +33,13 @@ pub(crate) fn import(bytes: &Bytes, target: &Target) -> Result<Binary, InvalidBi
 
 fn import_elf(bytes: &[u8], target: &Target) -> Result<Binary, InvalidBinary> {
     let elf = Elf::parse(bytes).map_err(|_| invalid!("this is not a program binary, or it is cut short"))?;
-    let spirv = elf.section_of_type(SECTION_SPIRV).map(|code| Spirv::new(code.to_vec())).transpose()?;
+    let mut spirv = elf.section_of_type(SECTION_SPIRV).map(|code| Spirv::new(code.to_vec())).transpose()?;
     let options = elf.section_of_type(SECTION_OPTIONS).or_else(|| elf.section_named(".misc.buildOptions"));
     let options = String::from_utf8_lossy(options.unwrap_or_default());
     let mut options = Options::parse(options.trim_end_matches('\0'), Call::BuildOrCompile)
         .map_err(|error| invalid!("the binary's options cannot be used: {error}"))?;
 
+    let mut is_editable = false;
     let (kind, module) = match elf.file_type() {
         FILE_OBJECTS => (BinaryKind::Object, None),
         FILE_LIBRARY => (BinaryKind::Library, None),
@@ -52,6 +54,8 @@ fn import_elf(bytes: &[u8], target: &Target) -> Result<Binary, InvalidBinary> {
             zebin::check_target(&elf, target)?;
             require!(spirv.is_some() || elf.section_named(".ze_info").is_some(), "the binary has no kernels");
             let uniform = options.uniform_work_groups() || spirv.as_ref().is_some_and(Spirv::is_opencl_c_1);
+            // Such code may have been edited, so it is never made again from its SPIR-V.
+            is_editable = spirv.take_if(|spirv| spirv.has_inline_assembly()).is_some();
             match zebin::translate(bytes, uniform) {
                 Ok(Translated { module, is_stateless }) => {
                     if is_stateless {
@@ -66,5 +70,6 @@ fn import_elf(bytes: &[u8], target: &Target) -> Result<Binary, InvalidBinary> {
         }
     };
     require!(module.is_some() || spirv.is_some(), "the binary has neither SPIR-V nor code in the zebin format");
-    Binary::new(kind, *target, &options.back_end(), spirv.as_slice(), module.as_deref())
+    let code = module.as_deref().map(|module| Code { module, zebin: is_editable.then_some(bytes) });
+    Binary::new(kind, *target, &options.back_end(), spirv.as_slice(), code)
 }

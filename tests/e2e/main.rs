@@ -29,6 +29,7 @@ mod shared_memory;
 mod sharing;
 mod software_arc;
 mod software_gpu;
+mod split_barrier;
 mod strict;
 mod tracing;
 mod transfers;

@@ -49,7 +49,8 @@ pub(crate) fn sample() -> Binary {
     let segments = [1, 2, 3].map(|byte| SegmentImage { bytes: vec![byte; 4], size: 16 });
     let module = Parts { segments, relocations: vec![relocation], kernels: vec![kernel] }.store().unwrap();
     let unit = Spirv { code: Bytes::from_static(b"SPIR-V"), constants: [(5, 6)].into() };
-    Binary::new(BinaryKind::Executable, target(), "-cl-std=CL3.0", &[unit], Some(&module)).unwrap()
+    Binary::new(BinaryKind::Executable, target(), "-cl-std=CL3.0", &[unit], Some(Code { module: &module, zebin: None }))
+        .unwrap()
 }
 
 fn target() -> Target {

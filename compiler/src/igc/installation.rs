@@ -23,7 +23,7 @@ const SYSTEM_DIRECTORIES: &[&str] =
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Installation {
     directory: OsString,
-    pub(super) major: u32,
+    pub(crate) major: u32,
     /// What [`Installation::identify`] gave when it was found.
     pub(crate) identity: u128,
 }

@@ -21,15 +21,16 @@ impl Worker for InProcess {
         match &job.step {
             Step::FrontEnd { source, headers } => self.front_end(&job, source, headers),
             Step::BackEnd { units, uniform_work_groups } => {
-                let Output { bytes, log } = self.back_end(&job, units, CodeType::DeviceBinary)?;
+                let Output { bytes, log, .. } = self.back_end(&job, units, CodeType::DeviceBinary)?;
+                let zebin = units.iter().any(Spirv::has_inline_assembly).then(|| bytes.clone());
                 match zebin::translate(&bytes, *uniform_work_groups) {
-                    Ok(translated) => Ok(Output { bytes: translated.module.into(), log }),
+                    Ok(translated) => Ok(Output { bytes: translated.module.into(), zebin, log }),
                     Err(error) => Err(BuildError::from(error).after(&log)),
                 }
             }
             Step::CheckLibrary { units } => {
                 let log = self.back_end(&job, units, CodeType::Bitcode)?.log;
-                Ok(Output { bytes: Default::default(), log })
+                Ok(Output { log, ..Output::default() })
             }
         }
     }
@@ -85,7 +86,7 @@ fn finish(outcome: Result<cif::Outcome, cif::Error>, silent_failure: &str) -> Re
         text => text.replace('\0', "") + "\n",
     };
     match outcome.output {
-        Some(bytes) => Ok(Output { bytes: bytes.into(), log }),
+        Some(bytes) => Ok(Output { bytes: bytes.into(), zebin: None, log }),
         None if log.is_empty() => Err(BuildError::failed(silent_failure)),
         None => Err(BuildError { kind: BuildErrorKind::Failed, log }),
     }

@@ -16,6 +16,7 @@ const HEADER_SIZE: usize = 5 * WORD;
 
 const OP_SOURCE: u16 = 3;
 const OP_MEMORY_MODEL: u16 = 14;
+const OP_CAPABILITY: u16 = 17;
 const OP_TYPE_BOOL: u16 = 20;
 const OP_TYPE_INT: u16 = 21;
 const OP_TYPE_FLOAT: u16 = 22;
@@ -26,6 +27,7 @@ const OP_FUNCTION_END: u16 = 56;
 const OP_DECORATE: u16 = 71;
 
 const ADDRESSING_PHYSICAL_64: u32 = 2;
+const CAPABILITY_ASM_INTEL: u32 = 5606;
 const DECORATION_SPEC_ID: u32 = 1;
 const LANGUAGE_OPENCL_C: u32 = 3;
 const OPENCL_C_2_0: u32 = 200_000;
@@ -109,6 +111,12 @@ impl Spirv {
         self.instructions().find(|instruction| instruction.opcode == OP_SOURCE).is_some_and(|source| {
             source.operand(0) == Some(LANGUAGE_OPENCL_C) && source.operand(1) < Some(OPENCL_C_2_0)
         })
+    }
+
+    /// Whether the module has inline assembly, with which oneDNN marks the places where it puts code of its own.
+    pub(crate) fn has_inline_assembly(&self) -> bool {
+        let mut capabilities = self.instructions().take_while(|instruction| instruction.opcode == OP_CAPABILITY);
+        capabilities.any(|capability| capability.operand(0) == Some(CAPABILITY_ASM_INTEL))
     }
 
     /// Decorations come before types, and types before constants, so one pass finds the size.

@@ -119,6 +119,23 @@ fn a_stateless_zebin_takes_any_pointer_without_a_rebuild_and_has_no_argument_inf
     });
 }
 
+/// oneDNN puts its matrix kernels into those of OpenCL C in this way.
+#[test]
+fn the_binary_of_a_program_with_inline_assembly_is_a_zebin_whose_code_can_be_edited() {
+    run(|| {
+        const SOURCE: &str =
+            r#"kernel void answer(global int *out) { __asm__ volatile("fence_sw"); *out = 0x7654321; }"#;
+        let gpu = Gpu::open();
+        // The second comes from the cache.
+        for mut binary in [(); 2].map(|()| binary_of(&gpu.build(SOURCE, ""))) {
+            let place = binary.windows(4).position(|word| word == 0x765_4321_i32.to_le_bytes()).unwrap();
+            binary[place..][..4].copy_from_slice(&42_i32.to_le_bytes());
+            assert_eq!(answer_of_binary(&gpu, &binary), 42);
+            assert!(binary_of(&from_binary(&gpu, &binary).unwrap()) == binary);
+        }
+    });
+}
+
 #[test]
 fn oclocs_patch_tokens_and_archives_are_rebuilt_from_their_spirv() {
     run(|| {
