@@ -36,6 +36,17 @@ macro_rules! on_gpus {
 
 on_gpus!(tgl skl icl dg2 mtl);
 
+/// IGC 2 reaches memory through other messages than IGC 1. On `mtl` it is the only choice.
+mod dg2_newest {
+    use super::*;
+    mod niobe {
+        groups!(Run::new().gpu("dg2").newest());
+    }
+    mod intel {
+        groups!(Run::new().gpu("dg2").newest().driver(Driver::Intel));
+    }
+}
+
 /// The low-power parts run the code of their generation, with other memory and fewer threads.
 #[test]
 fn the_low_power_parts_launch_and_synchronise() {
