@@ -56,3 +56,11 @@ fn the_low_power_parts_launch_and_synchronise() {
         }
     }
 }
+
+/// Thread ids count the subslices that are fused off, and scratch and private memory must allow for that.
+#[test]
+fn a_card_with_subslices_fused_off_has_scratch_memory_for_every_thread() {
+    for driver in [Driver::Niobe, Driver::Intel] {
+        check(Run::new().gpu("0x56a1").driver(driver), "control");
+    }
+}

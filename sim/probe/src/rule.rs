@@ -137,7 +137,7 @@ rules! {
         RecoverableContext = "recoverable-context",
         /// The host memory of a listed userptr object is mapped and writable until its batch ends.
         UserptrMemory = "userptr-memory",
-        /// A batch lists each object once. Today's i915 lets a repeat pass, and does its work twice.
+        /// A batch lists each object once. i915 lets a repeat pass, but checks and pins it again.
         ListedTwice = "listed-twice",
         /// A forked child makes no ioctl on its parent's descriptor.
         InheritedDescriptor = "inherited-descriptor",
@@ -147,7 +147,7 @@ rules! {
         MissingFlush = "missing-flush",
         /// The state and texture caches are invalidated after base addresses change within a batch, as in Mesa.
         InvalidateAfterBaseChange = "invalidate-after-base-change",
-        /// On DG2's compute engine, a flush directly precedes a change of mode (Wa_14015782607, Wa_14014427904).
+        /// A flush directly precedes DG2's compute mode (Wa_14015782607), and a stall Arrow Lake-H's pipeline.
         FlushBeforeMode = "flush-before-mode",
         /// On DG2, matrix kernels run unfused if their work-groups would leave half a fused pair idle.
         FusedMatrix = "fused-matrix",

@@ -76,7 +76,8 @@ fn pipe_control(site: Site<'_>, state: &State, control: &PipeControl) {
     let is_gen12 = site.device.generation() == Generation::Gen12Lp;
     let is_gpgpu = state.pipeline == Some(Pipeline::Gpgpu);
     let is_timestamp = control.post_sync() == Some(PostSync::WriteTimestamp);
-    let has_3d_bits = control.render_target_flush()
+    // On Arrow Lake-H, Intel's driver sends a render target flush to any engine before it selects a pipeline.
+    let has_3d_bits = control.render_target_flush() && is_cautious()
         || control.depth_cache_flush()
         || control.tile_cache_flush()
         || control.depth_stall()

@@ -37,6 +37,7 @@ pub struct Order {
 impl Order {
     pub fn command(&mut self, site: Site<'_>, state: &State) {
         let command = site.place.command;
+        self.preceding_stall(site);
         match command {
             Command::Noop(_) => return,
             Command::PipeControl(control) => self.pipe_control(site, state, control),
@@ -71,7 +72,7 @@ impl Order {
                 self.state_change(site);
             }
             Command::StateBaseAddress(bases) => self.base_addresses(site, state, bases),
-            Command::StateComputeMode(_) if site.is_xe_hpg() => self.compute_mode(site),
+            Command::StateComputeMode(_) if site.is_xe_hpg() => self.state_change(site),
             Command::StateComputeMode(_) => outside_gpgpu_pipeline(site, state),
             _ => {}
         }
@@ -103,21 +104,27 @@ impl Order {
         Some(flushes)
     }
 
-    fn compute_mode(&self, site: Site<'_>) {
-        self.state_change(site);
-        if site.device.product.has_device_memory() && site.engine == Engine::Compute {
-            let stall = self.stall.unwrap_or_default();
-            demand!(site, FlushBeforeMode, flushes_data_port(&stall, Generation::XeHpg), "no flush precedes it");
-            let invalidates = stall.state_cache_invalidate()
-                && stall.constant_cache_invalidate()
-                && stall.texture_cache_invalidate()
-                && stall.instruction_cache_invalidate();
-            demand!(
-                site,
-                FlushBeforeMode,
-                invalidates || !site.device.is_flex(),
-                "a Flex card needs all invalidations"
-            );
+    /// The workarounds that want a `PIPE_CONTROL` right before a command, whatever has run.
+    fn preceding_stall(&self, site: Site<'_>) {
+        let (stall, product) = (self.stall.unwrap_or_default(), site.device.product);
+        match site.place.command {
+            Command::PipelineSelect(_) if product == Product::ArrowLakeH => {
+                demand!(site, FlushBeforeMode, stall.cs_stall(), "no stall precedes it");
+            }
+            Command::StateComputeMode(_) if product.has_device_memory() && site.engine == Engine::Compute => {
+                demand!(site, FlushBeforeMode, flushes_data_port(&stall, Generation::XeHpg), "no flush precedes it");
+                let invalidates = stall.state_cache_invalidate()
+                    && stall.constant_cache_invalidate()
+                    && stall.texture_cache_invalidate()
+                    && stall.instruction_cache_invalidate();
+                demand!(
+                    site,
+                    FlushBeforeMode,
+                    invalidates || !site.device.is_flex(),
+                    "a Flex card needs all invalidations"
+                );
+            }
+            _ => {}
         }
     }
 

@@ -50,6 +50,7 @@ pub const MUTATIONS: &[Mutation] = &[
     dg2(FlushBeforeStateChange, "is running").cautious().command(insert!(after s: PipelineSelect::new().with_mask(0x83).with_pipeline(Pipeline::Gpgpu).with_systolic_mode(true))),
     dg2(FlushBeforeMode, "no flush").command(insert!(before s: STALL, MODE)),
     breaks(FlushBeforeMode, "Flex").on("0x56c0").command(insert!(before s: PORT_FLUSH, MODE)),
+    breaks(FlushBeforeMode, "no stall").on("arl-h").command(rewrite!(PipelineSelect(select) => ArbCheck::new(), select)),
     dg2(MissingStall, "running walker writes").command(insert!(after s: s.command)),
     dg2(MissingFlush, "earlier walker wrote").command(insert!(after s: HDC_FLUSH, s.command)),
     dg2(EarlyFence, "unflushed").submit(|s| s.add_spare()).command(insert!(after s: FLUSH.with_hdc_flush(true), FENCE)),

@@ -17,7 +17,7 @@ use niobe_tests::prelude::*;
 use self::mutations::{Mutation, STATE_FLUSH};
 
 /// One part for each set of rules.
-const GPUS: [&str; 9] = ["tgl", "adl-n", "icl", "ehl", "skl", "apl", "glk", "dg2", "mtl"];
+const GPUS: [&str; 11] = ["tgl", "adl-n", "icl", "ehl", "skl", "apl", "glk", "dg2", "0x56c0", "mtl", "arl-h"];
 
 fn all_mutations() -> Vec<&'static Mutation> {
     mutations::MUTATIONS.iter().chain(arc_mutations::MUTATIONS).collect()

@@ -14,6 +14,26 @@ fn late_batches_change_no_result() {
     }
 }
 
+/// Each copy and each kernel takes a while, so either engine would overtake the other if nothing held it back.
+#[test]
+fn copies_and_kernels_of_one_queue_keep_their_order_across_engines() {
+    const WORDS: usize = 1 << 20;
+    for (driver, blit, walker) in [(Driver::Niobe, 20_000, 0), (Driver::Niobe, 0, 20_000), (Driver::Intel, 20_000, 0)] {
+        Run::new().gpu("dg2").driver(driver).sim("BLIT_US", blit).sim("WALKER_US", walker).sim("LATE", 5).test(|| {
+            let gpu = Gpu::open();
+            let (buffer, kernel) = (gpu.zeros::<u32>(WORDS), gpu.kernel(COUNT, "count"));
+            let counters = counted(|| {
+                for round in 0..4 {
+                    gpu.queue.write(&buffer, 0, &vec![10 * round; WORDS]);
+                    gpu.queue.launch(kernel.args(&[&buffer]), 1);
+                    assert_eq!(gpu.read::<u32>(&buffer)[..2], [10 * round + 1, 10 * round]);
+                }
+            });
+            assert!(counters[Counter::CopyBatches] >= 8);
+        });
+    }
+}
+
 /// Nothing waits between these launches, so the driver's own recycling is all that keeps them apart.
 #[test]
 fn late_batches_find_their_commands_state_and_buffers_intact() {
