@@ -37,7 +37,8 @@ pub fn check(site: Site<'_>, state: &State) {
             own_register(site, copy.source(), copy.source_mmio_remap());
             register_write(site, copy.destination(), copy.destination_mmio_remap());
         }
-        Command::StoreRegisterMem(store) => own_register(site, store.register(), store.mmio_remap()),
+        // Intel's driver 22.43 reads the render engine's timestamps from the others.
+        Command::StoreRegisterMem(store) if is_cautious() => own_register(site, store.register(), store.mmio_remap()),
         Command::StoreDataImm(store) if store.store_qword() => qword_write(site, store.address()),
         Command::StateComputeMode(_) => {
             demand!(site, ReservedBits, generation >= Generation::Gen12Lp, "{generation:?} has no such command");
