@@ -32,6 +32,10 @@ const REGISTER_FILE_OPTIONS: &[&str] = &[
     "-ze-opt-large-register-file",
 ];
 
+/// Options for code generation whose value is the next word.
+const CODE_OPTIONS_WITH_VALUE: &[&str] =
+    &["-igc_opts", "-cl-intel-large-grf-kernel", "-cl-intel-reqd-eu-thread-count", "-ze-opt-large-grf-kernel"];
+
 /// Text that the front end looks for anywhere in its options, even inside a macro or a path.
 const FRONT_END_TRIGGERS: &[&str] =
     &["-cmc", "-igc_opts", "-dump-opt-llvm", "-triple", "-cl-std=", "-gline-tables-only"];
@@ -78,7 +82,7 @@ impl Options {
                 "-create-library" if call == Call::Link => options.create_library = true,
                 "-D" | "-I" | "-s" => options.preprocessor.push(format!("{word} {}", disarmed(value()?))),
                 "-w" | "-Werror" => options.preprocessor.push(word.into()),
-                "-igc_opts" | "-cl-intel-reqd-eu-thread-count" => options.code.push(format!("{word} {}", value()?)),
+                _ if CODE_OPTIONS_WITH_VALUE.contains(&word) => options.code.push(format!("{word} {}", value()?)),
                 "-g" | "-gline-tables-only" => options.code.push(word.into()),
                 // The front end has no 1.0, of which 1.1 is a superset.
                 "-cl-std=CL1.0" => options.code.push("-cl-std=CL1.1".into()),

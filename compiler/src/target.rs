@@ -115,7 +115,7 @@ pub struct Target {
 impl Target {
     /// A target whose code runs on all of `family`. Up to Gen12LP that is the first stepping, which needs every
     /// workaround, of the product with the fewest instructions. Later it is the one whose binaries Intel's driver
-    /// accepts on all the others that were sold.
+    /// accepts on the others that were sold; Arrow Lake-H's code differs from it only in the choice of registers.
     pub(crate) fn least_of(family: Family) -> Self {
         let (product, device_id, revision, subslices, eus, threads_per_eu) = match family {
             Family::Gen9 => (Product::Broxton, 0x5a84, 0, 3, 18, 7),

@@ -21,7 +21,7 @@ Priority: optional
 Provides: opencl-icd
 Recommends: ocl-icd-libopencl1
 Description: OpenCL driver for Intel GPUs, with a software GPU to test on
- Niobe runs OpenCL 3.0 programs on integrated Intel GPUs that the i915 kernel
+ Niobe runs OpenCL 3.0 programs on the Intel GPUs that the i915 kernel
  driver serves. The niobe command checks an installation, and runs programs on
  a software GPU where there is no real one.
 ";

@@ -90,3 +90,11 @@ fn a_binary_names_its_gpu_as_a_zebin_does() {
     let elf = Elf::parse(binary.bytes()).unwrap();
     assert_eq!([NOTE_PRODUCT, NOTE_FAMILY].map(|kind| elf.compatibility_note(kind)), [Some(29), Some(18)]);
 }
+
+#[test]
+fn notes_are_read_whatever_alignment_their_section_claims() {
+    const FIRST_SECTIONS_ALIGNMENT: usize = 64 + 64 + 48;
+    let mut bytes = sample().bytes().to_vec();
+    bytes[FIRST_SECTIONS_ALIGNMENT] = 16;
+    assert_eq!(Elf::parse(&bytes).unwrap().compatibility_note(NOTE_FAMILY), Some(18));
+}

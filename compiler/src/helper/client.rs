@@ -2,11 +2,11 @@
 
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use niobe_debug_flags as flags;
 use niobe_host::{Mutex, PerProcess};
 
+use super::idle_limit;
 use super::process::{Failure, Process};
 use crate::job::{Job, Output, Worker};
 use crate::{BuildError, Installation, Target};
@@ -85,7 +85,7 @@ impl Worker for Helper {
 
 impl Drop for Helper {
     fn drop(&mut self) {
-        if let Some((process, surroundings)) = self.chosen.take().filter(|_| !idle_limit().is_zero()) {
+        if let Some((process, surroundings)) = self.chosen.take().filter(|_| idle_limit().is_some()) {
             IDLE.get().lock().push(Idle { process, surroundings, since: Instant::now() });
         }
     }
@@ -93,15 +93,10 @@ impl Drop for Helper {
 
 fn take_idle(surroundings: &Surroundings) -> Option<Process> {
     let mut idle = IDLE.get().lock();
-    idle.retain(|helper| helper.since.elapsed() < idle_limit());
+    idle.retain(|helper| Some(helper.since.elapsed()) < idle_limit());
     let found = idle.iter().rposition(|helper| helper.surroundings == *surroundings);
     if found.is_none() && idle.len() >= IDLE_VARIETY {
         idle.remove(0);
     }
     Some(idle.remove(found?).process)
-}
-
-/// How long a helper waits for its next job.
-pub(super) fn idle_limit() -> Duration {
-    Duration::from_secs(flags::CompilerIdleTime.get().into())
 }

@@ -12,7 +12,9 @@ mod system;
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
+use niobe_debug_flags as flags;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -63,7 +65,17 @@ fn serve_jobs(socket: &UnixStream) -> io::Result<()> {
         if (is_back_end && reply.is_err()) || supervisor::peak_memory() > RETIRING_SIZE {
             return Ok(());
         }
+        socket.set_read_timeout(idle_limit())?;
     }
+}
+
+/// How long a helper waits for another build, unless it serves only one.
+fn idle_limit() -> Option<Duration> {
+    seconds(flags::CompilerIdleTime.get())
+}
+
+fn seconds(flag: u32) -> Option<Duration> {
+    (flag != 0).then(|| Duration::from_secs(flag.into()))
 }
 
 fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {

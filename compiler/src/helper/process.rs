@@ -8,12 +8,10 @@ use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::time::Duration;
 
 use niobe_debug_flags as flags;
 
-use super::client::idle_limit;
-use super::{Greeting, Reply, receive, send, system};
+use super::{Greeting, Reply, receive, seconds, send, system};
 use crate::job::Job;
 use crate::{BuildError, BuildErrorKind, Installation};
 
@@ -63,9 +61,7 @@ impl Process {
 
     fn spawn(installation: &Installation, emulate_doubles: bool) -> io::Result<Self> {
         let (socket, helpers_end) = UnixStream::pair()?;
-        let unless_zero = |limit: Duration| Some(limit).filter(|limit| !limit.is_zero());
-        socket.set_read_timeout(unless_zero(Duration::from_secs(flags::CompilerTimeout.get().into())))?;
-        helpers_end.set_read_timeout(unless_zero(idle_limit()))?;
+        socket.set_read_timeout(seconds(flags::CompilerTimeout.get()))?;
         let printed = system::memory_file()?;
         let mut loader = installation.own_loader().map_or_else(|| system::dynamic_loader().map(Command::new), Ok)?;
         let mut child = loader
