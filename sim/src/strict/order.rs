@@ -155,7 +155,9 @@ impl Order {
     fn fence(&self, site: Site<'_>) {
         let problem = if self.walkers == Walkers::Running { "is running" } else { "has unflushed writes" };
         let work = if site.engine == Engine::Copy { "blit" } else { "walker" };
-        demand!(site, EarlyFence, self.walkers == Walkers::CacheFlushed, "a {work} {problem}");
+        // Intel's driver 26.27 flushes L3 only before some of its fences.
+        let needed = if site.is_xe_hpg() && !is_cautious() { Walkers::PortFlushed } else { Walkers::CacheFlushed };
+        demand!(site, EarlyFence, self.walkers >= needed, "a {work} {problem}");
     }
 
     fn state_change(&self, site: Site<'_>) {

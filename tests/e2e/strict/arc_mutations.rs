@@ -53,6 +53,7 @@ pub const MUTATIONS: &[Mutation] = &[
     breaks(FlushBeforeMode, "no stall").on("arl-h").command(rewrite!(PipelineSelect(select) => ArbCheck::new(), select)),
     dg2(MissingStall, "running walker writes").command(insert!(after s: s.command)),
     dg2(MissingFlush, "earlier walker wrote").command(insert!(after s: HDC_FLUSH, s.command)),
+    dg2(EarlyFence, "unflushed").cautious().submit(|s| s.add_spare()).command(insert!(after s: PORT_FLUSH, FENCE)),
     dg2(EarlyFence, "unflushed").submit(|s| s.add_spare()).command(insert!(after s: FLUSH.with_hdc_flush(true), FENCE)),
 
     // A walker and its state.
