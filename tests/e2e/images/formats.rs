@@ -7,8 +7,8 @@ use half::f16;
 use super::*;
 
 under_both_drivers! {
-    every_readable_format_converts_as_specified on ["tgl", "skl"];
-    every_writable_format_rounds_and_saturates_as_specified on ["tgl", "skl"];
+    every_readable_format_converts_as_specified on ["tgl", "skl", "dg2", "mtl"];
+    every_writable_format_rounds_and_saturates_as_specified on ["tgl", "skl", "dg2", "mtl"];
 }
 
 const SOURCE: &str = "

@@ -3,11 +3,11 @@
 use super::*;
 
 under_both_drivers! {
-    a_kernel_reads_what_the_one_before_wrote_in_every_image_type on ["tgl", "skl", "icl"];
-    a_kernel_sees_the_size_and_format on ["tgl"];
-    a_work_item_reads_back_its_own_write_after_a_fence on ["tgl", "skl"];
-    halves_pass_through_unchanged on ["tgl", "skl"];
-    sub_groups_move_blocks on ["tgl", "skl"];
+    a_kernel_reads_what_the_one_before_wrote_in_every_image_type on ["tgl", "skl", "icl", "dg2", "mtl"];
+    a_kernel_sees_the_size_and_format on ["tgl", "dg2", "mtl"];
+    a_work_item_reads_back_its_own_write_after_a_fence on ["tgl", "skl", "dg2", "mtl"];
+    halves_pass_through_unchanged on ["tgl", "skl", "dg2", "mtl"];
+    sub_groups_move_blocks on ["tgl", "skl", "dg2", "mtl"];
 }
 
 const EVERY_TYPE: &str = "

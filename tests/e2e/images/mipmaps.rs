@@ -11,6 +11,13 @@ under_both_drivers! {
     a_sampler_chooses_blends_and_limits_levels on ["tgl"];
 }
 
+/// Intel's driver is left out, because it puts such images in tiles of 64 KiB, whose mip tails are not modelled.
+#[test]
+fn levels_pass_between_the_host_and_kernels_on_xe_hpg() {
+    Run::new().gpu("dg2").test(kernels_read_the_levels_that_the_host_wrote);
+    Run::new().gpu("mtl").test(the_host_reads_the_levels_that_kernels_wrote);
+}
+
 const FLOATS: Format = (CL_R, CL_FLOAT);
 const LEVELS: usize = 5;
 

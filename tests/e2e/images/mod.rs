@@ -9,6 +9,7 @@ macro_rules! under_both_drivers {
             $(#[test]
             fn $name() {
                 for gpu in $gpus {
+                    println!("on {gpu}");
                     niobe_tests::Run::new().gpu(gpu).test(super::$name);
                 }
             })*
@@ -17,6 +18,7 @@ macro_rules! under_both_drivers {
             $(#[test]
             fn $name() {
                 for gpu in $gpus {
+                    println!("on {gpu}");
                     niobe_tests::Run::new().gpu(gpu).driver(niobe_tests::Driver::Intel).test(super::$name);
                 }
             })*

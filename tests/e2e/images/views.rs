@@ -3,10 +3,10 @@
 use super::*;
 
 under_both_drivers! {
-    an_image_over_a_sub_buffer_shares_its_bytes on ["tgl", "skl"];
-    an_srgb_view_decodes_the_bytes_of_its_parent on ["tgl"];
-    the_planes_of_an_nv12_image_are_views_of_it on ["tgl", "skl"];
-    packed_yuv_reads_as_v_y_u on ["tgl"];
+    an_image_over_a_sub_buffer_shares_its_bytes on ["tgl", "skl", "dg2", "mtl"];
+    an_srgb_view_decodes_the_bytes_of_its_parent on ["tgl", "dg2", "mtl"];
+    the_planes_of_an_nv12_image_are_views_of_it on ["tgl", "skl", "dg2", "mtl"];
+    packed_yuv_reads_as_v_y_u on ["tgl", "dg2", "mtl"];
 }
 
 pub const NV12: Format = (CL_NV12_INTEL, CL_UNORM_INT8);
