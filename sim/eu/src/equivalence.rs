@@ -166,7 +166,10 @@ fn random_alu(rng: &mut Rng) -> Alu {
 
 fn random_instruction(rng: &mut Rng, lanes: u8, operation: Operation) -> Instruction {
     let group = 2 << rng.u8(..5);
-    let reduction = pick(rng, &[Reduction::None, Reduction::None, Reduction::Any(group), Reduction::All(group)]);
+    let reduction = pick(
+        rng,
+        &[Reduction::None, Reduction::None, Reduction::Any(group), Reduction::All(group), Reduction::BothFlags],
+    );
     Instruction {
         length: 16,
         lanes,

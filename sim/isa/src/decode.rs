@@ -111,8 +111,11 @@ impl Decoder {
         let reduction = match control.predicate.get(self.word) {
             0 => return Ok(None),
             1 => Reduction::None,
+            _ if control.align16.is_set(self.word) => return Err(DecodeError::Field("predicate")),
+            2 => Reduction::EitherFlag,
+            3 => Reduction::BothFlags,
             // Pairs of "any" and "all", for groups of 2 to 32 lanes.
-            code @ 4..=13 if !control.align16.is_set(self.word) => {
+            code @ 4..=13 => {
                 let group = 1 << (code / 2 - 1);
                 if code % 2 == 0 { Reduction::Any(group) } else { Reduction::All(group) }
             }

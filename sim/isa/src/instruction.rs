@@ -43,6 +43,10 @@ pub enum Reduction {
     Any(u8),
     /// Each aligned group of this many lanes is enabled if all of its bits are set.
     All(u8),
+    /// A lane is enabled if its bit is set in `f0` or in `f1`.
+    EitherFlag,
+    /// A lane is enabled if its bit is set in both `f0` and `f1`.
+    BothFlags,
 }
 
 /// The kinds of instruction.

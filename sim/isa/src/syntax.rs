@@ -36,6 +36,8 @@ fn predicate_text(predicate: Predicate, flag: Flag) -> String {
     let inverted = if predicate.inverted { "~" } else { "" };
     match predicate.reduction {
         Reduction::None => format!("{inverted}{flag}"),
+        Reduction::EitherFlag => format!("{inverted}{flag}.anyv"),
+        Reduction::BothFlags => format!("{inverted}{flag}.allv"),
         Reduction::Any(group) => format!("{inverted}{flag}.any{group}h"),
         Reduction::All(group) => format!("{inverted}{flag}.all{group}h"),
     }

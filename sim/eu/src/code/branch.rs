@@ -6,7 +6,7 @@
 use niobe_isa::{Branch, BranchOp, Instruction, Location, Predicate, Target};
 
 use crate::Cause;
-use crate::lower::{PredicateBits, flag_slot, register_slot};
+use crate::lower::{PredicateBits, register_slot};
 use crate::registers::Slot;
 use crate::thread::{Gang, Thread};
 
@@ -25,7 +25,7 @@ pub struct Transfer {
     backward: bool,
     /// Where a call saves its return address and call mask.
     link: Slot,
-    predicate: Option<(Slot, PredicateBits)>,
+    predicate: Option<PredicateBits>,
     /// The channels whose predicate counts.
     channels: u32,
     /// Whether one channel's predicate decides for all lanes.
@@ -66,8 +66,7 @@ impl Transfer {
             reconverge: ip.wrapping_add_signed(branch.reconverge),
             backward: branch.control,
             link: branch.link.map_or(Ok(Slot::GENERAL), |link| direct_slot(link, 8))?,
-            predicate: PredicateBits::of(&Instruction { predicate, ..instruction.clone() })
-                .map(|bits| (flag_slot(instruction.flag), bits)),
+            predicate: PredicateBits::of(&Instruction { predicate, ..instruction.clone() }),
             channels: (((1u64 << lanes) - 1) << instruction.first_channel) as u32,
             scalar: lanes == 1,
         })
@@ -105,8 +104,8 @@ impl Transfer {
     fn each(&self, gang: &mut Gang, destination: impl Fn(&mut Thread, u32) -> u32) -> Option<u32> {
         let (mut any, mut all) = (0, u32::MAX);
         for thread in gang {
-            let chosen = self.predicate.map_or(u32::MAX, |(flag, bits)| {
-                let channels = bits.channels(thread.registers.read(flag)) & self.channels;
+            let chosen = self.predicate.map_or(u32::MAX, |bits| {
+                let channels = bits.enabled(&thread.registers) & self.channels;
                 if self.scalar && channels != 0 { u32::MAX } else { channels }
             });
             thread.ip = destination(thread, chosen);

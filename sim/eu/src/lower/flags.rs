@@ -4,7 +4,7 @@ use niobe_isa::{Alu, AluOp, Condition, Flag, Instruction, Location, Reduction, R
 
 use super::{Lowering, Result, Value, not_modelled};
 use crate::Cause;
-use crate::registers::Slot;
+use crate::registers::{Registers, Slot};
 use crate::step::{Compare, Domain, Enable, Lane, Map, Output, Place, Portable, Select};
 
 /// Calls a generic method with the lane type of a domain.
@@ -22,13 +22,15 @@ macro_rules! by_domain {
 }
 
 /// The 32 bits that start at a flag.
-pub fn flag_slot(flag: Flag) -> Slot {
+fn flag_slot(flag: Flag) -> Slot {
     Slot::FLAGS.plus(2 * usize::from(flag.0))
 }
 
 /// Turns a flag into the channels that an instruction's predicate enables.
 #[derive(Clone, Copy, Debug)]
 pub struct PredicateBits {
+    /// The flag, and the one whose bits are combined with it: for most predicates itself.
+    flags: [Slot; 2],
     /// The bits of the first group that is reduced, or zero if each channel has its own bit.
     first_group: u32,
     groups: u8,
@@ -42,13 +44,17 @@ impl PredicateBits {
     pub fn of(instruction: &Instruction) -> Option<Self> {
         let predicate = instruction.predicate?;
         let (size, all) = match predicate.reduction {
-            Reduction::None => (0, false),
+            Reduction::None | Reduction::EitherFlag => (0, false),
+            Reduction::BothFlags => (0, true),
             Reduction::Any(size) => (size, false),
             Reduction::All(size) => (size, true),
         };
         let first = instruction.first_channel.checked_div(size).unwrap_or(0) * size;
         let ones_if = |condition| if condition { u32::MAX } else { 0 };
+        let is_vertical = matches!(predicate.reduction, Reduction::EitherFlag | Reduction::BothFlags);
+        let other = if is_vertical { Flag(instruction.flag.0 ^ 2) } else { instruction.flag };
         Some(Self {
+            flags: [instruction.flag, other].map(flag_slot),
             first_group: (((1u64 << size) - 1) << first) as u32,
             groups: instruction.lanes.checked_div(size).unwrap_or(0),
             invert_before: ones_if(all),
@@ -57,8 +63,13 @@ impl PredicateBits {
     }
 
     #[inline(always)]
-    pub fn channels(self, flag: u32) -> u32 {
-        let flag = flag ^ self.invert_before;
+    pub fn enabled(self, registers: &Registers) -> u32 {
+        self.channels(self.flags.map(|slot| registers.read(slot)))
+    }
+
+    #[inline(always)]
+    fn channels(self, [flag, other]: [u32; 2]) -> u32 {
+        let flag = (flag ^ self.invert_before) | (other ^ self.invert_before);
         let any = |group: u32| if flag & group != 0 { group } else { 0 };
         let channels = if self.first_group == 0 {
             flag
@@ -87,7 +98,7 @@ impl Lowering<'_> {
             (AluOp::Sel, _) => self.execution_mask(),
             (AluOp::Smov, Some(SourceKind::Immediate(lanes))) if self.instruction.predicate.is_none() => {
                 let (mask, channels) = (self.execution_mask()?, (lanes as u32) << self.instruction.first_channel);
-                Ok(self.derive_mask(mask, move |_| channels))
+                Ok(self.derive_mask(mask, [mask; 2], move |_| channels))
             }
             (AluOp::Smov, _) => not_modelled("this form of smov"),
             _ => {
@@ -107,19 +118,25 @@ impl Lowering<'_> {
 
     fn apply_predicate(&mut self, mask: Slot, changes_flags: bool) -> Slot {
         let Some(predicate) = PredicateBits::of(self.instruction) else { return mask };
-        let is_flag = predicate.first_group == 0 && predicate.invert_after == 0 && mask == Slot::ALL_LANES;
+        let is_plain = predicate.first_group == 0 && predicate.flags[0] == predicate.flags[1];
+        let is_flag = is_plain && predicate.invert_after == 0 && mask == Slot::ALL_LANES;
         if self.strategy.shortcuts && is_flag && !changes_flags {
             return flag_slot(self.instruction.flag);
         }
-        self.derive_mask(mask, move |flag| predicate.channels(flag))
+        self.derive_mask(mask, predicate.flags, move |flags| predicate.channels(flags))
     }
 
-    /// Narrows a mask by a function of the instruction's flag.
-    fn derive_mask(&mut self, mask: Slot, channels: impl Fn(u32) -> u32 + Copy + Send + Sync + 'static) -> Slot {
-        let values = [mask, flag_slot(self.instruction.flag)].map(|slot| Value::new(Place::Scalar(slot), Domain::U32));
-        let work = Portable::compile(Map::<1, 2, u32, u32, _>::new(
+    /// Narrows a mask by a function of two flags.
+    fn derive_mask(
+        &mut self,
+        mask: Slot,
+        [flag, other]: [Slot; 2],
+        channels: impl Fn([u32; 2]) -> u32 + Copy + Send + Sync + 'static,
+    ) -> Slot {
+        let values = [mask, flag, other].map(|slot| Value::new(Place::Scalar(slot), Domain::U32));
+        let work = Portable::compile(Map::<1, 3, u32, u32, _>::new(
             values.map(Value::input),
-            move |[mask, flag]: [u32; 2], _| mask & channels(flag),
+            move |[mask, flag, other]: [u32; 3], _| mask & channels([flag, other]),
         ));
         self.push(work, Output { slot: Slot::PREDICATE, enable: Enable::ALL });
         Slot::PREDICATE

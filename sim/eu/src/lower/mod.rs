@@ -34,7 +34,7 @@ mod operand;
 
 use niobe_isa::{Alu, AluOp, Condition, Destination, Dpas, Instruction, Isa, Location, Register, Source, SourceKind};
 
-pub use flags::{PredicateBits, flag_slot};
+pub use flags::PredicateBits;
 pub use operand::register_slot;
 
 use crate::Cause;
@@ -300,7 +300,7 @@ fn has_no_effect(alu: &Alu, instruction: &Instruction) -> bool {
     !alu.writes_accumulator
         && match alu.op {
             AluOp::Mov => location.is_null() && alu.condition.is_none(),
-            AluOp::Csel => !ty.is_float() && alu.sources[..2].iter().all(is_destination),
+            AluOp::Csel => (!ty.is_float() || alu.condition.is_none()) && alu.sources[..2].iter().all(is_destination),
             _ => false,
         }
 }

@@ -57,6 +57,19 @@ fn a_sum_overflows_when_it_does_not_fit_in_the_destination() {
 }
 
 #[test]
+fn vertical_predicates_combine_both_flag_registers() {
+    let enabled = |predicate: &str| {
+        results::<4>(&format!(
+            "(W) mov (1|M0) f0.1<1>:uw 0x3:uw
+             (W) mov (1|M0) f1.1<1>:uw 0x5:uw
+             mov (4|M0) r10.0<1>:ud 0:uw
+             ({predicate}) mov (4|M0) r10.0<1>:ud 1:uw"
+        ))
+    };
+    assert_eq!(["f0.1.anyv", "f0.1.allv", "~f0.1.allv"].map(enabled), [[1, 1, 1, 0], [1, 0, 0, 0], [0, 1, 1, 1]]);
+}
+
+#[test]
 fn each_thread_rounds_as_its_control_register_says() {
     let mut machine = Machine::new(
         "(W) shl (1|M0) r6.0<1>:ud r0.5<0;1,0>:ud 4:w
