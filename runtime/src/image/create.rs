@@ -183,7 +183,8 @@ impl Mem {
         let (description, rows) = match parent.image() {
             None => {
                 let (Description { format, shape, pitches, .. }, alignment) = (description, limits::ALIGNMENT);
-                let is_usable = pitches.row.is_multiple_of(alignment) || pitches.row == shape.size[0] * format.size();
+                let has_gaps = shape.kind != Kind::Image1dBuffer && pitches.row != shape.size[0] * format.size();
+                let is_usable = !has_gaps || pitches.row.is_multiple_of(alignment);
                 ensure!(
                     is_usable,
                     CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,

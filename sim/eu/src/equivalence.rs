@@ -298,7 +298,7 @@ fn check(cases: u64, generate: impl Fn(&mut Rng, &mut [Box<Thread>]) -> Instruct
     let mut executed = 0;
     for seed in 0..cases {
         let rng = &mut Rng::with_seed(seed);
-        let control = if rng.bool() { USUAL_MODE } else { rng.u32(..) & 0x4f0 };
+        let control = if rng.bool() { USUAL_MODE } else { rng.u32(..) & 0x14f0 };
         let mut gang = [random_thread(rng, control), random_thread(rng, control)];
         let instruction = generate(rng, &mut gang);
         let Ok(general) = execute(Strategy { tier: Tier::Portable, shortcuts: false }, &instruction, &gang) else {

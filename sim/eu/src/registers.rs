@@ -10,16 +10,16 @@ use niobe_isa::REGISTER_SIZE;
 
 /// The bytes in the most general registers that a thread can have.
 pub const GENERAL_SIZE: usize = 256 * REGISTER_SIZE;
-/// The bytes in the most accumulators that a thread can have.
-pub const ACCUMULATOR_SIZE: usize = 8 * REGISTER_SIZE;
+/// The most accumulators that a thread can have. As many again follow them, with the high halves of products.
+pub const ACCUMULATORS: u8 = 8;
+pub const ACCUMULATOR_SIZE: usize = 2 * ACCUMULATORS as usize * REGISTER_SIZE;
 /// The bytes in the largest value that is read or written at once: sixteen 64-bit lanes.
 const VECTOR_SIZE: usize = 128;
 /// More than any instruction needs. This many also keeps threads from lying a multiple of 4 KiB apart, where the same
 /// register of each would compete for one set of the host's cache.
 const TEMPORARIES: usize = 33;
 
-const ACCUMULATORS: usize = GENERAL_SIZE;
-const SMALL_REGISTERS: usize = ACCUMULATORS + ACCUMULATOR_SIZE;
+const SMALL_REGISTERS: usize = GENERAL_SIZE + ACCUMULATOR_SIZE;
 const RARE_REGISTERS: usize = SMALL_REGISTERS + 64;
 const FIRST_TEMPORARY: usize = RARE_REGISTERS + 64;
 const SIZE: usize = FIRST_TEMPORARY + TEMPORARIES * VECTOR_SIZE;
@@ -32,7 +32,7 @@ impl Slot {
     /// `r0`.
     pub const GENERAL: Self = Self::new(0);
     /// `acc0`.
-    pub const ACCUMULATOR: Self = Self::new(ACCUMULATORS);
+    pub const ACCUMULATOR: Self = Self::new(GENERAL_SIZE);
     /// The execution mask, which `ce` shows.
     pub const ACTIVE: Self = Self::new(SMALL_REGISTERS);
     /// A mask of all lanes.
@@ -47,6 +47,8 @@ impl Slot {
     pub const ADDRESS: Self = Self::new(SMALL_REGISTERS + 32);
     /// `sr0`.
     pub const STATE: Self = Self::new(RARE_REGISTERS);
+    /// `sr0.2`.
+    pub const DISPATCH_MASK: Self = Self::STATE.plus(8);
     /// `tm0`.
     pub const TIMESTAMP: Self = Self::new(RARE_REGISTERS + 32);
 

@@ -20,11 +20,12 @@ impl FloatMode {
     const KEEP_DOUBLE_DENORMALS: u32 = 1 << 6;
     pub const KEEP_SINGLE_DENORMALS: u32 = 1 << 7;
     const KEEP_HALF_DENORMALS: u32 = 1 << 10;
+    const ROUND_TO_INTEGERS: u32 = 1 << 12;
 
     #[inline(always)]
     pub fn from_control(control: u32) -> Self {
         let denormals = Self::KEEP_DOUBLE_DENORMALS | Self::KEEP_SINGLE_DENORMALS | Self::KEEP_HALF_DENORMALS;
-        Self(control & (Self::ALTERNATIVE | 3 << Self::ROUNDING_SHIFT | denormals))
+        Self(control & (Self::ALTERNATIVE | 3 << Self::ROUNDING_SHIFT | Self::ROUND_TO_INTEGERS | denormals))
     }
 
     /// Whether infinities and NaNs are replaced, as old graphics interfaces want.
@@ -35,6 +36,11 @@ impl FloatMode {
     pub fn rounding(self) -> Rounding {
         [Rounding::NearestEven, Rounding::Up, Rounding::Down, Rounding::Zero]
             [(self.0 >> Self::ROUNDING_SHIFT & 3) as usize]
+    }
+
+    /// How a float is rounded when it is converted to an integer.
+    pub fn integer_rounding(self) -> Rounding {
+        if self.0 & Self::ROUND_TO_INTEGERS == 0 { Rounding::Zero } else { self.rounding() }
     }
 
     /// Whether denormal sources and results of a floating-point type become zero.

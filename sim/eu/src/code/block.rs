@@ -8,7 +8,7 @@ use super::Function;
 use super::branch::Transfer;
 use crate::Cause;
 use crate::arithmetic::FloatMode;
-use crate::lower::Lowering;
+use crate::lower::{Lowering, begins_product, have_same_factors};
 use crate::step::Step;
 
 /// What happens after a block's steps.
@@ -36,6 +36,8 @@ pub struct Block {
     pub end: u32,
     pub instructions: u64,
     pub messages: u64,
+    /// While the block is lowered, whether a `mul` has been left to the next `mach`.
+    owes_product: bool,
     pub(super) mode: FloatMode,
     /// The same instructions in another mode.
     pub(super) other_mode: OnceLock<Box<Block>>,
@@ -50,6 +52,7 @@ impl Block {
             end: start,
             instructions: 0,
             messages: 0,
+            owes_product: false,
             mode,
             other_mode: OnceLock::new(),
         };
@@ -66,19 +69,21 @@ impl Block {
     fn add(&mut self, instruction: &Instruction, function: &Function) -> Result<Exit, Cause> {
         self.end = self.last.wrapping_add(instruction.length.into());
         self.instructions += 1;
-        let lowering = Lowering::new(&mut self.steps, function.strategy, self.mode, self.last, instruction);
+        let mut lowering = Lowering::new(&mut self.steps, function.strategy, self.mode, self.last, instruction);
         Ok(match &instruction.operation {
-            Operation::Alu(alu) if is_completed_by_mach(alu, function.instructions_from(self.end)) => Exit::FallThrough,
+            Operation::Alu(alu) if is_completed_by_mach(alu, instruction.lanes, function, self.end) => {
+                self.owes_product = true;
+                Exit::FallThrough
+            }
             Operation::Alu(alu) => {
                 if let Location::Direct { register: Register::General(number), .. } = alu.destination.location
                     && usize::from(number) >= function.registers
                 {
                     return Err(Cause::Invalid(format!("a thread has only {} registers", function.registers)));
                 }
+                lowering.is_whole_product = alu.op == AluOp::Mach && std::mem::take(&mut self.owes_product);
                 lowering.alu(alu)?;
-                let sets_mode =
-                    matches!(alu.destination.location, Location::Direct { register: Register::Control, .. });
-                if sets_mode { Exit::ModeChange } else { Exit::FallThrough }
+                if sets_mode(alu) { Exit::ModeChange } else { Exit::FallThrough }
             }
             Operation::Dpas(dpas) => {
                 lowering.dpas(dpas)?;
@@ -96,21 +101,27 @@ impl Block {
     }
 }
 
-/// Whether an instruction is the `mul` that begins a wide product. Its `mach` computes the whole product again, so it
-/// need not run.
-fn is_completed_by_mach(alu: &Alu, following: impl Iterator<Item = Instruction>) -> bool {
+fn sets_mode(alu: &Alu) -> bool {
+    matches!(alu.destination.location, Location::Direct { register: Register::Control, .. })
+}
+
+/// Whether an instruction is a `mul` that need not run, because a `mach` from `ip` on, in the same block, can compute
+/// their whole product.
+fn is_completed_by_mach(alu: &Alu, lanes: u8, function: &Function, mut ip: u32) -> bool {
     /// The compiler schedules the two close together.
     const FURTHEST: usize = 16;
-    if alu.op != AluOp::Mul || !alu.destination.location.is_accumulator() || alu.condition.is_some() {
+    if !begins_product(alu) || alu.condition.is_some() {
         return false;
     }
-    for instruction in following.take(FURTHEST) {
-        match instruction.operation {
+    for _ in 0..FURTHEST {
+        let Some(instruction) = function.instruction(ip).ok().filter(|_| !function.starts_block(ip)) else { break };
+        match &instruction.operation {
             Operation::Alu(next) if next.op == AluOp::Mac || next.sources.iter().any(Source::is_accumulator) => break,
-            Operation::Alu(next) if next.op == AluOp::Mach => return true,
+            Operation::Alu(next) if next.op == AluOp::Mach => return have_same_factors(alu, next, lanes),
             Operation::Alu(next) if next.writes_accumulator || next.destination.location.is_accumulator() => break,
-            Operation::Branch(_) => break,
-            _ => {}
+            Operation::Alu(next) if sets_mode(next) => break,
+            Operation::Branch(_) | Operation::WaitForBarrier => break,
+            _ => ip = ip.wrapping_add(instruction.length.into()),
         }
     }
     false

@@ -101,10 +101,6 @@ impl Function {
         niobe_isa::decode(self.isa, bytes).map_err(|error| Cause::NotModelled(error.to_string()))
     }
 
-    fn instructions_from(&self, mut ip: u32) -> impl Iterator<Item = Instruction> {
-        std::iter::from_fn(move || self.instruction(ip).ok().inspect(|next| ip = ip.wrapping_add(next.length.into())))
-    }
-
     /// The block at `ip`, if that is in this function.
     #[inline(always)]
     pub fn block(&self, ip: u32, mode: FloatMode) -> Option<&Block> {

@@ -102,7 +102,10 @@ impl Lowering<'_> {
     pub(super) fn convert_to_type(&mut self, value: Value, ty: Type, saturate: bool) -> Result<Value> {
         let converted = match (value.domain.is_float(), ty.is_float()) {
             (_, true) => self.convert_to_float(value, ty, saturate)?,
-            (true, false) => self.truncate(value, ty),
+            (true, false) => {
+                let whole = self.round_for_integer(value);
+                self.truncate(whole, ty)
+            }
             (false, false) => {
                 let value = if saturate { self.clamp_integer(value, ty) } else { value };
                 self.resize(value, Domain::of(ty))
@@ -126,7 +129,19 @@ impl Lowering<'_> {
         self.map([value], move |[x]: [T; 1]| x.max(low).min(high))
     }
 
-    /// A float becomes an integer by rounding towards zero and saturating, in every mode. A NaN becomes zero.
+    /// Rounds a float that is about to be truncated, if the mode wants another direction.
+    fn round_for_integer(&mut self, value: Value) -> Value {
+        let round = match self.mode.integer_rounding() {
+            Rounding::Zero => return value,
+            Rounding::NearestEven => f64::round_ties_even,
+            Rounding::Up => f64::ceil,
+            Rounding::Down => f64::floor,
+        };
+        let value = self.resize(value, Domain::F64);
+        self.map_slowly([value], move |[x]: [f64; 1]| round(x))
+    }
+
+    /// Makes a float an integer by rounding towards zero and saturating. A NaN becomes zero.
     pub(super) fn truncate(&mut self, value: Value, ty: Type) -> Value {
         let value = self.resize(value, Domain::F64);
         match ty {

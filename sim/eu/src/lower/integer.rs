@@ -232,7 +232,7 @@ impl Lowering<'_> {
     }
 
     /// Loads doublewords for an instruction that writes the accumulator before its destination.
-    fn load_beside_accumulator(&mut self, sources: &[Source]) -> Result<[Value; 2]> {
+    pub(super) fn load_beside_accumulator(&mut self, sources: &[Source]) -> Result<[Value; 2]> {
         let values = self.load_all::<2>(sources, Domain::U32)?;
         Ok(if sources.iter().any(Source::is_accumulator) { values.map(|value| self.detach(value)) } else { values })
     }
@@ -249,25 +249,8 @@ impl Lowering<'_> {
         Ok(self.map([a, b], |[a, b]: [u32; 2]| a.wrapping_add(b)))
     }
 
-    fn store_in_accumulator(&mut self, value: Value, alu: &Alu) -> Result<Value> {
+    pub(super) fn store_in_accumulator(&mut self, value: Value, alu: &Alu) -> Result<Value> {
         self.store(value, &Destination { ty: Type::Ud, ..accumulator_for(&alu.destination) })
-    }
-
-    /// `mach` completes the product that a `mul` into the accumulator began, and always has the same factors. With the
-    /// accumulator write it gives the high half and keeps the low half. Without, it gives the low half.
-    fn mach(&mut self, alu: &Alu) -> Result<Value> {
-        let factors = self.load_beside_accumulator(&alu.sources)?;
-        let low = self.map(factors, |[a, b]: [u32; 2]| a.wrapping_mul(b));
-        if !alu.writes_accumulator {
-            return Ok(low);
-        }
-        self.store_in_accumulator(low, alu)?;
-        let [first, second] = [0, 1].map(|index| if alu.sources[index].ty.is_signed() { u32::MAX } else { 0 });
-        Ok(self.map(factors, move |[a, b]: [u32; 2]| {
-            let sign = |value: u32| (value.cast_signed() >> 31).cast_unsigned();
-            let unsigned = ((u64::from(a) * u64::from(b)) >> 32) as u32;
-            unsigned.wrapping_sub(sign(a & first) & b).wrapping_sub(sign(b & second) & a)
-        }))
     }
 
     /// Doubles divide 32-bit integers exactly, and in vectors. Division by zero saturates.

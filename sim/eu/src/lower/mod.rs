@@ -31,11 +31,13 @@ mod flags;
 mod float;
 mod integer;
 mod operand;
+mod product;
 
 use niobe_isa::{Alu, AluOp, Condition, Destination, Dpas, Instruction, Isa, Location, Register, Source, SourceKind};
 
 pub use flags::PredicateBits;
 pub use operand::register_slot;
+pub use product::{begins_product, have_same_factors};
 
 use crate::Cause;
 use crate::arithmetic::FloatMode;
@@ -110,6 +112,8 @@ pub struct Lowering<'a> {
     temporaries: usize,
     /// What the last step computes, while nothing has read it.
     latest: Option<Place>,
+    /// Whether the instruction is a `mach` whose `mul` was left out.
+    pub is_whole_product: bool,
 }
 
 impl<'a> Lowering<'a> {
@@ -120,7 +124,18 @@ impl<'a> Lowering<'a> {
         ip: u32,
         instruction: &'a Instruction,
     ) -> Self {
-        Self { steps, strategy, mode, ip, instruction, lanes: 0..0, enable: Enable::ALL, temporaries: 0, latest: None }
+        Self {
+            steps,
+            strategy,
+            mode,
+            ip,
+            instruction,
+            lanes: 0..0,
+            enable: Enable::ALL,
+            temporaries: 0,
+            latest: None,
+            is_whole_product: false,
+        }
     }
 
     pub fn send(mut self, isa: Isa, send: &niobe_isa::Send) -> Result<()> {
@@ -153,10 +168,21 @@ impl<'a> Lowering<'a> {
                     self.flag_overflow(alu)?;
                     self.compute(&Alu { condition: None, ..alu.clone() })?;
                 }
+                _ if begins_product(alu) => {
+                    self.keep_high_half(alu)?;
+                    self.compute(alu)?;
+                }
                 AluOp::Smov => self.compute(&as_move(alu))?,
                 _ if is_raw(alu) => self.compute(&as_integers(alu))?,
                 _ => self.compute(alu)?,
             }
+        }
+        if matches!(alu.destination.location, Location::Direct { register: Register::State, .. }) {
+            let follow: Compiled = Box::new(|_, gang, _| {
+                gang.iter_mut().for_each(|thread| thread.follow_dispatch_mask());
+                Ok(())
+            });
+            self.push(follow, Output { slot: Slot::DISPATCH_MASK, enable: Enable::ALL });
         }
         Ok(())
     }

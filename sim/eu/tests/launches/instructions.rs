@@ -19,6 +19,36 @@ fn mach_gives_the_high_half_only_with_the_accumulator_write() {
 }
 
 #[test]
+fn mach_adds_to_whatever_product_the_accumulator_holds() {
+    let halves = results(
+        "mov (1|M0) r6.0<1>:d -3:w
+         mul (1|M0) acc0.0<1>:ud r6.0<0;1,0>:ud 0x9000:uw
+         mach (1|M0) r10.0<1>:ud r6.0<0;1,0>:ud 0x20000:ud {AccWrEn}
+         mov (1|M0) r10.1<1>:ud acc0.0<0;1,0>:ud",
+    );
+    let product: u64 = 0xffff_fffd * 0x2_9000;
+    assert_eq!(halves, [(product >> 32) as u32, product as u32]);
+}
+
+#[test]
+fn a_thread_can_widen_its_dispatch_mask() {
+    let mut machine = Machine::new("(W) mov (1|M0) sr0.2<1>:ud 0x7:uw\nmov (16|M0) r10.0<1>:ud 1:uw\nSTORE\nEND");
+    machine.launch.walker.right_mask = 1;
+    machine.run().unwrap();
+    assert_eq!(machine.data[..4], [1, 1, 1, 0]);
+}
+
+#[test]
+fn conversions_to_integers_follow_the_rounding_mode_on_request() {
+    let converted = results(
+        "(W) or (1|M0) cr0.0<1>:ud cr0.0<0;1,0>:ud 0x1000:uw
+         mov (1|M0) r10.0<1>:d -2.9:f
+         mov (1|M0) r10.1<1>:d 2.5:f",
+    );
+    assert_eq!(converted, [-3i32 as u32, 2]);
+}
+
+#[test]
 fn conversions_to_integers_truncate_and_saturate() {
     let converted = results(
         "mov (1|M0) r10.0<1>:d -2.9:f
