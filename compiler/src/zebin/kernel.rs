@@ -23,7 +23,6 @@ pub(super) fn translate(
     require!(environment.slm_alloc_mode == 0, "local arguments that the driver must move are not supported");
     let callees = functions.iter().filter(|_| environment.has_stack_calls).map(|function| &function.execution_env);
     let anywhere = |has: fn(&ExecutionEnv) -> bool| has(environment) || callees.clone().any(has);
-    // oneDNN may give one at which no thread can start. The first entry always works.
     let second_entry = environment.offset_to_skip_per_thread_data_load;
     let inline_data_size = u32::from(environment.inline_data_payload_size);
     let payload_end = described.payload_arguments.iter().filter_map(field).map(|field| field.range().end).max();
@@ -32,7 +31,8 @@ pub(super) fn translate(
         name: described.name.clone(),
         simd_size: environment.simd_size,
         register_count: environment.grf_count.max(DEFAULT_REGISTER_COUNT),
-        local_id_load_size: second_entry.filter(|offset| offset.is_multiple_of(CODE_ALIGNMENT)).unwrap_or(0),
+        // oneDNN's entry is unaligned, with `nop`s before it, and its code needs generated ids. Intel's driver rounds down.
+        local_id_load_size: second_entry.map_or(0, |offset| offset - offset % CODE_ALIGNMENT),
         uses_dpas: anywhere(|environment| environment.has_dpas),
         needs_unfused_eus: anywhere(|environment| environment.require_disable_eufusion),
         slm_size: environment.slm_size,

@@ -47,8 +47,6 @@ impl Slot {
     pub const ADDRESS: Self = Self::new(SMALL_REGISTERS + 32);
     /// `sr0`.
     pub const STATE: Self = Self::new(RARE_REGISTERS);
-    /// `sr0.2`.
-    pub const DISPATCH_MASK: Self = Self::STATE.plus(8);
     /// `tm0`.
     pub const TIMESTAMP: Self = Self::new(RARE_REGISTERS + 32);
 

@@ -28,8 +28,6 @@ pub struct Thread {
     pub id: u32,
     /// The bits of `cr0.0` that the interface descriptor overrides with zero.
     pub ignored_control: u32,
-    /// The lanes that take part at all, as `sr0.2` last said.
-    dispatched: u32,
     /// The lanes that entered the current function. No other lane can wake.
     pub call_mask: u32,
     /// Lanes that wait, by the address at which they resume. The masks are disjoint and never empty.
@@ -58,17 +56,8 @@ impl Thread {
     /// Makes the thread ready to run `lanes` from `ip`.
     pub fn start(&mut self, ip: u32, lanes: u32) {
         (self.ip, self.status, self.signalled, self.call_mask) = (ip, Status::Ready, false, lanes);
-        self.dispatched = lanes;
         self.waiting.clear();
         self.set_active(lanes);
-    }
-
-    /// Starts the lanes that the thread has added to its dispatch mask, and stops those that it has taken out.
-    pub fn follow_dispatch_mask(&mut self) {
-        let mask: u32 = self.registers.read(Slot::DISPATCH_MASK);
-        let added = mask & !std::mem::replace(&mut self.dispatched, mask);
-        self.call_mask = self.call_mask & mask | added;
-        self.set_active(self.active() & mask | added);
     }
 
     #[inline(always)]

@@ -177,13 +177,6 @@ impl<'a> Lowering<'a> {
                 _ => self.compute(alu)?,
             }
         }
-        if matches!(alu.destination.location, Location::Direct { register: Register::State, .. }) {
-            let follow: Compiled = Box::new(|_, gang, _| {
-                gang.iter_mut().for_each(|thread| thread.follow_dispatch_mask());
-                Ok(())
-            });
-            self.push(follow, Output { slot: Slot::DISPATCH_MASK, enable: Enable::ALL });
-        }
         Ok(())
     }
 

@@ -31,14 +31,6 @@ fn mach_adds_to_whatever_product_the_accumulator_holds() {
 }
 
 #[test]
-fn a_thread_can_widen_its_dispatch_mask() {
-    let mut machine = Machine::new("(W) mov (1|M0) sr0.2<1>:ud 0x7:uw\nmov (16|M0) r10.0<1>:ud 1:uw\nSTORE\nEND");
-    machine.launch.walker.right_mask = 1;
-    machine.run().unwrap();
-    assert_eq!(machine.data[..4], [1, 1, 1, 0]);
-}
-
-#[test]
 fn conversions_to_integers_follow_the_rounding_mode_on_request() {
     let converted = results(
         "(W) or (1|M0) cr0.0<1>:ud cr0.0<0;1,0>:ud 0x1000:uw
