@@ -196,3 +196,14 @@ fn the_rebuild_for_a_huge_buffer_shares_the_programs_variables_and_works_from_a_
         assert_eq!((last, answer_of(&gpu, &program)), ([2], 3));
     });
 }
+
+#[test]
+fn a_long_is_taken_for_an_int_argument_only_if_it_fits() {
+    run(|| {
+        let gpu = Gpu::open();
+        let (out, kernel) = (gpu.zeros::<i32>(1), gpu.kernel("kernel void k(global int *o, int n) { *o = n; }", "k"));
+        gpu.queue.launch(kernel.args(&[&out, &-7i64]), 1);
+        assert_eq!(gpu.read::<i32>(&out), [-7]);
+        assert_eq!([(1i64 << 32).set(&kernel, 1), 1f64.set(&kernel, 1)], [CL_INVALID_ARG_SIZE; 2]);
+    });
+}

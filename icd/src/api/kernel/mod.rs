@@ -40,6 +40,12 @@ pub fn clone(kernel: Borrowed<Kernel>) -> Result<Ref<Kernel>> {
     Ok(kernel.duplicate())
 }
 
+/// The low word of a 64-bit integer that fits one. oneDNN passes those for `int`s, as Intel's driver allows.
+fn narrowed(long: &[u8]) -> Option<&[u8]> {
+    let number = i64::from_le_bytes(long.try_into().ok()?);
+    (i32::try_from(number).is_ok() || u32::try_from(number).is_ok()).then(|| &long[..size_of::<u32>()])
+}
+
 pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value: In<c_void>) -> Result<()> {
     let argument = kernel.argument(index)?;
     let name = &argument.info.name;
@@ -54,6 +60,12 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
             let given = value.bytes(size).or((read == 0).then_some(&[])).ok_or_else(null)?;
             let padded = given.iter().copied().chain(std::iter::repeat(0)).take(read as usize);
             Value::Bytes(padded.collect())
+        }
+        ArgumentKind::Value { size: 4, .. }
+            if size == 8
+                && let Some(word) = value.bytes(size).and_then(narrowed) =>
+        {
+            Value::Bytes(word.into())
         }
         ArgumentKind::Value { size: expected, .. } => {
             check_size(expected as usize)?;
