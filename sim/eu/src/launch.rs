@@ -55,8 +55,6 @@ pub struct Bases {
     pub dynamic_state: u64,
     /// The base of bindless surface states.
     pub bindless_surface_state: u64,
-    /// The base of bindless sampler states.
-    pub bindless_sampler_state: u64,
     /// The base of kernel code.
     pub instruction: u64,
 }

@@ -1,5 +1,7 @@
 //! Message descriptors, and the layout of payloads and responses.
 
+use niobe_commands::Generation;
+
 use crate::access::{self, Position};
 use crate::lanes::{self, Color, LANES, Lanes, Parameters, REGISTER, vectorised};
 use crate::sampler::Sampler;
@@ -220,6 +222,7 @@ fn prepare_sampler<'e, E: Environment>(
     if header_size != 0 {
         let [_, _, control, pointer, ..] = Parameters { bytes: payload, lanes: 8 }.get(0);
         Error::refuse(control & 0xFFF != 0, "a texel offset in a sampler message's header")?;
+        Error::refuse(environment.generation() == Generation::XeHpg && pointer & 1 != 0, "the bindless sampler heap")?;
         (table, disabled_channels) = (pointer & !0x1F, control >> 12 & 0xF);
     }
 

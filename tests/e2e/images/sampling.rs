@@ -4,7 +4,7 @@ use super::*;
 
 under_both_drivers! {
     every_sampler_follows_the_specified_formulas on ["tgl", "skl", "icl", "dg2", "mtl"];
-    samplers_in_the_source_and_in_arguments_work_side_by_side on ["tgl", "skl", "dg2", "mtl"];
+    samplers_in_the_source_and_in_arguments_work_side_by_side on ["tgl", "skl", "dg2", "mtl", "arl-h"];
 }
 
 const SOURCE: &str = "

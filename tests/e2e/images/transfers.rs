@@ -5,7 +5,7 @@
 use super::*;
 
 under_both_drivers! {
-    transfers_touch_their_region_and_nothing_else on ["tgl", "skl", "dg2"];
+    transfers_touch_their_region_and_nothing_else on ["tgl", "skl", "dg2", "mtl"];
     a_mapped_region_shows_the_image_and_is_written_back on ["tgl", "dg2", "mtl"];
 }
 

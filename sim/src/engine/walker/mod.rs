@@ -94,7 +94,6 @@ impl Dispatch {
             },
             dynamic_state: bases.dynamic_base(),
             bindless_surface_state: bases.bindless_surface_base(),
-            bindless_sampler_state: bases.bindless_sampler_base(),
             instruction: bases.instruction_base(),
         }
     }
