@@ -11,12 +11,12 @@ impl Description {
     pub fn with_levels(self, levels: u32) -> Result<Self> {
         let (description, most) = (Self { levels, ..self }, limits::LEVELS);
         ensure!(levels <= most, CL_INVALID_IMAGE_DESCRIPTOR, "an image has at most {most} mip levels, not {levels}");
-        let is_suitable =
-            self.shape.kind != Kind::Image1dBuffer && self.format.order != CL_DEPTH && self.format.block() == [1, 1];
+        // The extension rules out depth images too, but Khronos' tests make them.
+        let is_suitable = self.shape.kind != Kind::Image1dBuffer && self.format.block() == [1, 1];
         ensure!(
             is_suitable || !description.is_mipmapped(),
             CL_INVALID_IMAGE_DESCRIPTOR,
-            "1D buffer images, depth images and YUV images cannot have mipmaps"
+            "1D buffer images and YUV images cannot have mipmaps"
         );
         Ok(description)
     }

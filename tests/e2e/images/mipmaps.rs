@@ -218,7 +218,7 @@ fn what_mipmaps_cannot_do_is_refused() {
         let (two, buffer) = (cl_image_desc { num_mip_levels: 2, ..shape.descriptor() }, gpu.buffer(&values));
         for (flags, format, descriptor, host) in [
             (CL_MEM_COPY_HOST_PTR, FLOATS, two, values.as_mut_ptr().cast()),
-            (0, (CL_DEPTH, CL_FLOAT), two, null_mut()),
+            (CL_MEM_READ_ONLY, (CL_YUYV_INTEL, CL_UNORM_INT8), two, null_mut()),
             (0, FLOATS, cl_image_desc { buffer: buffer.raw(), ..two }, null_mut()),
             (0, FLOATS, shape.over(&image), null_mut()),
         ] {

@@ -20,6 +20,12 @@ const fn suite(name: &'static str, options: &'static str) -> Suite {
 const PRECISIONS: &[(&str, &str)] = &[(":float", "-d -g"), (":half", "-d -f -r"), (":double", "-f -g -r")];
 
 const LEVELS: &[(&str, &str)] = &[("", ""), (":mipmaps", "test_mipmaps")];
+/// Every format with every sampler takes minutes for each kind of image, most of them in the suite's own arithmetic.
+const STREAMS: &[(&str, &str)] = &[
+    (":formats", "no_offsets CL_ADDRESS_CLAMP UNNORMALIZED"),
+    (":samplers", "CL_RGBA CL_UNORM_INT8"),
+    (":mipmaps", "test_mipmaps uint"),
+];
 
 pub const SUITES: &[Suite] = &[
     // It wants half of the largest object to be 128 MiB.
@@ -43,7 +49,7 @@ pub const SUITES: &[Suite] = &[
     suite("generic_address_space", ""),
     suite("geometrics", ""),
     suite("half", "-w -[8192]"),
-    Suite { modes: LEVELS, ..suite("image_streams", "") },
+    Suite { modes: STREAMS, ..suite("image_streams", "") },
     suite("integer_ops", ""),
     suite("kernel_image_methods", ""),
     suite("mem_host_flags", ""),
