@@ -62,6 +62,9 @@ const PYOPENCL: &[(&str, &[&str])] = &[
     ("wrapper", &["mult", "copy_image"]),
 ];
 
+/// These files use doubles without asking whether the device has them.
+const NEED_DOUBLES: &[&str] = &["algorithm", "array", "clmath"];
+
 struct App {
     name: String,
     packages: &'static [&'static str],
@@ -116,7 +119,9 @@ fn all() -> Vec<App> {
         }));
     }
     apps.extend(PYOPENCL.iter().map(|(file, kernels)| {
-        let command = [PYTHON, "-m", "pytest", "-q", "-pno:cacheprovider", &format!("{PYOPENCL_TESTS}/test_{file}.py")];
+        let doubles = format!("NIOBE_EnableFP64Emulation={}", NEED_DOUBLES.contains(file));
+        let path = format!("{PYOPENCL_TESTS}/test_{file}.py");
+        let command = ["env", &doubles, PYTHON, "-m", "pytest", "-q", "-pno:cacheprovider", &path];
         app(&format!("pyopencl/{file}"), packages::PYOPENCL_TESTS, &command, kernels)
     }));
     apps

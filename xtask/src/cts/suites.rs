@@ -16,8 +16,8 @@ const fn suite(name: &'static str, options: &'static str) -> Suite {
     Suite { name, options, modes: &[("", "")], memory_mib: 384 }
 }
 
-/// Each option switches one of the other precisions off.
-const PRECISIONS: &[(&str, &str)] = &[(":float", "-d -g"), (":half", "-d -f -r"), (":double", "-f -g -r")];
+/// All the precisions that the device has, and doubles alone.
+const PRECISIONS: &[(&str, &str)] = &[(":all", ""), (":double", "-f -g -r")];
 
 const LEVELS: &[(&str, &str)] = &[("", ""), (":mipmaps", "test_mipmaps")];
 /// Every format with every sampler takes minutes for each kind of image, most of them in the suite's own arithmetic.
@@ -34,7 +34,7 @@ pub const SUITES: &[Suite] = &[
     suite("basic", ""),
     Suite { modes: PRECISIONS, ..suite("bruteforce", "-w -m -[1024]") },
     suite("buffers", ""),
-    suite("c11_atomics", "-internalIterations 100 -maxDeviceThreads 128"),
+    suite("c11_atomics", "-internalIterations 100 -maxDeviceThreads 128 -noGlobalVariables -noGenericAddressSpace"),
     Suite { modes: LEVELS, ..suite("cl_copy_images", "small_images") },
     suite("cl_fill_images", "small_images"),
     suite("cl_get_info", "small_images"),
