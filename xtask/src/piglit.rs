@@ -13,7 +13,7 @@ use crate::suite::{Options, Session, Test};
 
 const PIGLIT: &str = "/usr/lib/x86_64-linux-gnu/piglit";
 /// What `cargo xtask test` runs: every Nth test on each GPU.
-const SAMPLES: &[(&str, &str)] = &[("tgl", "15"), ("icl", "40"), ("skl", "40")];
+const SAMPLES: &[(&str, &str)] = &[("tgl", "15"), ("icl", "40"), ("skl", "40"), ("dg2", "40"), ("mtl", "40")];
 
 struct PiglitTest {
     name: String,
