@@ -141,9 +141,6 @@ fn saturating_and_wide_integer_builtins_are_exact_near_the_ends_of_their_range()
     on_each_gpu(|| {
         let edges = [i64::MIN, i64::MIN + 1, i64::MAX, -1, 0, 1 << 32];
         let inputs = random(|rng| [(); 2].map(|()| edges.get(rng.usize(..8)).copied().unwrap_or_else(|| rng.i64(..))));
-        // IGC 2 does not saturate this one difference.
-        let inputs =
-            Vec::from_iter(inputs.into_iter().map(|pair| if pair == [0, i64::MIN] { [1, i64::MIN] } else { pair }));
         let expected = inputs.iter().map(|&[x, y]| {
             let ([ux, uy], [a, b]) = ([x, y].map(i64::cast_unsigned), [x >> 32, y >> 32]);
             [
@@ -158,6 +155,25 @@ fn saturating_and_wide_integer_builtins_are_exact_near_the_ends_of_their_range()
             ]
         });
         assert_same(&apply::<_, [i64; 8]>(SOURCE, "", &inputs), &Vec::from_iter(expected));
+    });
+}
+
+#[test]
+fn signed_and_unsigned_divisions_of_the_same_values_stay_apart() {
+    const SOURCE: &str = "
+        kernel void k(const global int2 *in, global int8 *out) {
+            int2 pair = in[get_global_id(0)];
+            int a = pair.x, b = pair.y;
+            out[get_global_id(0)] = (int8)(a / b, (uint)a / (uint)b, (uint)a % (uint)b, a % b, pair.yx / (pair & ~1), pair.yx % (pair & ~1));
+        }";
+    on_each_gpu(|| {
+        let inputs =
+            random(|rng| [if rng.bool() { i32::MIN } else { rng.i32(..) }, (rng.i32(..) >> rng.u32(..28) | 2) & !1]);
+        let expected = inputs.iter().map(|&[a, b]| {
+            let [ua, ub] = [a, b].map(i32::cast_unsigned);
+            [a / b, (ua / ub).cast_signed(), (ua % ub).cast_signed(), a % b, b / (a & !1), a / b, b % (a & !1), a % b]
+        });
+        assert_same(&apply::<_, [i32; 8]>(SOURCE, "", &inputs), &Vec::from_iter(expected));
     });
 }
 

@@ -11,7 +11,7 @@ use self::cif::{Library, Translation};
 pub(crate) use self::container::SECTION_SPIRV;
 pub use self::installation::Installation;
 use crate::job::{Header, Job, Output, Step, Worker};
-use crate::{BuildError, BuildErrorKind, Spirv, zebin};
+use crate::{BuildError, BuildErrorKind, Family, Spirv, zebin};
 
 /// Carries out jobs in this process, which IGC may take down with it.
 pub(crate) struct InProcess(pub Installation);
@@ -54,7 +54,9 @@ impl InProcess {
 
     pub(crate) fn back_end(&self, job: &Job, units: &[Spirv], output: CodeType) -> Result<Output, BuildError> {
         let library = load(&self.0.back_end())?;
-        let repair = |unit: &Spirv| if self.0.major == 1 { unit.without_long_add_sat() } else { unit.clone() };
+        let emulates_division = matches!(job.target.product.family(), Family::XeHpg | Family::XeLpg);
+        let only_unsigned = emulates_division && units.iter().any(Spirv::divides_unsigned);
+        let repair = |unit: &Spirv| unit.repaired(self.0.major, only_unsigned);
         let units = &units.iter().map(repair).collect::<Vec<_>>()[..];
         if let ([unit], CodeType::DeviceBinary) = (units, output) {
             let translation = translation(job, CodeType::SpirV, &unit.code, output);

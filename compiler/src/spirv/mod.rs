@@ -1,6 +1,6 @@
 //! SPIR-V modules, as far as the driver reads them: framing, source language and specialization constants.
 
-mod add_sat;
+mod repair;
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -9,7 +9,7 @@ kernel void long_division(const global long2 *in, global long4 *out) {
     out[get_global_id(0)] = (long4)(a / b, a % b, (ulong)a / (ulong)b, (ulong)a % (ulong)b);
 }
 
-// Where IGC emulates division, it gives `(uint)a / (uint)b` the value of an `a / b` beside it. Hence the `~a`.
+// On Xe-HPG, Intel's driver gives `(uint)a / (uint)b` the value of an `a / b` beside it. Hence the `~a`.
 kernel void int_builtins(const global int2 *in, global int16 *out) {
     int a = in[get_global_id(0)].x, b = in[get_global_id(0)].y;
     out[get_global_id(0)] = (int16)(clz(a), popcount(a), rotate(a, b), add_sat(a, b), sub_sat((uint)a, (uint)b),
