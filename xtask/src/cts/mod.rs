@@ -17,7 +17,7 @@ use crate::packages;
 use crate::suite::{Options, Session, Test};
 
 /// What a test prints before it reports a pass, when wimpy mode leaves it out or the device lacks what it tests.
-const LEFT_OUT: [&str; 2] = ["Skipping long test", "Skipping mipmapped image test"];
+const LEFT_OUT: [&str; 3] = ["Skipping long test", "SVM_ATOMICS not supported", "Skipping mipmapped image test"];
 
 /// These tests first race two kernels on purpose, which strict mode would report.
 const RACING: &str = "events/out_of_order_event_";
