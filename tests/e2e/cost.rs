@@ -145,14 +145,19 @@ fn report(case: &str, gpu: &Gpu, work: impl FnOnce()) {
         gpu.queue.finish();
     });
     GPU_WORK.iter().for_each(|&counter| println!("{case}, {counter:?}={}", work[counter]));
+    // New base addresses need stalls, and the two drivers change those at different times.
+    println!("all cases, Stalls={}", work[Counter::Stalls]);
 }
 
 /// Runs `body` under both drivers, and gives the figures that it reports more than 2% above Intel's, with Intel's.
 fn more_work_than_intel(run: Run, body: fn()) -> Vec<(String, u64, u64)> {
     let [ours, intels] = [Driver::Niobe, Driver::Intel].map(|driver| {
         let report = run.clone().driver(driver).test(body).stdout;
-        let figures = report.lines().filter_map(|line| line.split_once('='));
-        BTreeMap::from_iter(figures.map(|(name, value)| (name.to_owned(), value.parse::<u64>().unwrap())))
+        let mut sums = BTreeMap::<String, u64>::new();
+        for (name, value) in report.lines().filter_map(|line| line.split_once('=')) {
+            *sums.entry(name.to_owned()).or_default() += value.parse::<u64>().unwrap();
+        }
+        sums
     });
     assert!(ours.keys().eq(intels.keys()) && ours.values().sum::<u64>() > 0);
     let above = ours.iter().filter(|&(name, ours)| *ours * 100 > intels[name] * 102);
