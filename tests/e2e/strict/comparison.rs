@@ -14,7 +14,8 @@ const DIFFERENCES: &str = include_str!("../../expected/differences-from-intel.tx
 
 /// The dwords of each launch's structures under one driver.
 fn launches(driver: Driver, gpu: &str) -> BTreeMap<(String, String), Vec<u32>> {
-    let printed = Run::new().driver(driver).gpu(gpu).test(print_launches).stdout;
+    // Intel's driver pads payloads with whatever `malloc` gave it, which this setting makes zeros.
+    let printed = Run::new().driver(driver).gpu(gpu).env("MALLOC_PERTURB_", "255").test(print_launches).stdout;
     let parse = |line: &str| {
         let mut words = line.split_whitespace().map(String::from);
         let key = (words.next().unwrap(), words.next().unwrap());
