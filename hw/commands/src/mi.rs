@@ -119,13 +119,6 @@ impl FlushDw {
     pub const fn with_write(self, address: Address, value: u64) -> Self {
         self.with_post_sync(PostSync::WriteImmediate).with_address(address).with_data(value)
     }
-
-    /// Also writes the GPU's clock to `address`, which must be a multiple of 8.
-    #[inline(always)]
-    #[must_use]
-    pub const fn with_timestamp(self, address: Address) -> Self {
-        self.with_post_sync(PostSync::WriteTimestamp).with_address(address)
-    }
 }
 
 impl Math {

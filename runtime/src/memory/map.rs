@@ -115,8 +115,7 @@ impl Mem {
     /// The part to be mapped and the place for its copy, if it needs one.
     #[inline]
     fn copy_for_map(&self, offset: usize, size: usize) -> Result<Option<Box<[Operand; 2]>>> {
-        let host = self.host;
-        if !host.map_or(self.memory.is_hidden(), |host| host.is_copied) {
+        if !self.host.map_or(self.memory.is_hidden(), |host| host.is_copied) {
             return Ok(None);
         }
         let own = Operand::Gpu(self.part(offset, size)?);
@@ -124,7 +123,7 @@ impl Mem {
         if let Some(spare) = self.maps.lock().spare.take().filter(|pair| is_same_part(pair)) {
             return Ok(Some(spare));
         }
-        let in_host = host.map(|host| Ok(Operand::Host(host.span.slice(offset, size))));
+        let in_host = self.host.map(|host| Ok(Operand::Host(host.span.slice(offset, size))));
         let copy = in_host.unwrap_or_else(|| own.scratch(self.context.space()?))?;
         Ok(Some(Box::new([own, copy])))
     }

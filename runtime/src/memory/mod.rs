@@ -223,14 +223,9 @@ fn allocate_with(
 
 /// The application's `host` memory as GPU memory, unless it must be copied.
 fn use_in_place(context: &Context, flags: MemFlags, host: Span<'static>) -> Result<Option<Arc<Memory>>> {
-    if let Some(shared) = context.find_shared(host.address()) {
-        let offset = host.address() - shared.address();
-        ensure!(
-            host.len() <= shared.memory.size() - offset,
-            CL_INVALID_BUFFER_SIZE,
-            "the buffer leaves its shared allocation"
-        );
-        return Ok(Some(shared.memory.slice(offset, host.len())));
+    let too_long = |_| error!(CL_INVALID_BUFFER_SIZE, "the buffer leaves its shared allocation");
+    if let Some(Part { memory, offset, size }) = context.shared_part(host).map_err(too_long)? {
+        return Ok(Some(memory.slice(offset, size)));
     }
     let imported = if debug::DisableZeroCopyForBuffers.get() {
         Err("DisableZeroCopyForBuffers is set".to_owned())
