@@ -21,15 +21,35 @@ fn main() {
     let status = Command::new(variable("CARGO"))
         .args(["build", "--locked", "--package=niobe-icd", "--package=niobe-sim"])
         .args((profile == "release").then_some("--release"))
-        .args(["--target".as_ref(), target.as_os_str(), "--target-dir".as_ref(), folder.as_os_str()])
+        .args([
+            "--target".as_ref(),
+            target.as_os_str(),
+            "--target-dir".as_ref(),
+            folder.as_os_str(),
+        ])
         .status();
-    assert!(status.is_ok_and(|status| status.success()), "the driver and the software GPU did not build");
+    assert!(
+        status.is_ok_and(|status| status.success()),
+        "the driver and the software GPU did not build"
+    );
 
     println!("cargo::rustc-cfg=carries_libraries");
-    println!("cargo::rustc-env=CARRIED_LIBRARIES={}", folder.join(target).join(profile).display());
-    for source in
-        ["Cargo.lock", "Cargo.toml", "compiler", "debug-flags", "hw", "icd", "host", "runtime", "sim", "trace"]
-    {
+    println!(
+        "cargo::rustc-env=CARRIED_LIBRARIES={}",
+        folder.join(target).join(profile).display()
+    );
+    for source in [
+        "Cargo.lock",
+        "Cargo.toml",
+        "compiler",
+        "debug-flags",
+        "hw",
+        "icd",
+        "host",
+        "runtime",
+        "sim",
+        "trace",
+    ] {
         println!("cargo::rerun-if-changed=../{source}");
     }
 }

@@ -26,7 +26,13 @@ fn main() -> ExitCode {
         }
         let [ours, intels] = [Driver::Niobe, Driver::Intel].map(|driver| {
             let outcome = timer(&Run::new().lenient().driver(driver).sim("SKIP_KERNELS", 1));
-            outcome.stdout.trim().parse::<f64>().ok().filter(|_| outcome.status.success()).ok_or(outcome.stderr)
+            outcome
+                .stdout
+                .trim()
+                .parse::<f64>()
+                .ok()
+                .filter(|_| outcome.status.success())
+                .ok_or(outcome.stderr)
         });
         if let Err(complaint) = &ours {
             eprintln!("{name} failed:\n{complaint}");
@@ -40,19 +46,32 @@ fn main() -> ExitCode {
     }
     if let Some(worst) = ratios.iter().copied().reduce(f64::min) {
         let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-        println!("\nGeometric mean {mean:.1}x over {} cases; the least is {worst:.1}x.", ratios.len());
+        println!(
+            "\nGeometric mean {mean:.1}x over {} cases; the least is {worst:.1}x.",
+            ratios.len()
+        );
     }
-    if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if failures == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn timers() -> Vec<(String, Timer)> {
-    let native = cases::all().into_iter().enumerate().map(|(index, case)| -> (String, Timer) {
-        let body = || println!("{}", (cases::all()[input::<usize>()].time)(&Gpu::open()));
-        (case.name, Box::new(move |run| run.clone().input(index).attempt(body)))
-    });
+    let native = cases::all()
+        .into_iter()
+        .enumerate()
+        .map(|(index, case)| -> (String, Timer) {
+            let body = || println!("{}", (cases::all()[input::<usize>()].time)(&Gpu::open()));
+            (case.name, Box::new(move |run| run.clone().input(index).attempt(body)))
+        });
     let listing = Run::new().program(PYTHON, &[PYTHON_CASES]).passed().stdout;
     let python = listing.lines().map(String::from).map(|name| -> (String, Timer) {
-        (format!("PyOpenCL: {name}"), Box::new(move |run| run.program(PYTHON, &[PYTHON_CASES, &name])))
+        (
+            format!("PyOpenCL: {name}"),
+            Box::new(move |run| run.program(PYTHON, &[PYTHON_CASES, &name])),
+        )
     });
     native.chain(python).collect()
 }
@@ -60,7 +79,10 @@ fn timers() -> Vec<(String, Timer)> {
 fn show(seconds: Option<f64>) -> String {
     let Some(seconds) = seconds else { return "-".into() };
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
-    let (scale, unit) = units.into_iter().find(|(scale, _)| seconds >= *scale).unwrap_or((1e-9, "ns"));
+    let (scale, unit) = units
+        .into_iter()
+        .find(|(scale, _)| seconds >= *scale)
+        .unwrap_or((1e-9, "ns"));
     let value = seconds / scale;
     format!("{value:.*} {unit}", usize::from(value < 100.0))
 }

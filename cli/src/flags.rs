@@ -50,12 +50,24 @@ fn default_of(flag: &Declaration) -> &str {
 
 fn listing() -> Result<String> {
     let settings = read_settings(std::env::vars_os());
-    settings.complaints.iter().for_each(|complaint| eprintln!("niobe: {complaint}"));
+    settings
+        .complaints
+        .iter()
+        .for_each(|complaint| eprintln!("niobe: {complaint}"));
     let mut text = String::new();
     for flag in ALL {
-        let now =
-            settings.written(flag).map(|value| format!(", now {}", value.to_string_lossy().trim())).unwrap_or_default();
-        writeln!(text, "NIOBE_{} ({}; default {}{now})\n    {}", flag.name, flag.syntax, default_of(flag), flag.help)?;
+        let now = settings
+            .written(flag)
+            .map(|value| format!(", now {}", value.to_string_lossy().trim()))
+            .unwrap_or_default();
+        writeln!(
+            text,
+            "NIOBE_{} ({}; default {}{now})\n    {}",
+            flag.name,
+            flag.syntax,
+            default_of(flag),
+            flag.help
+        )?;
     }
     Ok(text)
 }
@@ -65,7 +77,13 @@ fn page() -> Result<String> {
     for flag in ALL {
         let aliases: String = flag.aliases.iter().map(|alias| format!(", `{alias}`")).collect();
         let help = flag.help.replace('~', "\\~");
-        writeln!(text, "| `NIOBE_{}`{aliases} | {} | {} | {help} |", flag.name, flag.syntax, default_of(flag))?;
+        writeln!(
+            text,
+            "| `NIOBE_{}`{aliases} | {} | {} | {help} |",
+            flag.name,
+            flag.syntax,
+            default_of(flag)
+        )?;
     }
     Ok(text)
 }

@@ -62,7 +62,12 @@ impl Install {
         } else {
             installation.write_files().map_err(suggest_root)?;
         }
-        if self.only { installation.hide_intel() } else { installation.restore_intel() }.map_err(suggest_root)?;
+        if self.only {
+            installation.hide_intel()
+        } else {
+            installation.restore_intel()
+        }
+        .map_err(suggest_root)?;
         installation.advise();
         Ok(ExitCode::SUCCESS)
     }
@@ -94,9 +99,16 @@ impl Installation {
         let packaged_libraries = Path::new(PACKAGE_PREFIX).join(libraries::INSTALLED_FOLDER);
         let packaged = prefix.is_none() && files::under(&root, packaged_libraries).exists();
         let prefix = std::path::absolute(prefix.unwrap_or_else(|| DEFAULT_PREFIX.into()))?;
-        let is_system = [DEFAULT_PREFIX, PACKAGE_PREFIX].map(Path::new).contains(&prefix.as_path());
+        let is_system = [DEFAULT_PREFIX, PACKAGE_PREFIX]
+            .map(Path::new)
+            .contains(&prefix.as_path());
         let vendors = files::under(if is_system { Path::new("/") } else { &prefix }, vendors::SYSTEM_FOLDER);
-        Ok(Self { root, prefix, vendors, packaged })
+        Ok(Self {
+            root,
+            prefix,
+            vendors,
+            packaged,
+        })
     }
 
     fn library(&self, name: &str) -> PathBuf {
@@ -105,15 +117,31 @@ impl Installation {
 
     /// Every file, in an order in which the loader is never pointed at a library that is not there.
     fn items(&self) -> [(Item, PathBuf); 8] {
-        let zsh = if self.prefix == Path::new(PACKAGE_PREFIX) { "vendor-completions" } else { "site-functions" };
+        let zsh = if self.prefix == Path::new(PACKAGE_PREFIX) {
+            "vendor-completions"
+        } else {
+            "site-functions"
+        };
         [
             (Item::Library(libraries::DRIVER), self.library(libraries::DRIVER)),
-            (Item::Library(libraries::SOFTWARE_GPU), self.library(libraries::SOFTWARE_GPU)),
+            (
+                Item::Library(libraries::SOFTWARE_GPU),
+                self.library(libraries::SOFTWARE_GPU),
+            ),
             (Item::Command, self.prefix.join("bin/niobe")),
             (Item::Manual, self.prefix.join("share/man/man1/niobe.1")),
-            (Item::Completions(Shell::Bash), self.prefix.join("share/bash-completion/completions/niobe")),
-            (Item::Completions(Shell::Fish), self.prefix.join("share/fish/vendor_completions.d/niobe.fish")),
-            (Item::Completions(Shell::Zsh), self.prefix.join("share/zsh").join(zsh).join("_niobe")),
+            (
+                Item::Completions(Shell::Bash),
+                self.prefix.join("share/bash-completion/completions/niobe"),
+            ),
+            (
+                Item::Completions(Shell::Fish),
+                self.prefix.join("share/fish/vendor_completions.d/niobe.fish"),
+            ),
+            (
+                Item::Completions(Shell::Zsh),
+                self.prefix.join("share/zsh").join(zsh).join("_niobe"),
+            ),
             (Item::VendorFile, self.vendors.join("niobe.icd")),
         ]
         .map(|(item, path)| (item, files::under(&self.root, path)))
@@ -136,7 +164,11 @@ impl Installation {
         // SAFETY: umask has no preconditions.
         unsafe { libc::umask(0o022) };
         for (item, path) in self.items() {
-            let mode = if matches!(item, Item::Command) { EXECUTABLE } else { READABLE };
+            let mode = if matches!(item, Item::Command) {
+                EXECUTABLE
+            } else {
+                READABLE
+            };
             files::replace(&path, &self.contents(item)?, mode)?;
         }
         println!("Installed Niobe in {}.", self.prefix.display());
@@ -167,7 +199,10 @@ impl Installation {
         for path in self.intel_files() {
             let hidden = path.with_added_extension(vendors::HIDDEN_EXTENSION);
             fs::rename(&path, hidden).with_context(|| format!("cannot rename {}", path.display()))?;
-            println!("Hid Intel's driver ({}); `niobe uninstall` brings it back.", path.display());
+            println!(
+                "Hid Intel's driver ({}); `niobe uninstall` brings it back.",
+                path.display()
+            );
         }
         Ok(())
     }
@@ -176,7 +211,11 @@ impl Installation {
         for VendorFile { path: hidden, .. } in &vendors::read_hidden(&files::under(&self.root, &self.vendors)) {
             let path = hidden.with_extension("");
             // If Intel's package has been installed again, its new file is the right one.
-            let restored = if path.exists() { fs::remove_file(hidden) } else { fs::rename(hidden, &path) };
+            let restored = if path.exists() {
+                fs::remove_file(hidden)
+            } else {
+                fs::rename(hidden, &path)
+            };
             restored.with_context(|| format!("cannot restore {}", path.display()))?;
             println!("Brought back Intel's driver ({}).", path.display());
         }
@@ -185,7 +224,10 @@ impl Installation {
 
     fn advise(&self) {
         if self.vendors != Path::new(vendors::SYSTEM_FOLDER) {
-            println!("Programs will find it when OCL_ICD_VENDORS is set to {}/", self.vendors.display());
+            println!(
+                "Programs will find it when OCL_ICD_VENDORS is set to {}/",
+                self.vendors.display()
+            );
         }
         if self.intel_files().next().is_some() {
             println!(

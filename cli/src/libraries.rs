@@ -14,8 +14,14 @@ pub const INSTALLED_FOLDER: &str = "lib/niobe";
 
 #[cfg(carries_libraries)]
 const CARRIED: &[(&str, &[u8])] = &[
-    (DRIVER, include_bytes!(concat!(env!("CARRIED_LIBRARIES"), "/libniobe.so"))),
-    (SOFTWARE_GPU, include_bytes!(concat!(env!("CARRIED_LIBRARIES"), "/libniobe_sim.so"))),
+    (
+        DRIVER,
+        include_bytes!(concat!(env!("CARRIED_LIBRARIES"), "/libniobe.so")),
+    ),
+    (
+        SOFTWARE_GPU,
+        include_bytes!(concat!(env!("CARRIED_LIBRARIES"), "/libniobe_sim.so")),
+    ),
 ];
 #[cfg(not(carries_libraries))]
 const CARRIED: &[(&str, &[u8])] = &[];
@@ -36,7 +42,10 @@ pub fn read(name: &str) -> Result<Vec<u8>> {
 }
 
 fn carried(name: &str) -> Option<&'static [u8]> {
-    CARRIED.iter().find(|(carried, _)| *carried == name).map(|&(_, bytes)| bytes)
+    CARRIED
+        .iter()
+        .find(|(carried, _)| *carried == name)
+        .map(|&(_, bytes)| bytes)
 }
 
 fn find(name: &str) -> Result<PathBuf> {
@@ -45,19 +54,28 @@ fn find(name: &str) -> Result<PathBuf> {
     }
     let executable = std::env::current_exe().context("cannot find the niobe executable")?;
     let beside = executable.with_file_name(name);
-    let installed = executable.ancestors().nth(2).map(|prefix| prefix.join(INSTALLED_FOLDER).join(name));
-    [beside.clone()].into_iter().chain(installed).find(|path| path.is_file()).with_context(|| {
-        format!(
-            "{} is missing; `cargo build` makes it, and `cargo install --path` needs `--features carry-libraries`",
-            beside.display()
-        )
-    })
+    let installed = executable
+        .ancestors()
+        .nth(2)
+        .map(|prefix| prefix.join(INSTALLED_FOLDER).join(name));
+    [beside.clone()]
+        .into_iter()
+        .chain(installed)
+        .find(|path| path.is_file())
+        .with_context(|| {
+            format!(
+                "{} is missing; `cargo build` makes it, and `cargo install --path` needs `--features carry-libraries`",
+                beside.display()
+            )
+        })
 }
 
 /// The folder is named after the contents, so that two versions of the command do not disturb each other.
 fn unpack(name: &str, bytes: &[u8]) -> Result<PathBuf> {
     let cache = niobe_compiler::user_directory().context("cannot unpack the libraries: set HOME or NIOBE_CacheDir")?;
-    let path = std::path::absolute(cache)?.join(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes))).join(name);
+    let path = std::path::absolute(cache)?
+        .join(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes)))
+        .join(name);
     if !path.metadata().is_ok_and(|file| file.len() == bytes.len() as u64) {
         crate::files::replace(&path, bytes, crate::files::READABLE)?;
     }

@@ -18,13 +18,19 @@ pub fn write(page: &mut dyn Write) -> io::Result<()> {
 
     let mut roff = Roff::new();
     roff.control("SH", ["COMMANDS"]);
-    for subcommand in command.get_subcommands_mut().filter(|subcommand| !subcommand.is_hide_set()) {
+    for subcommand in command
+        .get_subcommands_mut()
+        .filter(|subcommand| !subcommand.is_hide_set())
+    {
         roff.control("SS", [subcommand.get_name()]).control("nf", []);
-        roff.text([roman(subcommand.render_long_help().to_string())]).control("fi", []);
+        roff.text([roman(subcommand.render_long_help().to_string())])
+            .control("fi", []);
     }
     roff.control("SH", ["ENVIRONMENT"]);
     for flag in niobe_debug_flags::ALL {
-        roff.control("TP", []).text([bold(format!("NIOBE_{}", flag.name))]).text([roman(flag.help)]);
+        roff.control("TP", [])
+            .text([bold(format!("NIOBE_{}", flag.name))])
+            .text([roman(flag.help)]);
     }
     roff.to_writer(page)
 }

@@ -65,7 +65,12 @@ impl Run {
             Ok(child) => wait_passing_signals(child, signals)?,
             Err(error) => {
                 eprintln!("niobe: cannot run {}: {error}", self.command[0].display());
-                return Ok(if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE }.into());
+                return Ok(if error.kind() == io::ErrorKind::NotFound {
+                    NOT_FOUND
+                } else {
+                    CANNOT_EXECUTE
+                }
+                .into());
             }
         };
 
@@ -88,7 +93,10 @@ impl Run {
         };
         let vendors = folder.join("vendors/");
         fs::create_dir(&vendors)?;
-        fs::write(vendors.join("OpenCL.icd"), [driver.as_os_str().as_bytes(), b"\n"].concat())?;
+        fs::write(
+            vendors.join("OpenCL.icd"),
+            [driver.as_os_str().as_bytes(), b"\n"].concat(),
+        )?;
         command.env("OCL_ICD_VENDORS", vendors).env_remove("OCL_ICD_FILENAMES");
         Ok(())
     }
@@ -125,7 +133,10 @@ impl Run {
         preload.push(":");
         preload.push(link);
 
-        command.env("LD_PRELOAD", preload).env("NIOBESIM_GPUS", gpus).env("NIOBESIM_DIR", folder);
+        command
+            .env("LD_PRELOAD", preload)
+            .env("NIOBESIM_GPUS", gpus)
+            .env("NIOBESIM_DIR", folder);
         if self.strict {
             command.env("NIOBESIM_STRICT", "1");
         }
@@ -161,5 +172,6 @@ fn wait_passing_signals(mut child: Child, mut signals: SignalsInfo<WithRawSiginf
 
 fn exit_code(status: ExitStatus) -> ExitCode {
     let code = status.code().or(status.signal().map(|signal| SIGNAL_BASE + signal));
-    code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
+    code.and_then(|code| u8::try_from(code).ok())
+        .map_or(ExitCode::FAILURE, ExitCode::from)
 }

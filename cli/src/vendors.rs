@@ -20,7 +20,10 @@ impl VendorFile {
     fn read(path: PathBuf) -> Self {
         let text = std::fs::read(&path).unwrap_or_default();
         let line = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
-        Self { library: OsStr::from_bytes(line).into(), path }
+        Self {
+            library: OsStr::from_bytes(line).into(),
+            path,
+        }
     }
 
     pub fn is_niobe(&self) -> bool {
@@ -29,7 +32,9 @@ impl VendorFile {
 
     /// Whether it names Intel's driver for GPUs, current or legacy.
     pub fn is_intel(&self) -> bool {
-        self.library.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libigdrcl"))
+        self.library
+            .file_name()
+            .is_some_and(|name| name.as_bytes().starts_with(b"libigdrcl"))
     }
 }
 
@@ -47,7 +52,10 @@ pub fn read_chosen(chosen: &Path) -> Vec<VendorFile> {
             let installed = Some(Path::new(SYSTEM_FOLDER).join(chosen)).filter(|path| is_bare_name && path.exists());
             vec![VendorFile::read(installed.unwrap_or_else(|| chosen.into()))]
         }
-        _ => vec![VendorFile { path: "OCL_ICD_VENDORS".into(), library: chosen.into() }],
+        _ => vec![VendorFile {
+            path: "OCL_ICD_VENDORS".into(),
+            library: chosen.into(),
+        }],
     }
 }
 
@@ -57,6 +65,8 @@ pub fn read_hidden(folder: &Path) -> Vec<VendorFile> {
 }
 
 fn with_extension(folder: &Path, extension: &str) -> Vec<VendorFile> {
-    let paths = files::list(folder).into_iter().filter(|path| path.extension() == Some(extension.as_ref()));
+    let paths = files::list(folder)
+        .into_iter()
+        .filter(|path| path.extension() == Some(extension.as_ref()));
     paths.map(VendorFile::read).collect()
 }

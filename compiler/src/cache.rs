@@ -24,7 +24,11 @@ const LEDGER: &str = "sizes";
 
 /// The folder for this user's cached files, unless there is nowhere to put it.
 pub fn user_directory() -> Option<PathBuf> {
-    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let absolute = |name| {
+        std::env::var_os(name)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute())
+    };
     let base = match flags::CacheDir.get() {
         Some(directory) => directory.as_path().into(),
         None => absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?,
@@ -60,7 +64,12 @@ impl Recent {
     const LARGEST_ENTRY: usize = 256 << 10;
 
     pub fn load(&self, key: Key) -> Option<Built> {
-        self.0.try_lock().ok()?.iter().find(|(known, _)| *known == key).map(|(_, built)| built.clone())
+        self.0
+            .try_lock()
+            .ok()?
+            .iter()
+            .find(|(known, _)| *known == key)
+            .map(|(_, built)| built.clone())
     }
 
     pub fn store(&self, key: Key, built: &Built) {
@@ -80,8 +89,12 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub fn open() -> Option<Self> {
-        let limit = Some(flags::CacheMaxSize.get().0).filter(|&limit| limit != 0).unwrap_or(u64::MAX);
-        user_directory().filter(|_| flags::CachePersistent.get()).map(|directory| Self { directory, limit })
+        let limit = Some(flags::CacheMaxSize.get().0)
+            .filter(|&limit| limit != 0)
+            .unwrap_or(u64::MAX);
+        user_directory()
+            .filter(|_| flags::CachePersistent.get())
+            .map(|directory| Self { directory, limit })
     }
 
     pub fn load(&self, key: Key) -> Option<Built> {
@@ -99,7 +112,9 @@ impl Cache {
         }
         DirBuilder::new().recursive(true).mode(0o700).create(&self.directory)?;
         // With an entry's extension, one that a crash leaves behind is evicted in its turn.
-        let mut file = tempfile::Builder::new().suffix(&format!(".{ENTRY_EXTENSION}")).tempfile_in(&self.directory)?;
+        let mut file = tempfile::Builder::new()
+            .suffix(&format!(".{ENTRY_EXTENSION}"))
+            .tempfile_in(&self.directory)?;
         file.write_all(&entry)?;
         file.persist(self.path(key))?;
 
@@ -117,12 +132,20 @@ impl Cache {
 
     fn recorded_size(&self) -> Option<u64> {
         let ledger = fs::read(self.directory.join(LEDGER)).ok()?;
-        let (sizes @ [_, ..], []) = ledger.as_chunks() else { return None };
-        sizes.iter().try_fold(0_u64, |sum, &size| sum.checked_add(u64::from_le_bytes(size)))
+        let (sizes @ [_, ..], []) = ledger.as_chunks() else {
+            return None;
+        };
+        sizes
+            .iter()
+            .try_fold(0_u64, |sum, &size| sum.checked_add(u64::from_le_bytes(size)))
     }
 
     fn record(&self, size: u64) -> io::Result<()> {
-        File::options().create(true).append(true).open(self.directory.join(LEDGER))?.write_all(&size.to_le_bytes())
+        File::options()
+            .create(true)
+            .append(true)
+            .open(self.directory.join(LEDGER))?
+            .write_all(&size.to_le_bytes())
     }
 
     /// Counts the entries afresh and, if they are over the limit, removes the least recently used, with room to spare.
@@ -132,7 +155,10 @@ impl Cache {
         let mut entries: Vec<_> = fs::read_dir(&self.directory)?
             .filter_map(|entry| {
                 let path = entry.ok()?.path();
-                let file = path.metadata().ok().filter(|_| path.extension() == Some(ENTRY_EXTENSION.as_ref()))?;
+                let file = path
+                    .metadata()
+                    .ok()
+                    .filter(|_| path.extension() == Some(ENTRY_EXTENSION.as_ref()))?;
                 Some((file.accessed().ok()?.max(file.modified().ok()?), file.size(), path))
             })
             .collect();
@@ -157,18 +183,29 @@ mod tests {
     use crate::binary::tests::sample;
 
     fn built() -> Built {
-        Built { binary: sample(), log: "warning: none\n".into() }
+        Built {
+            binary: sample(),
+            log: "warning: none\n".into(),
+        }
     }
 
     fn entry_sizes(cache: &Cache) -> Vec<u64> {
-        let paths = fs::read_dir(&cache.directory).unwrap().map(|entry| entry.unwrap().path());
-        paths.filter(|path| !path.ends_with(LEDGER)).map(|path| path.metadata().unwrap().len()).collect()
+        let paths = fs::read_dir(&cache.directory)
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        paths
+            .filter(|path| !path.ends_with(LEDGER))
+            .map(|path| path.metadata().unwrap().len())
+            .collect()
     }
 
     #[test]
     fn a_change_to_any_byte_of_an_entry_is_a_miss() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = Cache { directory: folder.path().into(), limit: u64::MAX };
+        let cache = Cache {
+            directory: folder.path().into(),
+            limit: u64::MAX,
+        };
         cache.store(Key(1), &built()).unwrap();
         assert_eq!(cache.load(Key(1)).unwrap().log, built().log);
 
@@ -184,7 +221,10 @@ mod tests {
     #[test]
     fn the_cache_stays_within_its_limit_even_if_its_ledger_is_damaged() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = Cache { directory: folder.path().into(), limit: 10 * built().binary.bytes().len() as u64 };
+        let cache = Cache {
+            directory: folder.path().into(),
+            limit: 10 * built().binary.bytes().len() as u64,
+        };
         for key in 0..100 {
             if key % 17 == 0 {
                 fs::write(folder.path().join(LEDGER), "junk").unwrap();
@@ -199,7 +239,10 @@ mod tests {
     fn eviction_spares_files_that_are_not_entries() {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("notes.txt"), [0; 100_000]).unwrap();
-        let cache = Cache { directory: folder.path().into(), limit: 1000 };
+        let cache = Cache {
+            directory: folder.path().into(),
+            limit: 1000,
+        };
         (0..10).for_each(|key| cache.store(Key(key), &built()).unwrap());
         assert!(folder.path().join("notes.txt").exists());
     }

@@ -67,9 +67,9 @@ impl Compiler {
             Input::Source(source) if build.depends_on_surroundings(source) => {
                 build.after_front_end(source, headers, Build::object)
             }
-            Input::Source(source) => {
-                build.cached((BinaryKind::Object, source), |build| build.after_front_end(source, &[], Build::object))
-            }
+            Input::Source(source) => build.cached((BinaryKind::Object, source), |build| {
+                build.after_front_end(source, &[], Build::object)
+            }),
         })
     }
 
@@ -77,10 +77,16 @@ impl Compiler {
     pub fn link(&self, inputs: &[Binary], options: &str) -> Result<Built, BuildError> {
         self.call(Call::Link, None, options, |build| {
             for input in inputs {
-                build.options.inherit(&Options::parse(&input.options, Call::BuildOrCompile)?);
+                build
+                    .options
+                    .inherit(&Options::parse(&input.options, Call::BuildOrCompile)?);
             }
             let units: Vec<_> = inputs.iter().flat_map(|input| input.units.iter().cloned()).collect();
-            if build.options.create_library { build.library(&units) } else { build.cached_executable(&units) }
+            if build.options.create_library {
+                build.library(&units)
+            } else {
+                build.cached_executable(&units)
+            }
         })
     }
 
@@ -88,19 +94,29 @@ impl Compiler {
     pub fn build_binary(&self, binary: &Binary, options: &str) -> Result<Built, BuildError> {
         if binary.module().is_some() {
             Options::parse(options, Call::BuildOrCompile)?;
-            return Ok(Built { binary: binary.clone(), log: String::new() });
+            return Ok(Built {
+                binary: binary.clone(),
+                log: String::new(),
+            });
         }
         let options = format!("{} {options}", binary.options);
-        self.call(Call::BuildOrCompile, None, &options, |build| build.cached_executable(&binary.units))
+        self.call(Call::BuildOrCompile, None, &options, |build| {
+            build.cached_executable(&binary.units)
+        })
     }
 
     /// Builds an executable again, so that its kernels reach beyond 4 GiB of a buffer.
     pub fn rebuild_stateless(&self, binary: &Binary) -> Result<Built, BuildError> {
         if Options::parse(&binary.options, Call::BuildOrCompile)?.is_stateless() {
-            return Ok(Built { binary: binary.clone(), log: String::new() });
+            return Ok(Built {
+                binary: binary.clone(),
+                log: String::new(),
+            });
         }
         if binary.units.is_empty() {
-            return Err(BuildError::failed("the binary has no SPIR-V from which to rebuild it for large buffers"));
+            return Err(BuildError::failed(
+                "the binary has no SPIR-V from which to rebuild it for large buffers",
+            ));
         }
         self.call(Call::BuildOrCompile, None, &binary.options, |build| {
             build.options.make_stateless();
@@ -117,18 +133,34 @@ impl Compiler {
         steps: impl FnOnce(&mut Build<Helper>) -> Result<Built, BuildError>,
     ) -> Result<Built, BuildError> {
         // A link takes fewer options than a compilation, and inherits what it needs from its objects.
-        let injected = flags::InjectApiBuildOptions.get().filter(|_| call == Call::BuildOrCompile);
-        let options = injected.map_or_else(|| options.into(), |more| format!("{options} {}", more.to_string_lossy()));
+        let injected = flags::InjectApiBuildOptions
+            .get()
+            .filter(|_| call == Call::BuildOrCompile);
+        let options = injected.map_or_else(
+            || options.into(),
+            |more| format!("{options} {}", more.to_string_lossy()),
+        );
         let language = Language::new(self.target);
         let mut outcome = Options::parse(&options, call).and_then(|mut options| {
             options.fit(self.target.product.family());
             let installation = Installation::find(self.target.product.family())?;
             let worker = Helper::new(installation, language.emulates_doubles(), options.back_end());
-            steps(&mut Build { target: self.target, language, options, installation, worker })
+            steps(&mut Build {
+                target: self.target,
+                language,
+                options,
+                installation,
+                worker,
+            })
         });
-        if let Err(BuildError { kind: BuildErrorKind::Failed, log }) = &mut outcome
+        if let Err(BuildError {
+            kind: BuildErrorKind::Failed,
+            log,
+        }) = &mut outcome
             && !language.has_doubles()
-            && ["fp64", "FP64", "Double type", "double type"].iter().any(|sign| log.contains(sign))
+            && ["fp64", "FP64", "Double type", "double type"]
+                .iter()
+                .any(|sign| log.contains(sign))
         {
             *log += "note: this GPU has no double precision; NIOBE_EnableFP64Emulation=1 emulates it, slowly\n";
         }
@@ -163,7 +195,13 @@ pub fn build_embedded(
     }
     let installation = Installation::find(family)?;
     let worker = InProcess(installation.clone());
-    let mut build = Build { target, language: Language::new(target), options, installation, worker };
+    let mut build = Build {
+        target,
+        language: Language::new(target),
+        options,
+        installation,
+        worker,
+    };
     let spirv = build.front_end(&Bytes::copy_from_slice(source.as_bytes()), &[])?;
     Ok(build.back_end(&[Spirv::trusted(spirv.bytes)])?.bytes.into())
 }
@@ -188,7 +226,10 @@ impl<W: Worker> Build<W> {
         inputs: impl Hash,
         make: impl FnOnce(&mut Self) -> Result<Built, BuildError>,
     ) -> Result<Built, BuildError> {
-        let key = Key::new(self.installation, (self.target, self.language.has_doubles(), &self.options, inputs));
+        let key = Key::new(
+            self.installation,
+            (self.target, self.language.has_doubles(), &self.options, inputs),
+        );
         if let Some(built) = RECENT.load(key) {
             return Ok(built);
         }
@@ -216,7 +257,10 @@ impl<W: Worker> Build<W> {
     ) -> Result<Built, BuildError> {
         let Output { bytes, log, .. } = self.front_end(source, headers)?;
         let built = next(self, &[Spirv::trusted(bytes)]).map_err(|error| error.after(&log))?;
-        Ok(Built { log: log + &built.log, ..built })
+        Ok(Built {
+            log: log + &built.log,
+            ..built
+        })
     }
 
     fn object(&mut self, units: &[Spirv]) -> Result<Built, BuildError> {
@@ -231,7 +275,10 @@ impl<W: Worker> Build<W> {
 
     fn executable(&mut self, units: &[Spirv]) -> Result<Built, BuildError> {
         let output = self.back_end(units)?;
-        let code = Code { module: &output.bytes, zebin: output.zebin.as_deref() };
+        let code = Code {
+            module: &output.bytes,
+            zebin: output.zebin.as_deref(),
+        };
         self.package(BinaryKind::Executable, units, Some(code), output.log)
     }
 
@@ -246,23 +293,46 @@ impl<W: Worker> Build<W> {
         code: Option<Code<'_>>,
         log: String,
     ) -> Result<Built, BuildError> {
-        Ok(Built { binary: Binary::new(kind, self.target, &self.options.back_end(), units, code)?, log })
+        Ok(Built {
+            binary: Binary::new(kind, self.target, &self.options.back_end(), units, code)?,
+            log,
+        })
     }
 
     fn front_end(&mut self, source: &Bytes, headers: &[Header]) -> Result<Output, BuildError> {
         debug("compiling OpenCL C");
-        self.run(self.options.front_end(), Step::FrontEnd { source: source.clone(), headers: headers.to_vec() })
+        self.run(
+            self.options.front_end(),
+            Step::FrontEnd {
+                source: source.clone(),
+                headers: headers.to_vec(),
+            },
+        )
     }
 
     fn back_end(&mut self, units: &[Spirv]) -> Result<Output, BuildError> {
-        debug(format_args!("generating code with {}", self.installation.back_end().display()));
+        debug(format_args!(
+            "generating code with {}",
+            self.installation.back_end().display()
+        ));
         let uniform_work_groups = self.options.uniform_work_groups() || units.iter().any(Spirv::is_opencl_c_1);
-        self.run(self.options.back_end(), Step::BackEnd { units: units.to_vec(), uniform_work_groups })
+        self.run(
+            self.options.back_end(),
+            Step::BackEnd {
+                units: units.to_vec(),
+                uniform_work_groups,
+            },
+        )
     }
 
     fn run(&mut self, options: String, step: Step) -> Result<Output, BuildError> {
         let internal_options = self.options.internal(&self.target, self.language);
-        self.worker.run(Job { target: self.target, options, internal_options, step })
+        self.worker.run(Job {
+            target: self.target,
+            options,
+            internal_options,
+            step,
+        })
     }
 }
 

@@ -9,7 +9,11 @@ use crate::{BuildError, Built, Segment};
 /// Writes `niobe-PID-N.*`. Kernel names stay out of file names; the `.kernels` file gives each one's place in `.isa`.
 pub(crate) fn dump(source: Option<&[u8]>, options: &str, outcome: &Result<Built, BuildError>) {
     static BUILDS: AtomicU32 = AtomicU32::new(0);
-    let stem = format!("niobe-{}-{}", std::process::id(), BUILDS.fetch_add(1, Ordering::Relaxed));
+    let stem = format!(
+        "niobe-{}-{}",
+        std::process::id(),
+        BUILDS.fetch_add(1, Ordering::Relaxed)
+    );
     let write = |extension: &str, contents: &[u8]| {
         if let Err(error) = std::fs::write(format!("{stem}.{extension}"), contents) {
             report!("cannot write {stem}.{extension}: {error}");
@@ -18,7 +22,13 @@ pub(crate) fn dump(source: Option<&[u8]>, options: &str, outcome: &Result<Built,
 
     source.inspect(|source| write("cl", source));
     write("options", options.as_bytes());
-    write("log", outcome.as_ref().map_or_else(|error| &error.log, |built| &built.log).as_bytes());
+    write(
+        "log",
+        outcome
+            .as_ref()
+            .map_or_else(|error| &error.log, |built| &built.log)
+            .as_bytes(),
+    );
     let Ok(Built { binary, .. }) = outcome else { return };
     for (index, unit) in binary.units.iter().enumerate() {
         write(&format!("{index}.spv"), unit.bytes());
@@ -26,6 +36,12 @@ pub(crate) fn dump(source: Option<&[u8]>, options: &str, outcome: &Result<Built,
     if let Some(module) = binary.module() {
         write("isa", module.segment_bytes(Segment::Code));
         let kernels = (0..module.kernel_count()).filter_map(|index| module.kernel(index).ok());
-        write("kernels", kernels.map(|kernel| format!("{kernel:#?}\n")).collect::<String>().as_bytes());
+        write(
+            "kernels",
+            kernels
+                .map(|kernel| format!("{kernel:#?}\n"))
+                .collect::<String>()
+                .as_bytes(),
+        );
     }
 }

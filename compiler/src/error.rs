@@ -25,7 +25,10 @@ pub enum BuildErrorKind {
 
 impl BuildError {
     pub(crate) fn new(kind: BuildErrorKind, cause: impl std::fmt::Display) -> Self {
-        Self { kind, log: format!("error: {cause}\n") }
+        Self {
+            kind,
+            log: format!("error: {cause}\n"),
+        }
     }
 
     pub(crate) fn failed(cause: impl std::fmt::Display) -> Self {

@@ -27,7 +27,10 @@ pub(crate) enum Step {
     /// Compiles OpenCL C. The output is SPIR-V.
     FrontEnd { source: Bytes, headers: Vec<Header> },
     /// Links modules and generates code. The output is a stored [`Module`](crate::Module).
-    BackEnd { units: Vec<Spirv>, uniform_work_groups: bool },
+    BackEnd {
+        units: Vec<Spirv>,
+        uniform_work_groups: bool,
+    },
     /// Finds out whether modules link. There is no output.
     CheckLibrary { units: Vec<Spirv> },
 }

@@ -39,11 +39,19 @@ enum Need {
 }
 
 const fn extension(name: &'static str, needs: Need) -> Extension {
-    Extension { name, version: (1, 0, 0), needs }
+    Extension {
+        name,
+        version: (1, 0, 0),
+        needs,
+    }
 }
 
 const fn feature(name: &'static str, needs: Need) -> Extension {
-    Extension { name, version: (3, 0, 0), needs }
+    Extension {
+        name,
+        version: (3, 0, 0),
+        needs,
+    }
 }
 
 static EXTENSIONS: &[Extension] = &[
@@ -79,7 +87,10 @@ static EXTENSIONS: &[Extension] = &[
     extension("cl_intel_split_work_group_barrier", Need::SplitBarriers),
     extension("cl_intel_subgroup_local_block_io", Need::LocalBlockMessages),
     extension("cl_intel_subgroup_matrix_multiply_accumulate", Need::MatrixUnits),
-    extension("cl_intel_subgroup_split_matrix_multiply_accumulate", Need::SplitMatrices),
+    extension(
+        "cl_intel_subgroup_split_matrix_multiply_accumulate",
+        Need::SplitMatrices,
+    ),
     extension("cl_intel_subgroups", Need::Nothing),
     extension("cl_intel_subgroups_char", Need::Nothing),
     extension("cl_intel_subgroups_long", Need::Nothing),
@@ -112,7 +123,10 @@ pub struct Language {
 impl Language {
     /// The language of `target`, under the current flags.
     pub fn new(target: Target) -> Self {
-        Self { target, emulates_doubles: !has_native_doubles(target.product) && flags::EnableFP64Emulation.get() }
+        Self {
+            target,
+            emulates_doubles: !has_native_doubles(target.product) && flags::EnableFP64Emulation.get(),
+        }
     }
 
     /// The versions of OpenCL C, oldest first.
@@ -132,7 +146,9 @@ impl Language {
 
     /// Whether `name` is among the extensions or features.
     pub fn has(self, name: &str) -> bool {
-        self.extensions().chain(self.features()).any(|extension| extension.name == name)
+        self.extensions()
+            .chain(self.features())
+            .any(|extension| extension.name == name)
     }
 
     /// Whether kernels can use `double`, in hardware or emulated.

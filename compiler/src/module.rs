@@ -99,7 +99,9 @@ impl Index {
             u64::from(relocation.offset) + relocation.part.bytes().len() as u64
                 <= self.segments[relocation.segment as usize].size
         };
-        self.segments.iter().all(|extent| in_body(&extent.bytes) && fits(extent))
+        self.segments
+            .iter()
+            .all(|extent| in_body(&extent.bytes) && fits(extent))
             && self.relocations.iter().all(in_segment)
             && self.kernels.iter().all(in_body)
             && self.names.split_terminator(';').count() == self.kernels.len()
@@ -130,12 +132,27 @@ impl Parts {
         };
         let segments = self.segments.map(|SegmentImage { bytes, size }| {
             let end = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-            Extent { bytes: append(&bytes[..end]), size }
+            Extent {
+                bytes: append(&bytes[..end]),
+                size,
+            }
         });
-        let names = self.kernels.iter().map(|kernel| kernel.name.as_str()).collect::<Vec<_>>().join(";");
-        let kernels = self.kernels.iter().map(|kernel| postcard::to_allocvec(kernel).map(|bytes| append(&bytes)));
-        let index =
-            Index { segments, relocations: self.relocations, names, kernels: kernels.collect::<Result<_, _>>()? };
+        let names = self
+            .kernels
+            .iter()
+            .map(|kernel| kernel.name.as_str())
+            .collect::<Vec<_>>()
+            .join(";");
+        let kernels = self
+            .kernels
+            .iter()
+            .map(|kernel| postcard::to_allocvec(kernel).map(|bytes| append(&bytes)));
+        let index = Index {
+            segments,
+            relocations: self.relocations,
+            names,
+            kernels: kernels.collect::<Result<_, _>>()?,
+        };
         require!(u32::try_from(body.len()).is_ok(), "the program exceeds 4 GiB");
         Ok([postcard::to_allocvec(&index)?, body].concat())
     }
@@ -157,7 +174,12 @@ impl Module {
         let (index, body) = postcard::take_from_bytes::<Index>(&stored)?;
         require!(index.is_consistent(body.len()), "the binary's index is damaged");
         let kernels = index.kernels.iter().map(|_| OnceLock::new()).collect();
-        Ok(Self { body: stored.slice_ref(body), index, kernels, by_name: OnceLock::new() })
+        Ok(Self {
+            body: stored.slice_ref(body),
+            index,
+            kernels,
+            by_name: OnceLock::new(),
+        })
     }
 
     /// The kernels' names, separated by semicolons, as CL_PROGRAM_KERNEL_NAMES gives them.
@@ -178,7 +200,10 @@ impl Module {
             let mut names = names.as_bytes().split(|&byte| byte == b';').take(self.kernel_count());
             return names.position(|candidate| candidate == name.as_bytes());
         }
-        self.by_name.get_or_init(|| names.split_terminator(';').map(Box::from).zip(0..).collect()).get(name).copied()
+        self.by_name
+            .get_or_init(|| names.split_terminator(';').map(Box::from).zip(0..).collect())
+            .get(name)
+            .copied()
     }
 
     /// The kernel at `index`, which must be below [`Module::kernel_count`].
@@ -188,7 +213,9 @@ impl Module {
         }
         let kernel: Kernel = postcard::from_bytes(self.body(&self.index.kernels[index]))?;
         let code_size = self.index.segments[Segment::Code as usize].size;
-        kernel.check(code_size).map_err(|error| invalid!("kernel {}: {error}", kernel.name))?;
+        kernel
+            .check(code_size)
+            .map_err(|error| invalid!("kernel {}: {error}", kernel.name))?;
         Ok(self.kernels[index].get_or_init(|| Arc::new(kernel)))
     }
 
@@ -208,7 +235,12 @@ impl Module {
         let (initialised, zeros) = memory.split_at_mut(bytes.len());
         initialised.copy_from_slice(bytes);
         zeros.fill(0);
-        for relocation in self.index.relocations.iter().filter(|relocation| relocation.segment == segment) {
+        for relocation in self
+            .index
+            .relocations
+            .iter()
+            .filter(|relocation| relocation.segment == segment)
+        {
             let base = match relocation.target {
                 Segment::Code => placement.code,
                 Segment::Constants => placement.constants,

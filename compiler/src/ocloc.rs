@@ -24,17 +24,27 @@ pub(crate) fn import(bytes: &Bytes, target: &Target) -> Result<Binary, InvalidBi
     if Spirv::is_spirv(bytes) {
         return Binary::new(BinaryKind::Object, *target, "", &[Spirv::new(bytes.clone())?], None);
     }
-    let Ok(archive) = ArchiveFile::parse(&bytes[..]) else { return import_elf(bytes, target) };
+    let Ok(archive) = ArchiveFile::parse(&bytes[..]) else {
+        return import_elf(bytes, target);
+    };
     // ocloc makes an archive when it is given several devices.
-    let mut members = archive.members().map_while(Result::ok).filter_map(|member| member.data(&bytes[..]).ok());
+    let mut members = archive
+        .members()
+        .map_while(Result::ok)
+        .filter_map(|member| member.data(&bytes[..]).ok());
     let found = members.find_map(|member| import_elf(member, target).ok());
     found.ok_or_else(|| invalid!("the archive has no binary for {:?}", target.product))
 }
 
 fn import_elf(bytes: &[u8], target: &Target) -> Result<Binary, InvalidBinary> {
     let elf = Elf::parse(bytes).map_err(|_| invalid!("this is not a program binary, or it is cut short"))?;
-    let mut spirv = elf.section_of_type(SECTION_SPIRV).map(|code| Spirv::new(code.to_vec())).transpose()?;
-    let options = elf.section_of_type(SECTION_OPTIONS).or_else(|| elf.section_named(".misc.buildOptions"));
+    let mut spirv = elf
+        .section_of_type(SECTION_SPIRV)
+        .map(|code| Spirv::new(code.to_vec()))
+        .transpose()?;
+    let options = elf
+        .section_of_type(SECTION_OPTIONS)
+        .or_else(|| elf.section_named(".misc.buildOptions"));
     let options = String::from_utf8_lossy(options.unwrap_or_default());
     let mut options = Options::parse(options.trim_end_matches('\0'), Call::BuildOrCompile)
         .map_err(|error| invalid!("the binary's options cannot be used: {error}"))?;
@@ -45,14 +55,22 @@ fn import_elf(bytes: &[u8], target: &Target) -> Result<Binary, InvalidBinary> {
         FILE_LIBRARY => (BinaryKind::Library, None),
         // The patch-token format describes kernels in its own way, so only its SPIR-V is of use.
         FILE_EXECUTABLE => {
-            let family = elf.section_of_type(SECTION_PATCH_TOKENS).and_then(|code| code.get(PATCH_TOKEN_FAMILY));
+            let family = elf
+                .section_of_type(SECTION_PATCH_TOKENS)
+                .and_then(|code| code.get(PATCH_TOKEN_FAMILY));
             let ours = target.product.family().core().to_le_bytes();
-            require!(family.is_none_or(|family| family == ours), "the binary is for another generation of GPUs");
+            require!(
+                family.is_none_or(|family| family == ours),
+                "the binary is for another generation of GPUs"
+            );
             (BinaryKind::Executable, None)
         }
         _ => {
             zebin::check_target(&elf, target)?;
-            require!(spirv.is_some() || elf.section_named(".ze_info").is_some(), "the binary has no kernels");
+            require!(
+                spirv.is_some() || elf.section_named(".ze_info").is_some(),
+                "the binary has no kernels"
+            );
             let uniform = options.uniform_work_groups() || spirv.as_ref().is_some_and(Spirv::is_opencl_c_1);
             // Such code may have been edited, so it is never made again from its SPIR-V.
             is_editable = spirv.take_if(|spirv| spirv.has_inline_assembly()).is_some();
@@ -69,7 +87,13 @@ fn import_elf(bytes: &[u8], target: &Target) -> Result<Binary, InvalidBinary> {
             }
         }
     };
-    require!(module.is_some() || spirv.is_some(), "the binary has neither SPIR-V nor code in the zebin format");
-    let code = module.as_deref().map(|module| Code { module, zebin: is_editable.then_some(bytes) });
+    require!(
+        module.is_some() || spirv.is_some(),
+        "the binary has neither SPIR-V nor code in the zebin format"
+    );
+    let code = module.as_deref().map(|module| Code {
+        module,
+        zebin: is_editable.then_some(bytes),
+    });
     Binary::new(kind, *target, &options.back_end(), spirv.as_slice(), code)
 }

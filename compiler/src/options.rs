@@ -18,8 +18,12 @@ const LINKER_OPTIONS: &[&str] = &[
 ];
 
 /// Options of Intel's driver for tools that are not there, which change no result.
-const IGNORED: &[&str] =
-    &["-Wno-recompiled-from-ir", "-cl-intel-gtpin-rera", "-cl-kernel-debug-enable", "-enable-link-options"];
+const IGNORED: &[&str] = &[
+    "-Wno-recompiled-from-ir",
+    "-cl-intel-gtpin-rera",
+    "-cl-kernel-debug-enable",
+    "-enable-link-options",
+];
 
 /// Options that choose between 128 registers for a thread and 256 for half as many threads.
 const REGISTER_FILE_OPTIONS: &[&str] = &[
@@ -33,12 +37,22 @@ const REGISTER_FILE_OPTIONS: &[&str] = &[
 ];
 
 /// Options for code generation whose value is the next word.
-const CODE_OPTIONS_WITH_VALUE: &[&str] =
-    &["-igc_opts", "-cl-intel-large-grf-kernel", "-cl-intel-reqd-eu-thread-count", "-ze-opt-large-grf-kernel"];
+const CODE_OPTIONS_WITH_VALUE: &[&str] = &[
+    "-igc_opts",
+    "-cl-intel-large-grf-kernel",
+    "-cl-intel-reqd-eu-thread-count",
+    "-ze-opt-large-grf-kernel",
+];
 
 /// Text that the front end looks for anywhere in its options, even inside a macro or a path.
-const FRONT_END_TRIGGERS: &[&str] =
-    &["-cmc", "-igc_opts", "-dump-opt-llvm", "-triple", "-cl-std=", "-gline-tables-only"];
+const FRONT_END_TRIGGERS: &[&str] = &[
+    "-cmc",
+    "-igc_opts",
+    "-dump-opt-llvm",
+    "-triple",
+    "-cl-std=",
+    "-gline-tables-only",
+];
 
 /// How kernels address their buffer arguments.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -73,9 +87,15 @@ impl Options {
     pub fn parse(text: &str, call: Call) -> Result<Self, BuildError> {
         let refuse = |cause: String| BuildError::new(BuildErrorKind::InvalidOptions, cause);
         let mut options = Self::default();
-        let mut words = split(text).ok_or_else(|| refuse("the options have an unclosed quote".into()))?.into_iter();
+        let mut words = split(text)
+            .ok_or_else(|| refuse("the options have an unclosed quote".into()))?
+            .into_iter();
         while let Some(word) = words.next() {
-            let mut value = || words.next().ok_or_else(|| refuse(format!("the option {word} needs a value")));
+            let mut value = || {
+                words
+                    .next()
+                    .ok_or_else(|| refuse(format!("the option {word} needs a value")))
+            };
             match word {
                 _ if IGNORED.contains(&word) => {}
                 _ if REGISTER_FILE_OPTIONS.contains(&word) => options.register_file = Some(word.into()),
@@ -87,7 +107,9 @@ impl Options {
                 // The front end has no 1.0, of which 1.1 is a superset.
                 "-cl-std=CL1.0" => options.code.push("-cl-std=CL1.1".into()),
                 "-cmc" | "-vc-codegen" | "-x" => {
-                    return Err(BuildError::failed(format!("{word} asks for a language other than OpenCL C")));
+                    return Err(BuildError::failed(format!(
+                        "{word} asks for a language other than OpenCL C"
+                    )));
                 }
                 _ if word.starts_with("-D") || word.starts_with("-I") => options.preprocessor.push(disarmed(word)),
                 // The front end knows which of these its version has; nothing checks them in a link.
@@ -117,7 +139,10 @@ impl Options {
                 self.code.push(option.into());
             }
         }
-        self.register_file = self.register_file.take().or_else(|| compiled_with.register_file.clone());
+        self.register_file = self
+            .register_file
+            .take()
+            .or_else(|| compiled_with.register_file.clone());
     }
 
     /// Drops what asks for hardware that `family` lacks, and changes no result.
@@ -147,7 +172,10 @@ impl Options {
             text.extend([STATELESS, " "]);
         }
         // Early steppings must not use the hardware's integer division.
-        if matches!((target.product, target.revision), (Product::TigerLake, 0) | (Product::RocketLake, 0..4)) {
+        if matches!(
+            (target.product, target.revision),
+            (Product::TigerLake, 0) | (Product::RocketLake, 0..4)
+        ) {
             text += "-cl-intel-force-emu-sp-int32divrem ";
         }
         // Loads are cached in L1 and L3. Stores are written back from L1 on DG2, and bypass it on the others.
@@ -159,7 +187,12 @@ impl Options {
         text.extend(self.register_file.iter().flat_map(|option| [option, " "]));
         text += "-cl-ext=-all";
         let features = language.features().filter(|_| self.is_c3());
-        text.extend(language.extensions().chain(features).flat_map(|extension| [",+", extension.name]));
+        text.extend(
+            language
+                .extensions()
+                .chain(features)
+                .flat_map(|extension| [",+", extension.name]),
+        );
         text + " "
     }
 
@@ -212,9 +245,9 @@ fn split(text: &str) -> Option<Vec<&str>> {
 
 /// Breaks up [`FRONT_END_TRIGGERS`] in a macro or path with an empty pair of quotes, which clang never sees.
 fn disarmed(word: &str) -> String {
-    FRONT_END_TRIGGERS
-        .iter()
-        .fold(word.into(), |word: String, trigger| word.replace(trigger, &format!("-\"\"{}", &trigger[1..])))
+    FRONT_END_TRIGGERS.iter().fold(word.into(), |word: String, trigger| {
+        word.replace(trigger, &format!("-\"\"{}", &trigger[1..]))
+    })
 }
 
 #[cfg(test)]
@@ -227,7 +260,10 @@ mod tests {
 
     #[test]
     fn any_white_space_separates_options() {
-        assert_eq!(parse("\u{feff}-DA=1\r\n\t-cl-mad-enable \n"), parse("-DA=1 -cl-mad-enable"));
+        assert_eq!(
+            parse("\u{feff}-DA=1\r\n\t-cl-mad-enable \n"),
+            parse("-DA=1 -cl-mad-enable")
+        );
     }
 
     #[test]
@@ -239,7 +275,14 @@ mod tests {
 
     #[test]
     fn malformed_options_are_invalid() {
-        for text in ["-O9", "stray", "-D", "-I \"open", "-dump-opt-llvm=file", "-create-library"] {
+        for text in [
+            "-O9",
+            "stray",
+            "-D",
+            "-I \"open",
+            "-dump-opt-llvm=file",
+            "-create-library",
+        ] {
             assert_eq!(parse(text), Err(BuildErrorKind::InvalidOptions), "{text}");
         }
         assert!(Options::parse("-cl-no-such-thing", Call::Link).is_err());

@@ -11,25 +11,37 @@ pub(crate) fn may_depend_on_surroundings(text: &[u8]) -> bool {
     let text = without_line_splices(text);
     let mentions = |word| memmem::find(&text, word).is_some();
     let has_directive = |name| memmem::find_iter(&text, name).any(|start| may_open_directive(&text[..start]));
-    [&b"__DATE__"[..], b"__TIME", b"__has_include"].into_iter().any(mentions)
+    [&b"__DATE__"[..], b"__TIME", b"__has_include"]
+        .into_iter()
+        .any(mentions)
         || [&b"include"[..], b"import"].into_iter().any(has_directive)
 }
 
 /// Whether `before` ends in `#`, its digraph or trigraph, or a comment that may follow one.
 fn may_open_directive(before: &[u8]) -> bool {
     let is_blank = |byte: &u8| !byte.is_ascii_graphic() && *byte != b'\n';
-    let end = before.iter().rposition(|byte| !is_blank(byte)).map_or(0, |last| last + 1);
-    [&b"#"[..], b"%:", b"??=", b"*/"].iter().any(|opening| before[..end].ends_with(opening))
+    let end = before
+        .iter()
+        .rposition(|byte| !is_blank(byte))
+        .map_or(0, |last| last + 1);
+    [&b"#"[..], b"%:", b"??=", b"*/"]
+        .iter()
+        .any(|opening| before[..end].ends_with(opening))
 }
 
 fn without_line_splices(text: &[u8]) -> Cow<'_, [u8]> {
     let (mut joined, mut copied) = (Vec::new(), 0);
     for start in memchr2_iter(b'\\', b'?', text) {
         let rest = &text[start..];
-        let Some(rest) = rest.strip_prefix(b"\\").or_else(|| rest.strip_prefix(b"??/")) else { continue };
+        let Some(rest) = rest.strip_prefix(b"\\").or_else(|| rest.strip_prefix(b"??/")) else {
+            continue;
+        };
         // Clang allows blanks between the backslash and the end of the line.
         let rest = &rest[rest.iter().take_while(|byte| b" \t\x0b\x0c".contains(byte)).count()..];
-        let Some(rest) = [&b"\r\n"[..], b"\n\r", b"\n", b"\r"].iter().find_map(|end| rest.strip_prefix(*end)) else {
+        let Some(rest) = [&b"\r\n"[..], b"\n\r", b"\n", b"\r"]
+            .iter()
+            .find_map(|end| rest.strip_prefix(*end))
+        else {
             continue;
         };
         joined.extend_from_slice(&text[copied..start]);

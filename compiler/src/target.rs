@@ -124,11 +124,24 @@ impl Target {
             Family::XeHpg => (Product::Dg2, 0x56a0, 8, 32, 512, 8),
             Family::XeLpg => (Product::MeteorLake, 0x7d45, 8, 4, 64, 8),
         };
-        Self { product, device_id, revision, topology: Topology { slices: 1, subslices, eus, threads_per_eu } }
+        Self {
+            product,
+            device_id,
+            revision,
+            topology: Topology {
+                slices: 1,
+                subslices,
+                eus,
+                threads_per_eu,
+            },
+        }
     }
 
     /// Whether the GPU has the systolic arrays that multiply matrices. Arrow Lake has them only in its H models.
     pub fn has_matrix_units(&self) -> bool {
-        matches!((self.product, self.device_id), (Product::Dg2, _) | (Product::ArrowLake, 0x7d51 | 0x7dd1))
+        matches!(
+            (self.product, self.device_id),
+            (Product::Dg2, _) | (Product::ArrowLake, 0x7d51 | 0x7dd1)
+        )
     }
 }

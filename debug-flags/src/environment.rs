@@ -59,16 +59,24 @@ pub fn read_settings(variables: impl IntoIterator<Item = (OsString, OsString)>) 
             found.push((spelling, flag, name, text));
         } else if name.starts_with(PREFIX) && !name.starts_with(SOFTWARE_GPU_PREFIX) {
             let nearest = nearest_flag(&name[PREFIX.len()..]);
-            settings.complaints.push(format!("{name} is not a flag; the nearest is {PREFIX}{nearest}"));
+            settings
+                .complaints
+                .push(format!("{name} is not a flag; the nearest is {PREFIX}{nearest}"));
         }
     }
 
     found.retain(|(spelling, .., text)| (intel_keys || *spelling != Spelling::IntelDebugKey) && !text.is_empty());
     found.sort_by_key(|&(spelling, ..)| spelling);
     for (_, flag, name, text) in found {
-        match if text == INTEL_DEFAULT { Some(flag.default_word()) } else { (flag.parse)(&text) } {
+        match if text == INTEL_DEFAULT {
+            Some(flag.default_word())
+        } else {
+            (flag.parse)(&text)
+        } {
             Some(word) => settings.values.push((flag, text, word)),
-            None => settings.complaints.push(format!("{name}={text:?} is ignored; it takes {}", flag.syntax)),
+            None => settings
+                .complaints
+                .push(format!("{name}={text:?} is ignored; it takes {}", flag.syntax)),
         }
     }
     settings
@@ -88,13 +96,18 @@ fn identify(variable: &str) -> Option<(Spelling, &'static Declaration)> {
 
 /// A name without case or underscores, so that `NIOBE_CACHE_DIR` is `NIOBE_CacheDir`.
 fn letters(name: &str) -> impl Iterator<Item = char> {
-    name.chars().filter(|&letter| letter != '_').map(|letter| letter.to_ascii_lowercase())
+    name.chars()
+        .filter(|&letter| letter != '_')
+        .map(|letter| letter.to_ascii_lowercase())
 }
 
 fn nearest_flag(name: &str) -> &'static str {
     let name: String = letters(name).collect();
     let distance = |flag: &&str| strsim::osa_distance(&name, &flag.to_ascii_lowercase());
-    ALL.iter().map(|flag| flag.name).min_by_key(distance).unwrap_or_default()
+    ALL.iter()
+        .map(|flag| flag.name)
+        .min_by_key(distance)
+        .unwrap_or_default()
 }
 
 /// Gives every flag its value, once.
@@ -104,7 +117,11 @@ pub(crate) fn load() {
         // Flags name files to write and libraries to load, so a set-user-ID program must not take them from its caller.
         // SAFETY: getauxval has no preconditions.
         let privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
-        let settings = if privileged { Settings::default() } else { read_settings(std::env::vars_os()) };
+        let settings = if privileged {
+            Settings::default()
+        } else {
+            read_settings(std::env::vars_os())
+        };
         for flag in ALL {
             flag.word.store(settings.word(flag), Ordering::Relaxed);
         }
@@ -151,7 +168,13 @@ mod tests {
     #[test]
     fn intels_cache_variables_need_no_switch_and_lose_to_ours() {
         assert_eq!(value(&CacheMaxSize, &[("NEO_CACHE_MAX_SIZE", "5")]), Size(5));
-        assert_eq!(value(&CacheMaxSize, &[("NIOBE_CacheMaxSize", "7"), ("NEO_CACHE_MAX_SIZE", "5")]), Size(7));
+        assert_eq!(
+            value(
+                &CacheMaxSize,
+                &[("NIOBE_CacheMaxSize", "7"), ("NEO_CACHE_MAX_SIZE", "5")]
+            ),
+            Size(7)
+        );
     }
 
     #[test]
@@ -166,7 +189,10 @@ mod tests {
     #[test]
     fn a_misspelt_name_is_reported_with_the_nearest() {
         let complaints = settings(&[("NIOBE_LogApiCals", "1"), ("NIOBE_SIM_ANYTHING", "1")]).complaints;
-        assert_eq!(complaints, ["NIOBE_LogApiCals is not a flag; the nearest is NIOBE_LogApiCalls"]);
+        assert_eq!(
+            complaints,
+            ["NIOBE_LogApiCals is not a flag; the nearest is NIOBE_LogApiCalls"]
+        );
     }
 
     #[test]
@@ -184,7 +210,9 @@ mod tests {
         const ALPHABET: &[u8] = b"0019xXkKgGib -+truefalse\xff\xc3\xa9";
         let mut random = fastrand::Rng::with_seed(3);
         for flag in ALL.iter().cycle().take(20_000) {
-            let text = (0..random.usize(1..24)).map(|_| ALPHABET[random.usize(..ALPHABET.len())]).collect();
+            let text = (0..random.usize(1..24))
+                .map(|_| ALPHABET[random.usize(..ALPHABET.len())])
+                .collect();
             let read = read_settings([(format!("NIOBE_{}", flag.name).into(), OsString::from_vec(text))]);
             assert_eq!(read.values.len() + read.complaints.len(), 1);
             assert_ne!(read.word(flag), crate::flag::UNREAD);

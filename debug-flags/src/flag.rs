@@ -35,7 +35,15 @@ impl Declaration {
         help: &'static str,
         parse: fn(&OsStr) -> Option<u64>,
     ) -> Self {
-        Self { name, aliases, syntax, default, help, parse, word: AtomicU64::new(UNREAD) }
+        Self {
+            name,
+            aliases,
+            syntax,
+            default,
+            help,
+            parse,
+            word: AtomicU64::new(UNREAD),
+        }
     }
 
     pub(crate) fn default_word(&self) -> u64 {
@@ -66,7 +74,10 @@ pub struct Flag<T> {
 
 impl<T: Value> Flag<T> {
     pub(crate) const fn new(declaration: Declaration) -> Self {
-        Self { declaration, value: PhantomData }
+        Self {
+            declaration,
+            value: PhantomData,
+        }
     }
 
     /// The flag's name, default and help.
@@ -84,7 +95,10 @@ impl<T: Value> Flag<T> {
     pub fn set_for_test(&self, value: T) -> Override<'_> {
         let previous = self.declaration.word();
         self.declaration.word.store(value.encode(), Ordering::Relaxed);
-        Override { word: &self.declaration.word, previous }
+        Override {
+            word: &self.declaration.word,
+            previous,
+        }
     }
 }
 

@@ -30,7 +30,10 @@ fn number(text: &str) -> Option<u64> {
     match text {
         "true" | "on" | "yes" => Some(1),
         "false" | "off" | "no" => Some(0),
-        _ => text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16)).ok(),
+        _ => text
+            .strip_prefix("0x")
+            .map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))
+            .ok(),
     }
 }
 
@@ -145,7 +148,9 @@ impl Value for Option<DeviceId> {
     fn parse(text: &OsStr) -> Option<u64> {
         let id = match normalized(text)?.as_str() {
             "" => None,
-            digits => Some(DeviceId(u16::from_str_radix(digits.strip_prefix("0x").unwrap_or(digits), 16).ok()?)),
+            digits => Some(DeviceId(
+                u16::from_str_radix(digits.strip_prefix("0x").unwrap_or(digits), 16).ok()?,
+            )),
         };
         Some(id.encode())
     }

@@ -53,8 +53,14 @@ fn first_device() -> Result<cl_device_id> {
     let &platform = platforms.first().context("there is no OpenCL platform")?;
     let devices = device::get_device_ids(platform, CL_DEVICE_TYPE_ALL).doing("list the devices")?;
     let &device = devices.first().context("the platform has no device")?;
-    println!("Platform: {}", platform::get_platform_info(platform, CL_PLATFORM_NAME).doing("name the platform")?);
-    println!("Device:   {}", device::get_device_info(device, CL_DEVICE_NAME).doing("name the device")?);
+    println!(
+        "Platform: {}",
+        platform::get_platform_info(platform, CL_PLATFORM_NAME).doing("name the platform")?
+    );
+    println!(
+        "Device:   {}",
+        device::get_device_info(device, CL_DEVICE_NAME).doing("name the device")?
+    );
     Ok(device)
 }
 
@@ -67,7 +73,10 @@ fn julia_kernel(context: cl_context, device: cl_device_id, pixels: cl_mem) -> Re
 
     let program = program::create_program_with_source(context, &[include_str!("julia.cl")]).doing("load the source")?;
     if let Err(error) = program::build_program(program, &[device], c"", None, null_mut()).doing("build the kernel") {
-        bail!("{error}\n{}", program::get_program_build_info(program, device, CL_PROGRAM_BUILD_LOG).doing("say why")?);
+        bail!(
+            "{error}\n{}",
+            program::get_program_build_info(program, device, CL_PROGRAM_BUILD_LOG).doing("say why")?
+        );
     }
     let kernel = kernel::create_kernel(program, c"julia").doing("make the kernel")?;
     set(kernel, 0, pixels)?;
@@ -103,12 +112,24 @@ fn draw_tiles(queue: cl_command_queue, kernel: cl_kernel) -> Result<()> {
         let launched = unsafe {
             command_queue::enqueue_nd_range_kernel(queue, kernel, 2, offset, size.as_ptr(), null(), 0, null())
         };
-        let progress = Box::into_raw(Box::new(Progress { bar: bar.clone(), statuses: statuses.clone() }));
-        event::set_event_callback(launched.doing("launch a tile")?, CL_COMPLETE, tile_done, progress.cast())
-            .doing("follow a tile")?;
+        let progress = Box::into_raw(Box::new(Progress {
+            bar: bar.clone(),
+            statuses: statuses.clone(),
+        }));
+        event::set_event_callback(
+            launched.doing("launch a tile")?,
+            CL_COMPLETE,
+            tile_done,
+            progress.cast(),
+        )
+        .doing("follow a tile")?;
     }
     command_queue::finish(queue).doing("wait for the tiles")?;
-    if let Some(status) = finished.iter().take(corners.len()).find(|&status| status != CL_COMPLETE) {
+    if let Some(status) = finished
+        .iter()
+        .take(corners.len())
+        .find(|&status| status != CL_COMPLETE)
+    {
         return Err(status).doing("draw a tile");
     }
     bar.finish();

@@ -15,9 +15,17 @@ fn main() -> Result<()> {
     let path = PathBuf::from(std::env::args_os().nth(1).context("usage: niobe-demo PICTURE.png")?);
     let pixels = gpu::render()?;
     write_png(&path, &pixels).with_context(|| format!("cannot write {}", path.display()))?;
-    let wrong = pixels.chunks(3).zip(picture::render().chunks(3)).filter(|(gpu, cpu)| gpu != cpu).count();
+    let wrong = pixels
+        .chunks(3)
+        .zip(picture::render().chunks(3))
+        .filter(|(gpu, cpu)| gpu != cpu)
+        .count();
     ensure!(wrong == 0, "{wrong} pixels of {} differ from the CPU's", path.display());
-    println!("All {} pixels match the CPU's. The picture is in {}.", pixels.len() / 3, path.display());
+    println!(
+        "All {} pixels match the CPU's. The picture is in {}.",
+        pixels.len() / 3,
+        path.display()
+    );
     Ok(())
 }
 

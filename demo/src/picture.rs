@@ -15,7 +15,9 @@ pub const LIMIT: u32 = 180;
 
 /// The red, green and blue bytes of all pixels, row by row.
 pub fn render() -> Vec<u8> {
-    (0..HEIGHT).flat_map(|y| (0..WIDTH).flat_map(move |x| pixel(x, y))).collect()
+    (0..HEIGHT)
+        .flat_map(|y| (0..WIDTH).flat_map(move |x| pixel(x, y)))
+        .collect()
 }
 
 fn pixel(x: u32, y: u32) -> [u8; 3] {

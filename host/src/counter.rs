@@ -25,7 +25,10 @@ impl Counter {
     #[inline]
     pub fn add(&self, change: i64) -> u64 {
         if !is_single_threaded() {
-            return self.0.fetch_add(change as u64, Ordering::AcqRel).wrapping_add_signed(change);
+            return self
+                .0
+                .fetch_add(change as u64, Ordering::AcqRel)
+                .wrapping_add_signed(change);
         }
         let value = self.get().wrapping_add_signed(change);
         self.set(value);

@@ -48,7 +48,10 @@ pub struct PerProcess<T> {
 impl<T: Send + Sync + Default> PerProcess<T> {
     /// A value that is not made yet.
     pub const fn new() -> Self {
-        Self { current: AtomicPtr::new(std::ptr::null_mut()), shared: PhantomData }
+        Self {
+            current: AtomicPtr::new(std::ptr::null_mut()),
+            shared: PhantomData,
+        }
     }
 
     /// This process's value.
@@ -65,7 +68,11 @@ impl<T: Send + Sync + Default> PerProcess<T> {
     #[cold]
     fn replace(&self, stale: *mut (Epoch, T)) -> &T {
         let fresh = Box::into_raw(Box::new((Epoch::watch(), T::default())));
-        if self.current.compare_exchange(stale, fresh, Ordering::AcqRel, Ordering::Acquire).is_err() {
+        if self
+            .current
+            .compare_exchange(stale, fresh, Ordering::AcqRel, Ordering::Acquire)
+            .is_err()
+        {
             // SAFETY: another thread won, so this box was never published.
             drop(unsafe { Box::from_raw(fresh) });
         }

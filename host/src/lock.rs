@@ -20,7 +20,10 @@ const TAKEN: u32 = 1;
 const SPINS: u32 = 200;
 /// No fence lies between an unlock and its look for sleepers, so it can miss one that arrives in those nanoseconds.
 /// That one wakes by itself after this long.
-const LONGEST_SLEEP: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 2_000_000 };
+const LONGEST_SLEEP: libc::timespec = libc::timespec {
+    tv_sec: 0,
+    tv_nsec: 2_000_000,
+};
 
 /// The lock itself.
 #[derive(Debug)]
@@ -33,7 +36,10 @@ pub struct RawLock {
 // SAFETY: the lock is taken only by changing `state` from free to taken, atomically unless no other thread exists. That
 // acquires what the last unlock released.
 unsafe impl lock_api::RawMutex for RawLock {
-    const INIT: Self = Self { state: AtomicU32::new(FREE), contended: AtomicU32::new(0) };
+    const INIT: Self = Self {
+        state: AtomicU32::new(FREE),
+        contended: AtomicU32::new(0),
+    };
 
     type GuardMarker = lock_api::GuardNoSend;
 
@@ -90,7 +96,13 @@ impl RawLock {
     fn futex(&self, operation: i32, value: u32, timeout: *const libc::timespec) {
         // SAFETY: the kernel reads the word, and the timeout if there is one.
         unsafe {
-            libc::syscall(libc::SYS_futex, self.state.as_ptr(), operation | libc::FUTEX_PRIVATE_FLAG, value, timeout)
+            libc::syscall(
+                libc::SYS_futex,
+                self.state.as_ptr(),
+                operation | libc::FUTEX_PRIVATE_FLAG,
+                value,
+                timeout,
+            )
         };
     }
 }

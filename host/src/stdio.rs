@@ -45,11 +45,22 @@ pub fn format(padding: Padding<'_>, value: Value<'_>, text: &mut Vec<u8>) {
         Value::Text(_) => b"s",
     };
     let flags = FLAGS.iter().filter(|flag| padding.flags.contains(flag));
-    let format: Vec<u8> = b"%".iter().chain(flags).chain(b"*.*").chain(conversion).chain(b"\0").copied().collect();
+    let format: Vec<u8> = b"%"
+        .iter()
+        .chain(flags)
+        .chain(b"*.*")
+        .chain(conversion)
+        .chain(b"\0")
+        .copied()
+        .collect();
     let (width, precision) = (c_int::from(padding.width), padding.precision.map_or(-1, c_int::from));
 
     let print = |room: &mut [u8]| {
-        let (start, size, format) = (room.as_mut_ptr().cast::<c_char>(), room.len(), format.as_ptr().cast::<c_char>());
+        let (start, size, format) = (
+            room.as_mut_ptr().cast::<c_char>(),
+            room.len(),
+            format.as_ptr().cast::<c_char>(),
+        );
         // SAFETY: the format was made above for a width, a precision and this type of value. The precision keeps a
         // text, which has no terminator, within its length.
         let length = unsafe {
@@ -61,8 +72,17 @@ pub fn format(padding: Padding<'_>, value: Value<'_>, text: &mut Vec<u8>) {
                 Value::Float(_, value) => libc::snprintf(start, size, format, width, precision, value),
                 Value::Character(value) => libc::snprintf(start, size, format, width, precision, c_int::from(value)),
                 Value::Text(value) => {
-                    let length = padding.precision.map_or(value.len(), |most| value.len().min(most.into()));
-                    libc::snprintf(start, size, format, width, c_int::try_from(length).unwrap_or(0), value.as_ptr())
+                    let length = padding
+                        .precision
+                        .map_or(value.len(), |most| value.len().min(most.into()));
+                    libc::snprintf(
+                        start,
+                        size,
+                        format,
+                        width,
+                        c_int::try_from(length).unwrap_or(0),
+                        value.as_ptr(),
+                    )
                 }
             }
         };

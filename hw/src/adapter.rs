@@ -53,13 +53,27 @@ pub struct PciAddress {
 
 impl PciAddress {
     /// Where every integrated GPU sits.
-    const INTEGRATED: Self = Self { domain: 0, bus: 0, device: 2, function: 0 };
+    const INTEGRATED: Self = Self {
+        domain: 0,
+        bus: 0,
+        device: 2,
+        function: 0,
+    };
 
     /// The device that a link in sysfs leads to.
     pub(crate) fn of_link(link: &Path) -> Option<Self> {
         let target = fs::read_link(link).ok()?;
-        let mut parts = target.file_name()?.to_str()?.split([':', '.']).map(|part| u32::from_str_radix(part, 16).ok());
-        Some(Self { domain: parts.next()??, bus: parts.next()??, device: parts.next()??, function: parts.next()?? })
+        let mut parts = target
+            .file_name()?
+            .to_str()?
+            .split([':', '.'])
+            .map(|part| u32::from_str_radix(part, 16).ok());
+        Some(Self {
+            domain: parts.next()??,
+            bus: parts.next()??,
+            device: parts.next()??,
+            function: parts.next()??,
+        })
     }
 }
 
@@ -130,7 +144,9 @@ impl Adapter {
 
     /// The most work-items that a group can have, whatever the width of its kernel. A group runs on one subslice.
     pub fn max_work_group_size(&self) -> u32 {
-        let threads = self.threads_per_subslice(false).min(self.generation.facts().max_group_threads);
+        let threads = self
+            .threads_per_subslice(false)
+            .min(self.generation.facts().max_group_threads);
         1 << (threads * MIN_SIMD).ilog2()
     }
 
@@ -148,7 +164,10 @@ impl Adapter {
     /// fifth of the machine's to everything else.
     pub fn memory_size(&self) -> u64 {
         let shared = || memory::physical_memory().min(self.address_space_size) / 5 * 4;
-        let size = self.features.device_memory.map_or_else(shared, |region| region.size / 20 * 19);
+        let size = self
+            .features
+            .device_memory
+            .map_or_else(shared, |region| region.size / 20 * 19);
         size / memory::PAGE as u64 * memory::PAGE as u64
     }
 
@@ -165,12 +184,20 @@ impl Adapter {
     /// The GPU's highest clock frequency in MHz, if sysfs is there to say.
     pub fn max_frequency(&self) -> Option<u32> {
         let mut cards = fs::read_dir(self.sysfs()?.join("drm")).ok()?.flatten();
-        cards.find_map(|card| fs::read_to_string(card.path().join("gt_max_freq_mhz")).ok()?.trim().parse().ok())
+        cards.find_map(|card| {
+            fs::read_to_string(card.path().join("gt_max_freq_mhz"))
+                .ok()?
+                .trim()
+                .parse()
+                .ok()
+        })
     }
 
     /// Its place on the PCI bus.
     pub fn pci_address(&self) -> PciAddress {
-        self.sysfs().and_then(|link| PciAddress::of_link(&link)).unwrap_or(PciAddress::INTEGRATED)
+        self.sysfs()
+            .and_then(|link| PciAddress::of_link(&link))
+            .unwrap_or(PciAddress::INTEGRATED)
     }
 
     fn sysfs(&self) -> Option<PathBuf> {
@@ -200,8 +227,16 @@ impl Adapter {
     #[inline]
     pub fn buffer_surface(&self, address: u64, size: usize) -> RenderSurfaceState {
         self.buffer_surface
-            .with_surface_type(if address == 0 { SurfaceType::Null } else { SurfaceType::Buffer })
-            .with_buffer_length((size as u64).next_multiple_of(4).clamp(4, RenderSurfaceState::MAX_BUFFER_LENGTH))
+            .with_surface_type(if address == 0 {
+                SurfaceType::Null
+            } else {
+                SurfaceType::Buffer
+            })
+            .with_buffer_length(
+                (size as u64)
+                    .next_multiple_of(4)
+                    .clamp(4, RenderSurfaceState::MAX_BUFFER_LENGTH),
+            )
             .with_base_address(address)
     }
 

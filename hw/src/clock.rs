@@ -39,7 +39,11 @@ impl Frequency {
     fn advance(self, last: Reading, ticks: u64, host_ns: u64) -> Reading {
         let (period, counted) = (self.ns_between(0, TICK_MASK), self.ns_between(last.ticks, ticks));
         let wraps = (host_ns - last.host_ns + period / 2).saturating_sub(counted) / period;
-        Reading { ticks, device_ns: last.device_ns + counted + wraps * period, host_ns }
+        Reading {
+            ticks,
+            device_ns: last.device_ns + counted + wraps * period,
+            host_ns,
+        }
     }
 }
 
@@ -60,7 +64,11 @@ pub struct Clock {
 
 impl Clock {
     pub(crate) fn new(path: &Path, hertz: i32, file: File) -> Self {
-        let clock = Self { path: path.to_owned(), frequency: Frequency(hertz.max(1) as u64), state: PerProcess::new() };
+        let clock = Self {
+            path: path.to_owned(),
+            frequency: Frequency(hertz.max(1) as u64),
+            state: PerProcess::new(),
+        };
         clock.state.get().lock().file = Some(file);
         clock
     }
@@ -87,7 +95,9 @@ impl Clock {
             Some(reading) if host_ns - reading.host_ns < READING_LIFE_NS => reading,
             _ => self.read(&mut state)?,
         };
-        state.latest_ns = state.latest_ns.max(reading.device_ns + host_ns.saturating_sub(reading.host_ns));
+        state.latest_ns = state
+            .latest_ns
+            .max(reading.device_ns + host_ns.saturating_sub(reading.host_ns));
         Ok((state.latest_ns, reading))
     }
 
@@ -98,8 +108,16 @@ impl Clock {
         };
         // The host's clock is read second, so that a reckoned time is never ahead of the GPU's.
         let (ticks, host_ns) = (file.timestamp()?, monotonic_ns());
-        let first = Reading { ticks, device_ns: host_ns, host_ns };
-        Ok(*state.reading.insert(state.reading.map_or(first, |last| self.frequency.advance(last, ticks, host_ns))))
+        let first = Reading {
+            ticks,
+            device_ns: host_ns,
+            host_ns,
+        };
+        Ok(*state.reading.insert(
+            state
+                .reading
+                .map_or(first, |last| self.frequency.advance(last, ticks, host_ns)),
+        ))
     }
 }
 
@@ -125,7 +143,14 @@ impl Stopwatch {
         encoder.timestamp(&stamps, 0)?;
         encode(encoder)?;
         encoder.timestamp(&stamps, size_of::<u64>())?;
-        Ok((Self { stamps, reading, frequency: clock.frequency }, now_ns))
+        Ok((
+            Self {
+                stamps,
+                reading,
+                frequency: clock.frequency,
+            },
+            now_ns,
+        ))
     }
 
     /// The times of the start and the end, once the commands have run.
@@ -150,12 +175,19 @@ mod tests {
 
     #[test]
     fn wraps_between_readings_are_counted() {
-        let last = Reading { ticks: TICK_MASK - 9, device_ns: 0, host_ns: 0 };
+        let last = Reading {
+            ticks: TICK_MASK - 9,
+            device_ns: 0,
+            host_ns: 0,
+        };
         for seconds in [0, 1, 6_871, 6_872, 50_000] {
             let ticks = (last.ticks + seconds * TEN_MHZ.0) & TICK_MASK;
             // The host's clock runs a little fast.
             let next = TEN_MHZ.advance(last, ticks, seconds * (NS_PER_SECOND + 50_000));
-            assert!(next.device_ns.abs_diff(seconds * NS_PER_SECOND) < 1000, "{seconds} s gave {next:?}");
+            assert!(
+                next.device_ns.abs_diff(seconds * NS_PER_SECOND) < 1000,
+                "{seconds} s gave {next:?}"
+            );
         }
     }
 }

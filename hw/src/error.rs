@@ -38,7 +38,10 @@ pub enum Error {
 impl Error {
     /// The failure of the system call that this thread has just made.
     pub(crate) fn last(call: &'static str) -> Self {
-        Self::System { call, errno: io::Error::last_os_error().raw_os_error().unwrap_or(libc::EIO) }
+        Self::System {
+            call,
+            errno: io::Error::last_os_error().raw_os_error().unwrap_or(libc::EIO),
+        }
     }
 
     pub(crate) fn errno(self) -> Option<i32> {

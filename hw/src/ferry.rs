@@ -44,13 +44,19 @@ pub enum Direction {
 type Place<'a> = (&'a Arc<Memory>, usize);
 
 fn pieces(size: usize, piece: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..size).step_by(piece).map(move |start| start..size.min(start + piece))
+    (0..size)
+        .step_by(piece)
+        .map(move |start| start..size.min(start + piece))
 }
 
 impl Ferry {
     /// It takes nothing from the kernel before its first use.
     pub fn new(space: Arc<Space>) -> Self {
-        Self { space, idle: Mutex::default(), refused: AtomicUsize::new(0) }
+        Self {
+            space,
+            idle: Mutex::default(),
+            refused: AtomicUsize::new(0),
+        }
     }
 
     /// The space that it serves.
@@ -72,22 +78,34 @@ impl Ferry {
         }
         let started = self.with_stream(|stream| {
             // With room for every piece, and for one that is split, the kernel has answered by the end.
-            stream.wait(stream.last_seqno().saturating_sub((FenceWords::COUNT - PINNED_PIECES - 1) as u64))?;
+            stream.wait(
+                stream
+                    .last_seqno()
+                    .saturating_sub((FenceWords::COUNT - PINNED_PIECES - 1) as u64),
+            )?;
             for piece in pieces(host.len(), host.len().div_ceil(PINNED_PIECES).max(LEAST_PINNED_PIECE)) {
-                let pages =
-                    self.space.borrow_unpinned(host.slice(piece.start, piece.len()), direction == Direction::ToHost)?;
+                let pages = self
+                    .space
+                    .borrow_unpinned(host.slice(piece.start, piece.len()), direction == Direction::ToHost)?;
                 let (near, far) = ((&pages, 0), (hidden.0, hidden.1 + piece.start));
-                let (source, target) = if direction == Direction::ToCard { (near, far) } else { (far, near) };
+                let (source, target) = if direction == Direction::ToCard {
+                    (near, far)
+                } else {
+                    (far, near)
+                };
                 send(stream, source, target, piece.len())?;
             }
             Ok(())
         });
-        started.inspect_err(|_| self.refused.store(host.address(), Ordering::Relaxed)).ok()
+        started
+            .inspect_err(|_| self.refused.store(host.address(), Ordering::Relaxed))
+            .ok()
     }
 
     /// Copies `size` bytes between two places in GPU memory, and waits.
     pub fn copy(&self, source: Place<'_>, target: Place<'_>, size: usize) -> Result<()> {
-        self.with_stream(|stream| send(stream, source, target, size).map(drop))?.wait()
+        self.with_stream(|stream| send(stream, source, target, size).map(drop))?
+            .wait()
     }
 
     /// Stages `source` and writes it to `target` from `offset` on, and waits.
@@ -120,7 +138,9 @@ impl Ferry {
                     let seqno = send(stream, (source, offset + piece.start), (&staged, 0), piece.len())?;
                     under_way.push_back((seqno, piece.start, staged));
                 }
-                let Some((seqno, start, staged)) = under_way.pop_front() else { return Ok(()) };
+                let Some((seqno, start, staged)) = under_way.pop_front() else {
+                    return Ok(());
+                };
                 stream.wait(seqno)?;
                 receive(start, staged.span());
             }
@@ -131,8 +151,10 @@ impl Ferry {
     /// Lends `work` a stream of its own, and gives the end of all that it has added. If it fails, that has ended.
     fn with_stream(&self, work: impl FnOnce(&Arc<Stream>) -> Result<()>) -> Result<Fence> {
         let idle = self.idle.lock().pop().filter(|stream| stream.check().is_ok());
-        let stream =
-            idle.map_or_else(|| Stream::for_copies(&self.space, self.space.card().ok_or(Error::Hidden)?), Ok)?;
+        let stream = idle.map_or_else(
+            || Stream::for_copies(&self.space, self.space.card().ok_or(Error::Hidden)?),
+            Ok,
+        )?;
         let worked = work(&stream);
         let end = stream.fence(stream.last_seqno()).to_owned();
         if worked.is_err() {

@@ -15,8 +15,12 @@ const EXPORT_READ_WRITE: u32 = 0x3;
 const EXPORT_SEPARATE_LAYERS: u32 = 0x4;
 
 /// The layouts that the sampler can read, as `drm_fourcc.h` numbers them.
-const MODIFIERS: [(u64, Tiling); 4] =
-    [(0, Tiling::Linear), (1 << 56 | 1, Tiling::X), (1 << 56 | 2, Tiling::Y), (1 << 56 | 9, Tiling::Four)];
+const MODIFIERS: [(u64, Tiling); 4] = [
+    (0, Tiling::Linear),
+    (1 << 56 | 1, Tiling::X),
+    (1 << 56 | 2, Tiling::Y),
+    (1 << 56 | 9, Tiling::Four),
+];
 
 /// Why a display or a surface cannot be shared.
 #[derive(Debug, thiserror::Error)]
@@ -91,7 +95,11 @@ struct PrimeLayer {
 
 /// The modifier alone says whether a surface is compressed. On Meteor Lake `iHD` 23.1 lists a plane for that either way.
 fn tiling(modifier: u64) -> Result<Tiling> {
-    MODIFIERS.iter().find(|&&(known, _)| known == modifier).map(|&(_, tiling)| tiling).ok_or(VaError::Layout(modifier))
+    MODIFIERS
+        .iter()
+        .find(|&&(known, _)| known == modifier)
+        .map(|&(_, tiling)| tiling)
+        .ok_or(VaError::Layout(modifier))
 }
 
 struct Functions {
@@ -151,7 +159,12 @@ impl VaDisplay {
     /// The place of its GPU on the PCI bus.
     pub fn pci_address(&self) -> Result<PciAddress> {
         // SAFETY: these are libva's own pointers of a valid display.
-        let fd = unsafe { (*self.context).driver.as_ref().and_then(|driver| driver.drm_state.as_ref()) };
+        let fd = unsafe {
+            (*self.context)
+                .driver
+                .as_ref()
+                .and_then(|driver| driver.drm_state.as_ref())
+        };
         let (fd, mut status) = (*fd.ok_or(VaError::Display)?, MaybeUninit::uninit());
         // SAFETY: the call fills the structure when it succeeds.
         let status = unsafe { (libc::fstat(fd, status.as_mut_ptr()) == 0).then(|| status.assume_init()) };
@@ -175,12 +188,20 @@ impl VaDisplay {
         self.check("vaExportSurfaceHandle", status)?;
         let objects = exported.objects.iter().take(exported.object_count as usize);
         // SAFETY: the export has made these descriptors for us to close.
-        let objects: Vec<_> =
-            objects.map(|object| (unsafe { OwnedFd::from_raw_fd(object.fd) }, object.modifier)).collect();
+        let objects: Vec<_> = objects
+            .map(|object| (unsafe { OwnedFd::from_raw_fd(object.fd) }, object.modifier))
+            .collect();
 
-        let layer = exported.layers.iter().take(exported.layer_count as usize).nth(index as usize);
+        let layer = exported
+            .layers
+            .iter()
+            .take(exported.layer_count as usize)
+            .nth(index as usize);
         let layer = layer.ok_or(VaError::NoPlane(index))?;
-        let (dma_buf, modifier) = objects.into_iter().nth(layer.object[0] as usize).ok_or(VaError::NoPlane(index))?;
+        let (dma_buf, modifier) = objects
+            .into_iter()
+            .nth(layer.object[0] as usize)
+            .ok_or(VaError::NoPlane(index))?;
         let tiling = tiling(modifier)?;
         let size = [exported.width as usize, exported.height as usize];
         Ok(VaPlane {

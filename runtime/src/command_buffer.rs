@@ -41,7 +41,12 @@ impl CommandBuffer {
     /// An empty one that records for `queue`.
     pub fn new(queue: Ref<Queue>, properties: &[cl_command_buffer_properties_khr]) -> Ref<Self> {
         let draft = Mutex::new(Some(Vec::new()));
-        Ref::new(Self { properties: properties.to_vec(), draft, script: OnceLock::new(), queue })
+        Ref::new(Self {
+            properties: properties.to_vec(),
+            draft,
+            script: OnceLock::new(),
+            queue,
+        })
     }
 
     /// The queue that it records for.
@@ -74,10 +79,19 @@ impl CommandBuffer {
         let is_ordered = is_barrier || !waits.is_empty() || !self.queue.properties().out_of_order;
         let mut draft = self.draft.lock();
         let steps = draft.as_mut().ok_or_else(finalized)?;
-        if let Some(unknown) = waits.iter().find(|&&point| !(1..=steps.len()).contains(&(point as usize))) {
-            fail!(CL_INVALID_SYNC_POINT_WAIT_LIST_KHR, "no recorded command has the sync point {unknown}");
+        if let Some(unknown) = waits
+            .iter()
+            .find(|&&point| !(1..=steps.len()).contains(&(point as usize)))
+        {
+            fail!(
+                CL_INVALID_SYNC_POINT_WAIT_LIST_KHR,
+                "no recorded command has the sync point {unknown}"
+            );
         }
-        steps.push(Step { command: command.into(), is_ordered });
+        steps.push(Step {
+            command: command.into(),
+            is_ordered,
+        });
         Ok(steps.len() as cl_sync_point_khr)
     }
 
@@ -85,29 +99,55 @@ impl CommandBuffer {
     pub fn finalize(&self) -> Result<()> {
         let mut draft = self.draft.lock();
         let steps = draft.as_ref().ok_or_else(finalized)?;
-        let record = || Recording::new(self.context().space()?, self.queue.gpu(), |encoder| encode(steps, encoder));
+        let record = || {
+            Recording::new(self.context().space()?, self.queue.gpu(), |encoder| {
+                encode(steps, encoder)
+            })
+        };
         let can_record = !steps.is_empty() && steps.iter().all(|step| step.command.is_recordable());
         let recording = can_record.then(record).transpose()?.map(Mutex::new);
-        self.script.get_or_init(|| Arc::new(Script { steps: draft.take().unwrap_or_default(), recording }));
+        self.script.get_or_init(|| {
+            Arc::new(Script {
+                steps: draft.take().unwrap_or_default(),
+                recording,
+            })
+        });
         Ok(())
     }
 
     /// Enqueues its commands on `queue`, which may be another than its own.
     pub fn enqueue(&self, queue: &Ref<Queue>, order: Order<'_>) -> Result<Option<Ref<Event>>> {
-        let script =
-            self.script.get().ok_or_else(|| error!(CL_INVALID_OPERATION, "the command buffer is not finalized"))?;
+        let script = self
+            .script
+            .get()
+            .ok_or_else(|| error!(CL_INVALID_OPERATION, "the command buffer is not finalized"))?;
         queue.context().owns(self.context(), "the command buffer")?;
-        ensure!(queue.gpu() == self.queue.gpu(), CL_INVALID_DEVICE, "the command buffer is for another device");
+        ensure!(
+            queue.gpu() == self.queue.gpu(),
+            CL_INVALID_DEVICE,
+            "the command buffer is for another device"
+        );
         if script.recording.is_some() {
             return Queue::enqueue(
                 queue,
                 order,
-                Replay { script: script.clone(), home: (*queue == self.queue).then(|| queue.gpu()) },
+                Replay {
+                    script: script.clone(),
+                    home: (*queue == self.queue).then(|| queue.gpu()),
+                },
             );
         }
         let mut waits = order.waits.to_vec();
         for step in &script.steps {
-            let event = Queue::enqueue(queue, Order { waits: &waits, wants_event: true, ..order }, step.clone())?;
+            let event = Queue::enqueue(
+                queue,
+                Order {
+                    waits: &waits,
+                    wants_event: true,
+                    ..order
+                },
+                step.clone(),
+            )?;
             waits = Vec::from_iter(event);
         }
         Queue::enqueue(queue, Order { waits: &waits, ..order }, Marker)
@@ -164,7 +204,9 @@ impl Command for Replay {
 
     fn encode(&self, encoder: &mut Encoder) -> Result<()> {
         let Script { steps, recording } = &*self.script;
-        let Some((recording, gpu)) = recording.as_ref().zip(self.home) else { return encode(steps, encoder) };
+        let Some((recording, gpu)) = recording.as_ref().zip(self.home) else {
+            return encode(steps, encoder);
+        };
         let mut recording = recording.lock();
         if recording.is_outdated() {
             *recording = Recording::new(encoder.space(), gpu, |encoder| encode(steps, encoder))?;

@@ -21,8 +21,11 @@ impl Platform {
     /// The platform, if the machine has a supported GPU.
     pub fn get() -> Option<&'static Ref<Self>> {
         static PLATFORM: LazyLock<Option<Ref<Platform>>> = LazyLock::new(|| {
-            let mut devices: Vec<_> =
-                Adapter::nodes().iter().filter_map(|node| Device::probe(node)).map(Ref::new).collect();
+            let mut devices: Vec<_> = Adapter::nodes()
+                .iter()
+                .filter_map(|node| Device::probe(node))
+                .map(Ref::new)
+                .collect();
             // Most programs take the first device, and a card is the faster one.
             devices.sort_by_key(|device| device.adapter.device_memory().is_none());
             (!devices.is_empty()).then(|| Ref::new(Platform { devices }))
@@ -61,7 +64,11 @@ impl Device {
             }
         }
         let adapter = Box::leak(Box::new(probed.ok().filter(is_wanted)?));
-        Some(Self { target: target_of(adapter), adapter, extension_names: OnceLock::new() })
+        Some(Self {
+            target: target_of(adapter),
+            adapter,
+            extension_names: OnceLock::new(),
+        })
     }
 
     /// The hardware.
@@ -111,6 +118,16 @@ pub fn target_of(adapter: &Adapter) -> Target {
         Product::ArrowLakeS | Product::ArrowLakeH => compiler::Product::ArrowLake,
     };
     let niobe_hw::Units { slices, subslices, eus } = adapter.units;
-    let topology = compiler::Topology { slices, subslices, eus, threads_per_eu: adapter.threads_per_eu() };
-    Target { product, device_id: adapter.info.pci_id, revision: adapter.revision, topology }
+    let topology = compiler::Topology {
+        slices,
+        subslices,
+        eus,
+        threads_per_eu: adapter.threads_per_eu(),
+    };
+    Target {
+        product,
+        device_id: adapter.info.pci_id,
+        revision: adapter.revision,
+        topology,
+    }
 }

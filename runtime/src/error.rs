@@ -24,7 +24,11 @@ impl Error {
     /// An error with this code. Use [`error!`], [`fail!`] or [`ensure!`].
     #[cold]
     pub fn new(code: cl_int, cause: fmt::Arguments<'_>) -> Self {
-        Self(Box::new(Details { code, cause: cause.to_string(), context: None }))
+        Self(Box::new(Details {
+            code,
+            cause: cause.to_string(),
+            context: None,
+        }))
     }
 
     /// The code that the application gets.

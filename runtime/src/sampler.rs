@@ -42,12 +42,22 @@ pub struct LevelChoice {
 
 impl LevelChoice {
     /// The nearest of all levels.
-    pub const DEFAULT: Self = Self { linear: false, limits: [0.0, f32::MAX] };
+    pub const DEFAULT: Self = Self {
+        linear: false,
+        limits: [0.0, f32::MAX],
+    };
 
     /// Checks the API's values.
     pub fn new(filter: cl_filter_mode, limits: [f32; 2]) -> Result<Self> {
-        ensure!(limits.iter().all(|&limit| limit >= 0.0), CL_INVALID_VALUE, "{limits:?} are not levels of detail");
-        Ok(Self { linear: is_linear(filter)?, limits })
+        ensure!(
+            limits.iter().all(|&limit| limit >= 0.0),
+            CL_INVALID_VALUE,
+            "{limits:?} are not levels of detail"
+        );
+        Ok(Self {
+            linear: is_linear(filter)?,
+            limits,
+        })
     }
 
     /// The filter mode.
@@ -75,7 +85,12 @@ impl Sampling {
         let Some(&(addressing, _)) = ADDRESSING.iter().find(|&&(_, code)| code == addressing) else {
             fail!(CL_INVALID_VALUE, "{addressing:#x} is not an addressing mode");
         };
-        Ok(Self { normalized, addressing, linear: is_linear(filter)?, levels: LevelChoice::DEFAULT })
+        Ok(Self {
+            normalized,
+            addressing,
+            linear: is_linear(filter)?,
+            levels: LevelChoice::DEFAULT,
+        })
     }
 
     /// The addressing mode.
@@ -89,11 +104,18 @@ impl Sampling {
     }
 
     fn addressing_number(self) -> usize {
-        ADDRESSING.iter().position(|&(mode, _)| mode == self.addressing).expect("every mode is listed")
+        ADDRESSING
+            .iter()
+            .position(|&(mode, _)| mode == self.addressing)
+            .expect("every mode is listed")
     }
 
     fn state(self) -> SamplerState {
-        let filter = if self.linear { MapFilter::Linear } else { MapFilter::Nearest };
+        let filter = if self.linear {
+            MapFilter::Linear
+        } else {
+            MapFilter::Nearest
+        };
         let mode = match self.addressing {
             Addressing::None | Addressing::Clamp => AddressMode::ClampBorder,
             Addressing::ClampToEdge => AddressMode::Clamp,
@@ -103,13 +125,19 @@ impl Sampling {
         // Rounding coordinates to the sampler's precision would move them across the edges of texels, which only a
         // linear filter does not mind.
         let rounds = self.linear;
-        let [lowest, highest] =
-            self.levels.limits.map(|limit| (limit.min(SamplerState::HIGHEST_LOD) * SamplerState::LOD_STEPS) as u32);
+        let [lowest, highest] = self
+            .levels
+            .limits
+            .map(|limit| (limit.min(SamplerState::HIGHEST_LOD) * SamplerState::LOD_STEPS) as u32);
         SamplerState::new()
             .with_non_normalized(!self.normalized)
             .with_min_filter(filter)
             .with_mag_filter(filter)
-            .with_mip_filter(if self.levels.linear { MipFilter::Linear } else { MipFilter::Nearest })
+            .with_mip_filter(if self.levels.linear {
+                MipFilter::Linear
+            } else {
+                MipFilter::Nearest
+            })
             .with_min_lod(lowest)
             .with_max_lod(highest)
             .with_lod_preclamp_mode(LOD_PRECLAMP_OPENGL)
@@ -147,10 +175,21 @@ impl Sampling {
 
     /// Gives a walker a sampler that its source declares.
     pub(crate) fn bind_inline(
-        &InlineSampler { index, addressing, linear, normalized }: &InlineSampler,
+        &InlineSampler {
+            index,
+            addressing,
+            linear,
+            normalized,
+        }: &InlineSampler,
         state: &mut DispatchState<'_>,
     ) {
-        Self { normalized, addressing, linear, levels: LevelChoice::DEFAULT }.bind(Some(index), &[], state);
+        Self {
+            normalized,
+            addressing,
+            linear,
+            levels: LevelChoice::DEFAULT,
+        }
+        .bind(Some(index), &[], state);
     }
 }
 

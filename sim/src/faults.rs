@@ -46,7 +46,10 @@ impl FromStr for Feature {
     fn from_str(text: &str) -> Result<Self, String> {
         let found = Self::NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
         found.map(|&(_, feature)| feature).ok_or_else(|| {
-            format!("there is no feature {text:?}; choose from {}", Self::NAMES.map(|(name, _)| name).join(", "))
+            format!(
+                "there is no feature {text:?}; choose from {}",
+                Self::NAMES.map(|(name, _)| name).join(", ")
+            )
         })
     }
 }
@@ -69,7 +72,11 @@ impl Faults {
             // One more than the period, so that even a period of 1 lets each retry through.
             let (occasion, period) = (next(&self.interruptible), period.get() + 1);
             if injected(occasion % period == 1) {
-                return Some(if (occasion / period) % 2 == 0 { libc::EINTR } else { libc::EAGAIN });
+                return Some(if (occasion / period) % 2 == 0 {
+                    libc::EINTR
+                } else {
+                    libc::EAGAIN
+                });
             }
         }
         injected(SETTINGS.fail_ioctl.contains(&next(&self.ioctls))).then_some(libc::ENOMEM)

@@ -11,7 +11,11 @@ use crate::process::Process;
 use crate::statistics;
 
 #[unsafe(no_mangle)]
-static NIOBE_SIM_PROBE: Probe = Probe { statistics: read_statistics, hang_next_batch, intercept };
+static NIOBE_SIM_PROBE: Probe = Probe {
+    statistics: read_statistics,
+    hang_next_batch,
+    intercept,
+};
 
 static HOOKS: OnceLock<(IoctlHook, CommandHook)> = OnceLock::new();
 
@@ -47,8 +51,13 @@ pub fn show_command(address: u64, dwords: &[u32], memory: &BatchMemory) -> Optio
     }
 
     let (_, hook) = HOOKS.get()?;
-    let mut fetched =
-        Fetched { address, length: 0, dwords: [0; _], memory: std::ptr::from_ref(memory).cast(), resolve };
+    let mut fetched = Fetched {
+        address,
+        length: 0,
+        dwords: [0; _],
+        memory: std::ptr::from_ref(memory).cast(),
+        resolve,
+    };
     fetched.replace(dwords);
     hook(&mut fetched);
     Some(fetched)

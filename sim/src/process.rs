@@ -46,7 +46,10 @@ impl Process {
             }
             register_handlers();
             let fresh = Box::into_raw(Box::new(Self::new()));
-            if CURRENT.compare_exchange(null_mut(), fresh, Ordering::AcqRel, Ordering::Acquire).is_err() {
+            if CURRENT
+                .compare_exchange(null_mut(), fresh, Ordering::AcqRel, Ordering::Acquire)
+                .is_err()
+            {
                 // SAFETY: another thread came first, so nobody has seen this box.
                 drop(unsafe { Box::from_raw(fresh) });
             }

@@ -24,7 +24,9 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         }
     }
     if !settings.gpus.is_empty() && settings.folder.is_none() {
-        report::exit(format_args!("{PREFIX}DIR must name a folder for the run; `niobe run` sets it"));
+        report::exit(format_args!(
+            "{PREFIX}DIR must name a folder for the run; `niobe run` sets it"
+        ));
     }
     settings
 });
@@ -111,7 +113,12 @@ fn number<T: FromStr<Err: std::fmt::Display>>(value: &str) -> Result<T, String> 
 }
 
 fn list<T>(value: &str, item: fn(&str) -> Result<T, String>) -> Result<Vec<T>, String> {
-    value.split(',').map(str::trim).filter(|part| !part.is_empty()).map(item).collect()
+    value
+        .split(',')
+        .map(str::trim)
+        .filter(|part| !part.is_empty())
+        .map(item)
+        .collect()
 }
 
 fn gpu(name: &str) -> Result<DeviceInfo, String> {
@@ -134,7 +141,10 @@ mod tests {
     fn lists_ignore_spaces_and_letter_case() {
         let gpus = parsed("GPUS", " TGL, 0x1912,").unwrap().gpus;
         assert_eq!(gpus.iter().map(|gpu| gpu.pci_id).collect::<Vec<_>>(), [0x9a49, 0x1912]);
-        assert_eq!(parsed("HIDE", "Userptr, syncobj").unwrap().hidden, [Feature::Userptr, Feature::Syncobj]);
+        assert_eq!(
+            parsed("HIDE", "Userptr, syncobj").unwrap().hidden,
+            [Feature::Userptr, Feature::Syncobj]
+        );
     }
 
     #[test]

@@ -31,7 +31,10 @@ pub fn read() -> Statistics {
 
 /// Starts from zero, for a forked child.
 pub fn reset() {
-    COUNTERS.iter().chain(&IOCTLS).for_each(|counter| counter.store(0, Relaxed));
+    COUNTERS
+        .iter()
+        .chain(&IOCTLS)
+        .for_each(|counter| counter.store(0, Relaxed));
 }
 
 /// Counts for as long as it exists.

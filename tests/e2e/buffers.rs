@@ -8,18 +8,35 @@ use niobe_tests::prelude::*;
 fn bad_sizes_flags_and_host_pointers_are_refused() {
     run(|| {
         let gpu = Gpu::open();
-        let (host, largest) = (HostMemory::new(64), gpu.device.info::<usize>(CL_DEVICE_MAX_MEM_ALLOC_SIZE));
+        let (host, largest) = (
+            HostMemory::new(64),
+            gpu.device.info::<usize>(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+        );
         for (flags, size, pointer, error) in [
             (0, 0, null_mut(), CL_INVALID_BUFFER_SIZE),
             (0, largest + 1, null_mut(), CL_INVALID_BUFFER_SIZE),
             (0, usize::MAX, null_mut(), CL_INVALID_BUFFER_SIZE),
             (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY, 64, null_mut(), CL_INVALID_VALUE),
-            (CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS, 64, null_mut(), CL_INVALID_VALUE),
-            (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR, 64, host.start.0, CL_INVALID_VALUE),
+            (
+                CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS,
+                64,
+                null_mut(),
+                CL_INVALID_VALUE,
+            ),
+            (
+                CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR,
+                64,
+                host.start.0,
+                CL_INVALID_VALUE,
+            ),
             (CL_MEM_USE_HOST_PTR, 64, null_mut(), CL_INVALID_HOST_PTR),
             (0, 64, host.start.0, CL_INVALID_HOST_PTR),
         ] {
-            assert_eq!(gpu.context.buffer(flags, size, pointer), Err(error), "flags {flags:#x}, size {size}");
+            assert_eq!(
+                gpu.context.buffer(flags, size, pointer),
+                Err(error),
+                "flags {flags:#x}, size {size}"
+            );
         }
     });
 }
@@ -40,7 +57,10 @@ fn transfers_outside_a_buffer_or_its_rights_are_refused() {
         assert_eq!(on.fill(&buffer, &[0u32], 2, 4), Err(CL_INVALID_VALUE));
         assert_eq!(on.copy((&buffer, 0), (&buffer, 3), 4), Err(CL_MEM_COPY_OVERLAP));
         assert_eq!(on.unmap(&buffer, buffer.raw()), Err(CL_INVALID_VALUE));
-        assert_eq!(on.write(&Gpu::open().zeros::<u8>(64), 0, &[0u8]), Err(CL_INVALID_CONTEXT));
+        assert_eq!(
+            on.write(&Gpu::open().zeros::<u8>(64), 0, &[0u8]),
+            Err(CL_INVALID_CONTEXT)
+        );
 
         let hidden = gpu.context.buffer(CL_MEM_HOST_NO_ACCESS, 64, null_mut()).unwrap();
         assert_eq!(on.read(&hidden, 0, &mut [0u8]), Err(CL_INVALID_OPERATION));
@@ -54,10 +74,17 @@ fn a_rectangle_whose_size_overflows_is_refused() {
     run(|| {
         let gpu = Gpu::open();
         let (from, to, origin) = (gpu.zeros::<u8>(64), gpu.zeros::<u8>(64), [0; 3]);
-        for (region, row) in [([1, 3, 1], 1 << 63), ([1 << 32, 1 << 32, 1], 0), ([8, 9, 1], 0), ([8, 0, 1], 0)] {
+        for (region, row) in [
+            ([1, 3, 1], 1 << 63),
+            ([1 << 32, 1 << 32, 1], 0),
+            ([8, 9, 1], 0),
+            ([8, 0, 1], 0),
+        ] {
             let (from, to, origin, region) = (from.raw(), to.raw(), origin.as_ptr(), region.as_ptr());
             let copied = gpu.queue.tried().enqueue(|q, n, waits, event| {
-                cl!(clEnqueueCopyBufferRect(q, from, to, origin, origin, region, row, 0, row, 0, n, waits, event))
+                cl!(clEnqueueCopyBufferRect(
+                    q, from, to, origin, origin, region, row, 0, row, 0, n, waits, event
+                ))
             });
             assert_eq!(copied, Err(CL_INVALID_VALUE));
         }
@@ -70,15 +97,21 @@ fn a_rectangle_may_span_more_than_one_surface_does() {
     for gpu in ["tgl", "dg2"] {
         Run::new().gpu(gpu).sim("DEVICE_MEMORY_MIB", 16 << 10).test(|| {
             let gpu = Gpu::open();
-            let (wide, tight) = (gpu.context.buffer(0, 4 * PITCH + 8, null_mut()).unwrap(), gpu.zeros::<u32>(5));
+            let (wide, tight) = (
+                gpu.context.buffer(0, 4 * PITCH + 8, null_mut()).unwrap(),
+                gpu.zeros::<u32>(5),
+            );
             (0..5).for_each(|row| gpu.queue.fill(&wide, &[row as u32 + 1], row * PITCH + 4, 4));
             // On a busy queue the GPU does the copy.
-            gpu.queue.launch(gpu.common_kernel("spin").args(&[&tight, &100_000u32]), 1);
+            gpu.queue
+                .launch(gpu.common_kernel("spin").args(&[&tight, &100_000u32]), 1);
             let (from, to, region) = ([4, 0, 0], [0; 3], [4, 5, 1]);
             gpu.queue.enqueue(|q, n, waits, event| {
                 let (wide, tight, from, to, region) =
                     (wide.raw(), tight.raw(), from.as_ptr(), to.as_ptr(), region.as_ptr());
-                cl!(clEnqueueCopyBufferRect(q, wide, tight, from, to, region, PITCH, 0, 0, 0, n, waits, event))
+                cl!(clEnqueueCopyBufferRect(
+                    q, wide, tight, from, to, region, PITCH, 0, 0, 0, n, waits, event
+                ))
             });
             assert_eq!(gpu.read::<u32>(&tight), [1, 2, 3, 4, 5]);
         });
@@ -98,7 +131,9 @@ fn a_sub_buffer_is_a_window_on_its_parent() {
             [512, parent.raw() as usize]
         );
         assert_eq!(
-            gpu.queue.tried().copy((&part, 0), (&parent.sub_buffer(0, 512, 64).unwrap(), 8), 16),
+            gpu.queue
+                .tried()
+                .copy((&part, 0), (&parent.sub_buffer(0, 512, 64).unwrap(), 8), 16),
             Err(CL_MEM_COPY_OVERLAP)
         );
 
@@ -129,10 +164,14 @@ fn read_only_and_overlapping_host_memory_can_back_buffers() {
         let (gpu, host) = (Gpu::open(), HostMemory::new(3 * 4096));
         host.start.store(&Vec::from_iter(0..3072u32));
         host.make_read_only();
-        let [a, b] = [0, 4096]
-            .map(|at| gpu.context.buffer(CL_MEM_USE_HOST_PTR | CL_MEM_READ_ONLY, 8192, host.start.at(at).0).unwrap());
+        let [a, b] = [0, 4096].map(|at| {
+            gpu.context
+                .buffer(CL_MEM_USE_HOST_PTR | CL_MEM_READ_ONLY, 8192, host.start.at(at).0)
+                .unwrap()
+        });
         let out = gpu.zeros::<u32>(1);
-        gpu.queue.launch(gpu.common_kernel("mix_two").args(&[&out, &a, &b, &1u32]), 1);
+        gpu.queue
+            .launch(gpu.common_kernel("mix_two").args(&[&out, &a, &b, &1u32]), 1);
         assert_eq!(gpu.read::<u32>(&out), [17 * 1024 + 1]);
         let (mapped, ()) = gpu.queue.map(&b, CL_MAP_READ, 4, 4);
         assert_eq!(mapped.load::<u32>(1), [1025]);
@@ -149,7 +188,17 @@ fn what_a_map_shows_lasts_until_its_unmap_has_run() {
             let (source, target, gate) = (gpu.buffer(&[1u32; 64]), gpu.zeros::<u32>(64), gpu.user_event());
             let (mapped, ()) = gpu.queue.map(&source, CL_MAP_READ, 0, 256);
             gpu.queue.after(&[&gate]).enqueue(|q, n, waits, event| {
-                cl!(clEnqueueWriteBuffer(q, target.raw(), CL_FALSE, 0, 256, mapped.0, n, waits, event))
+                cl!(clEnqueueWriteBuffer(
+                    q,
+                    target.raw(),
+                    CL_FALSE,
+                    0,
+                    256,
+                    mapped.0,
+                    n,
+                    waits,
+                    event
+                ))
             });
             gpu.queue.unmap(&source, mapped.0);
             drop(source);
@@ -185,9 +234,15 @@ fn destructor_callbacks_run_last_first_once_no_command_needs_the_buffer() {
         let gpu = Gpu::open();
         let (gate, buffer) = (gpu.user_event(), gpu.zeros::<u32>(64));
         for number in [1usize, 2] {
-            ok(cl!(clSetMemObjectDestructorCallback(buffer.raw(), Some(record), number as *mut c_void)));
+            ok(cl!(clSetMemObjectDestructorCallback(
+                buffer.raw(),
+                Some(record),
+                number as *mut c_void
+            )));
         }
-        gpu.queue.after(&[&gate]).launch(gpu.common_kernel("add").args(&[&buffer, &1u32]), 64);
+        gpu.queue
+            .after(&[&gate])
+            .launch(gpu.common_kernel("add").args(&[&buffer, &1u32]), 64);
         drop(buffer);
         linger();
         assert_eq!(CALLS.entries(), []);
@@ -206,7 +261,10 @@ fn a_buffer_of_more_than_four_gibibytes_works_with_no_option() {
         for offset in [4 * (1024 - 2), 4 * (WORDS - 2)] {
             gpu.queue.write(&buffer, offset, &[10u32, 20]);
         }
-        gpu.queue.launch(gpu.common_kernel("add").args(&[&buffer, &1u32]), NdRange::from(1).offset([WORDS - 1]));
+        gpu.queue.launch(
+            gpu.common_kernel("add").args(&[&buffer, &1u32]),
+            NdRange::from(1).offset([WORDS - 1]),
+        );
         gpu.queue.copy((&buffer, 4 * (WORDS - 2)), (&buffer, 0), 8);
         for (offset, expected) in [(0, [10, 21]), (4 * (1024 - 2), [10, 20])] {
             gpu.queue.read(&buffer, offset, &mut end);

@@ -23,9 +23,15 @@ fn only_three_statuses_and_a_function_are_accepted() {
         }
         let event = Gpu::open().user_event();
         for status in [CL_QUEUED, -1, 4, i32::MAX] {
-            assert_eq!(cl!(clSetEventCallback(event.raw(), status, Some(never), null_mut())), CL_INVALID_VALUE);
+            assert_eq!(
+                cl!(clSetEventCallback(event.raw(), status, Some(never), null_mut())),
+                CL_INVALID_VALUE
+            );
         }
-        assert_eq!(cl!(clSetEventCallback(event.raw(), CL_COMPLETE, None, null_mut())), CL_INVALID_VALUE);
+        assert_eq!(
+            cl!(clSetEventCallback(event.raw(), CL_COMPLETE, None, null_mut())),
+            CL_INVALID_VALUE
+        );
         event.complete();
     });
 }
@@ -36,7 +42,10 @@ fn callbacks_fire_once_each_in_the_order_of_their_statuses() {
         let gpu = Gpu::open();
         let (gate, digits) = (gpu.user_event(), gpu.digits());
         // A marker does no work, so it skips statuses.
-        let events = [digits.append(&gpu.queue.after(&[&gate]), 1), gpu.queue.after(&[]).marker()];
+        let events = [
+            digits.append(&gpu.queue.after(&[&gate]), 1),
+            gpu.queue.after(&[]).marker(),
+        ];
         let journals = events.each_ref().map(watch);
         linger();
         assert!(journals.iter().all(|journal| journal.entries().is_empty()));
@@ -56,7 +65,10 @@ fn a_status_that_was_reached_before_registration_fires() {
         done.wait().unwrap();
         let mut fired = watch(&done).settled(3);
         fired.sort_unstable();
-        assert_eq!(fired, [CL_COMPLETE, CL_RUNNING, CL_SUBMITTED].map(|trigger| (trigger, trigger)));
+        assert_eq!(
+            fired,
+            [CL_COMPLETE, CL_RUNNING, CL_SUBMITTED].map(|trigger| (trigger, trigger))
+        );
     });
 }
 
@@ -75,7 +87,10 @@ fn a_failure_is_the_status_of_early_and_late_callbacks() {
         assert!(error < 0);
         assert_eq!(of_gate.settled(1), [-1234]);
         assert_eq!(early.settled(3), TRIGGERS.map(|trigger| (trigger, error)));
-        assert_eq!(Vec::from_iter(watch(&failed).settled(3).iter().map(|entry| entry.1)), [error; 3]);
+        assert_eq!(
+            Vec::from_iter(watch(&failed).settled(3).iter().map(|entry| entry.1)),
+            [error; 3]
+        );
     });
 }
 
@@ -92,7 +107,12 @@ fn a_callback_gets_its_event_which_answers_even_when_released() {
         let (gate, journal) = (gpu.user_event(), Journal::<(usize, cl_int)>::default());
         let event = gpu.digits().append(&gpu.queue.after(&[&gate]), 1);
         let handle = event.raw();
-        ok(cl!(clSetEventCallback(handle, CL_COMPLETE, Some(ask), (&raw const journal).cast_mut().cast())));
+        ok(cl!(clSetEventCallback(
+            handle,
+            CL_COMPLETE,
+            Some(ask),
+            (&raw const journal).cast_mut().cast()
+        )));
         drop(event);
         gate.complete();
         gpu.queue.finish();
@@ -110,7 +130,9 @@ fn a_callback_may_enqueue_and_complete_user_events() {
         let last = digits.append(&gpu.queue.after(&[&end]), 3);
         let (inner_digits, inner_middle) = (digits.clone(), middle.clone());
         first.on(CL_COMPLETE, move |_| {
-            inner_digits.append(&other.after(&[&inner_middle]), 2).on(CL_COMPLETE, move |_| end.complete());
+            inner_digits
+                .append(&other.after(&[&inner_middle]), 2)
+                .on(CL_COMPLETE, move |_| end.complete());
             inner_middle.complete();
         });
         start.complete();
@@ -171,7 +193,10 @@ fn with_the_handler_callbacks_fire_with_no_further_call() {
         kernel.args(&[&values, &1u32]);
         for round in 1..=3 {
             (1..100).for_each(|_| gpu.queue.launch(&kernel, 64));
-            gpu.queue.after(&[]).launch(&kernel, 64).on(CL_COMPLETE, journal.writer(|status| status));
+            gpu.queue
+                .after(&[])
+                .launch(&kernel, 64)
+                .on(CL_COMPLETE, journal.writer(|status| status));
             assert_eq!(journal.settled(round), vec![CL_COMPLETE; round]);
         }
         assert!(!driver_threads().is_empty());

@@ -5,8 +5,9 @@ use niobe_tests::prelude::*;
 /// Records launches that append 1, 2 and 3 to `number`, each after the one before.
 fn one_two_three(gpu: &Gpu, queue: &Queue, number: &Mem) -> CommandBuffer {
     let (recording, kernel) = (CommandBuffer::new(queue), gpu.common_kernel("append"));
-    (1..=3u32)
-        .fold(Vec::new(), |before, digit| vec![recording.launch(kernel.args(&[number, &digit]), 1, &before).unwrap()]);
+    (1..=3u32).fold(Vec::new(), |before, digit| {
+        vec![recording.launch(kernel.args(&[number, &digit]), 1, &before).unwrap()]
+    });
     recording.finalize().unwrap();
     recording
 }
@@ -34,7 +35,10 @@ fn a_replay_takes_its_turn_and_outlives_its_release() {
         gpu.queue.launch(&kernel, 1);
         let replayed = one_two_three(&gpu, &gpu.queue, &number).replay(&gpu.queue.after(&[&gate]));
         gpu.queue.launch(&kernel, 1);
-        assert_eq!(replayed.info::<u32>(CL_EVENT_COMMAND_TYPE), CL_COMMAND_COMMAND_BUFFER_KHR);
+        assert_eq!(
+            replayed.info::<u32>(CL_EVENT_COMMAND_TYPE),
+            CL_COMMAND_COMMAND_BUFFER_KHR
+        );
         gate.complete();
         assert_eq!(gpu.read::<u32>(&number), [91_239]);
     });
@@ -61,7 +65,9 @@ fn fills_and_copies_are_recorded() {
             null_mut(),
             null_mut()
         )));
-        recording.launch(gpu.common_kernel("add").args(&[&buffer, &1u32]), 1, &[]).unwrap();
+        recording
+            .launch(gpu.common_kernel("add").args(&[&buffer, &1u32]), 1, &[])
+            .unwrap();
         ok(ext!(clCommandCopyBufferKHR_t(
             raw,
             none,
@@ -89,13 +95,22 @@ fn fills_and_copies_are_recorded() {
 fn calls_in_the_wrong_state_and_bad_handles_are_refused() {
     run(|| {
         let gpu = Gpu::open();
-        let (recording, kernel, values) =
-            (CommandBuffer::new(&gpu.queue), gpu.common_kernel("add"), gpu.zeros::<u32>(1));
+        let (recording, kernel, values) = (
+            CommandBuffer::new(&gpu.queue),
+            gpu.common_kernel("add"),
+            gpu.zeros::<u32>(1),
+        );
         assert_eq!(recording.launch(&kernel, 1, &[]), Err(CL_INVALID_KERNEL_ARGS));
         kernel.args(&[&values, &1u32]);
-        assert_eq!(recording.launch(&kernel, 1, &[77]), Err(CL_INVALID_SYNC_POINT_WAIT_LIST_KHR));
+        assert_eq!(
+            recording.launch(&kernel, 1, &[77]),
+            Err(CL_INVALID_SYNC_POINT_WAIT_LIST_KHR)
+        );
         assert_eq!(recording.replay(&gpu.queue.tried()), Err(CL_INVALID_OPERATION));
-        assert_eq!(recording.queries().info::<u32>(CL_COMMAND_BUFFER_STATE_KHR), CL_COMMAND_BUFFER_STATE_RECORDING_KHR);
+        assert_eq!(
+            recording.queries().info::<u32>(CL_COMMAND_BUFFER_STATE_KHR),
+            CL_COMMAND_BUFFER_STATE_RECORDING_KHR
+        );
         recording.finalize().unwrap();
         assert_eq!(
             recording.queries().info::<u32>(CL_COMMAND_BUFFER_STATE_KHR),
@@ -119,7 +134,10 @@ fn another_queue_may_replay_it() {
         let number = gpu.zeros::<u32>(1);
         let recording = one_two_three(&gpu, &gpu.queue, &number);
         let first = recording.replay(&gpu.queue.after(&[]));
-        recording.replay(&gpu.new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE).after(&[&first])).wait().unwrap();
+        recording
+            .replay(&gpu.new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE).after(&[&first]))
+            .wait()
+            .unwrap();
         assert_eq!(gpu.read::<u32>(&number), [123_123]);
         assert_eq!(recording.replay(&Gpu::open().queue.tried()), Err(CL_INVALID_CONTEXT));
     });
@@ -147,7 +165,9 @@ fn host_memory_is_read_at_each_replay() {
             )));
         };
         copy(memory, host.start);
-        recording.launch(gpu.common_kernel("append").args(&[&memory, &7u32]), 1, &[]).unwrap();
+        recording
+            .launch(gpu.common_kernel("append").args(&[&memory, &7u32]), 1, &[])
+            .unwrap();
         copy(host.start, memory);
         recording.finalize().unwrap();
         host.start.store(&[1u32]);

@@ -8,11 +8,18 @@ const SHOW_DIAGNOSTICS: cl_context_properties = CL_CONTEXT_SHOW_DIAGNOSTICS_INTE
 #[test]
 fn clinfo_completes_without_an_error() {
     let listing = Run::new().program("clinfo", &[]).passed().stdout;
-    for text in ["Niobe for Intel GPUs", "OpenCL 3.0 Niobe", "Preferred work group size multiple (kernel)"] {
+    for text in [
+        "Niobe for Intel GPUs",
+        "OpenCL 3.0 Niobe",
+        "Preferred work group size multiple (kernel)",
+    ] {
         assert!(listing.contains(text), "{text:?} is not in:\n{listing}");
     }
     // clinfo shows a failed query as `<where: what : error N>`.
-    assert!(!listing.contains(": error ") && !listing.contains("size mismatch"), "{listing}");
+    assert!(
+        !listing.contains(": error ") && !listing.contains("size mismatch"),
+        "{listing}"
+    );
 }
 
 #[test]
@@ -22,9 +29,15 @@ fn a_context_is_made_from_a_type() {
         let properties = [PLATFORM, platform.raw() as _, 0];
         let of = |kind| cl3::context::create_context_from_type(kind, properties.as_ptr(), None, null_mut());
         for kind in [CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_DEFAULT, CL_DEVICE_TYPE_ALL] {
-            assert_eq!(Context::from_raw(of(kind).unwrap()).info::<usize>(CL_CONTEXT_DEVICES), device.raw() as usize);
+            assert_eq!(
+                Context::from_raw(of(kind).unwrap()).info::<usize>(CL_CONTEXT_DEVICES),
+                device.raw() as usize
+            );
         }
-        assert_eq!([CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_ACCELERATOR].map(of), [Err(CL_DEVICE_NOT_FOUND); 2]);
+        assert_eq!(
+            [CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_ACCELERATOR].map(of),
+            [Err(CL_DEVICE_NOT_FOUND); 2]
+        );
         assert_eq!(of(0), Err(CL_INVALID_DEVICE_TYPE));
     });
 }
@@ -33,7 +46,15 @@ fn a_context_is_made_from_a_type() {
 fn properties_come_back_exactly_as_given() {
     run(|| {
         let Gpu { platform, device, .. } = Gpu::open();
-        let all = [SHOW_DIAGNOSTICS, 0xff, CL_CONTEXT_INTEROP_USER_SYNC as _, 1, PLATFORM, platform.raw() as _, 0];
+        let all = [
+            SHOW_DIAGNOSTICS,
+            0xff,
+            CL_CONTEXT_INTEROP_USER_SYNC as _,
+            1,
+            PLATFORM,
+            platform.raw() as _,
+            0,
+        ];
         for given in [&[][..], &[0], &all[4..], &all] {
             let (context, _) = Context::watched(device, given).unwrap();
             assert_eq!(context.info_list::<isize>(CL_CONTEXT_PROPERTIES), given);
@@ -49,7 +70,10 @@ fn bad_properties_and_user_data_without_a_callback_are_refused() {
         for properties in [&twice[..], &[0x7777, 1, 0]] {
             assert_eq!(Context::watched(device, properties).err(), Some(CL_INVALID_PROPERTY));
         }
-        assert_eq!(cl3::context::create_context(&[device.raw()], null(), None, device.raw()), Err(CL_INVALID_VALUE));
+        assert_eq!(
+            cl3::context::create_context(&[device.raw()], null(), None, device.raw()),
+            Err(CL_INVALID_VALUE)
+        );
     });
 }
 
@@ -57,7 +81,12 @@ fn bad_properties_and_user_data_without_a_callback_are_refused() {
 fn a_device_that_is_named_twice_counts_once() {
     run(|| {
         let device = Gpu::open().device;
-        assert_eq!(Context::new(&[device, device]).unwrap().info::<u32>(CL_CONTEXT_NUM_DEVICES), 1);
+        assert_eq!(
+            Context::new(&[device, device])
+                .unwrap()
+                .info::<u32>(CL_CONTEXT_NUM_DEVICES),
+            1
+        );
     });
 }
 
@@ -74,7 +103,10 @@ fn several_gpus_share_a_context_with_its_buffers_and_events() {
         });
         last.wait().unwrap();
         assert_eq!(digits.number(), 123_456);
-        assert_eq!(Context::new(&devices[..1]).unwrap().queue(devices[1], 0), Err(CL_INVALID_DEVICE));
+        assert_eq!(
+            Context::new(&devices[..1]).unwrap().queue(devices[1], 0),
+            Err(CL_INVALID_DEVICE)
+        );
     });
 }
 
@@ -86,9 +118,16 @@ fn destructor_callbacks_run_last_first_when_the_last_object_goes() {
             CALLS.push(number as usize);
         }
         let gpu = Gpu::open();
-        assert_eq!(cl!(clSetContextDestructorCallback(gpu.context.raw(), None, null_mut())), CL_INVALID_VALUE);
+        assert_eq!(
+            cl!(clSetContextDestructorCallback(gpu.context.raw(), None, null_mut())),
+            CL_INVALID_VALUE
+        );
         for number in 1..=3usize {
-            ok(cl!(clSetContextDestructorCallback(gpu.context.raw(), Some(record), number as *mut c_void)));
+            ok(cl!(clSetContextDestructorCallback(
+                gpu.context.raw(),
+                Some(record),
+                number as *mut c_void
+            )));
         }
         let buffer = gpu.zeros::<u32>(1);
         gpu.digits().append(&gpu.queue, 1);
@@ -110,17 +149,29 @@ fn the_notify_callback_gets_the_cause_of_every_error() {
         let (buffer, kernel, event) = (gpu.zeros::<u32>(4), gpu.common_kernel("add"), gpu.user_event());
         let mistakes: [(&dyn Fn() -> bool, &str); 6] = [
             (&|| gpu.context.buffer(0, 0, null_mut()).is_err(), "clCreateBuffer"),
-            (&|| gpu.queue.tried().read(&buffer, 8, &mut [0u32; 4]).is_err(), "clEnqueueReadBuffer"),
-            (&|| gpu.queue.tried().launch(&kernel, 1).is_err(), "clEnqueueNDRangeKernel"),
+            (
+                &|| gpu.queue.tried().read(&buffer, 8, &mut [0u32; 4]).is_err(),
+                "clEnqueueReadBuffer",
+            ),
+            (
+                &|| gpu.queue.tried().launch(&kernel, 1).is_err(),
+                "clEnqueueNDRangeKernel",
+            ),
             (&|| 1u8.set(&kernel, 1) < 0, "clSetKernelArg"),
-            (&|| cl!(clSetUserEventStatus(event.raw(), CL_RUNNING)) < 0, "clSetUserEventStatus"),
+            (
+                &|| cl!(clSetUserEventStatus(event.raw(), CL_RUNNING)) < 0,
+                "clSetUserEventStatus",
+            ),
             (&|| buffer.query(0, 0, null_mut(), &mut 0) < 0, "clGetMemObjectInfo"),
         ];
         for (index, (is_refused, call)) in mistakes.into_iter().enumerate() {
             assert!(is_refused(), "{call}");
             let messages = messages.entries();
             assert_eq!(messages.len(), index + 1, "after {call}: {messages:?}");
-            assert!(messages[index].contains(call) && messages[index].split(' ').count() > 4, "{messages:?}");
+            assert!(
+                messages[index].contains(call) && messages[index].split(' ').count() > 4,
+                "{messages:?}"
+            );
         }
         event.complete();
     });
@@ -129,7 +180,9 @@ fn the_notify_callback_gets_the_cause_of_every_error() {
 /// Makes a buffer whose host memory cannot be used in place.
 pub fn force_a_copy(context: &Context) {
     let mut host = [0u32; 26];
-    context.buffer(CL_MEM_USE_HOST_PTR, 100, host.as_mut_ptr().wrapping_byte_add(1).cast()).unwrap();
+    context
+        .buffer(CL_MEM_USE_HOST_PTR, 100, host.as_mut_ptr().wrapping_byte_add(1).cast())
+        .unwrap();
 }
 
 #[test]
@@ -142,7 +195,10 @@ fn diagnostics_name_a_host_pointer_that_forced_a_copy() {
             messages.entries().join("\n")
         };
         let bad = hints(CL_CONTEXT_DIAGNOSTICS_LEVEL_BAD_INTEL as _);
-        assert!(bad.contains("forces a copy") && bad.contains("multiples of 64"), "{bad:?}");
+        assert!(
+            bad.contains("forces a copy") && bad.contains("multiples of 64"),
+            "{bad:?}"
+        );
         assert_eq!(hints(CL_CONTEXT_DIAGNOSTICS_LEVEL_GOOD_INTEL as _), "");
     });
 }

@@ -56,7 +56,10 @@ fn warmed_up() -> (Gpu, Kernel, Mem) {
 fn a_launch_allocates_nothing() {
     without_execution().test(|| {
         let (gpu, kernel, values) = warmed_up();
-        assert!(allocations(|| drop(gpu.new_queue(0))) > 0, "the driver's allocations are not seen");
+        assert!(
+            allocations(|| drop(gpu.new_queue(0))) > 0,
+            "the driver's allocations are not seen"
+        );
         // A GPU that falls further behind than before makes the pools grow, so each burst is waited for.
         let allocating_launches = || {
             let launches = (0..LAUNCHES as u32).filter(|&amount| {
@@ -72,7 +75,10 @@ fn a_launch_allocates_nothing() {
         };
         allocating_launches();
         let allocating = allocating_launches();
-        assert!(allocating < LAUNCHES / 500, "{allocating} of {LAUNCHES} launches allocated");
+        assert!(
+            allocating < LAUNCHES / 500,
+            "{allocating} of {LAUNCHES} launches allocated"
+        );
     });
 }
 
@@ -85,7 +91,11 @@ fn a_stream_of_launches_shares_its_ioctls() {
             gpu.queue.finish();
         });
         assert_eq!(work[Counter::Walkers], LAUNCHES);
-        assert!(work[Counter::Ioctls] < LAUNCHES / 20, "{} ioctls", work[Counter::Ioctls]);
+        assert!(
+            work[Counter::Ioctls] < LAUNCHES / 20,
+            "{} ioctls",
+            work[Counter::Ioctls]
+        );
     });
 }
 
@@ -123,28 +133,44 @@ fn transfers_on_idle_memory_make_no_ioctl() {
 fn independent_launches_of_an_out_of_order_queue_have_no_stall_between_them() {
     run(|| {
         let gpu = Gpu::open();
-        let (queue, kernel) = (gpu.new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE), gpu.common_kernel("add"));
+        let (queue, kernel) = (
+            gpu.new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE),
+            gpu.common_kernel("add"),
+        );
         let buffers = Vec::from_iter((0..200).map(|_| gpu.zeros::<u32>(64)));
         let launch_all = || {
-            buffers.iter().for_each(|buffer| queue.launch(kernel.args(&[buffer, &1u32]), 64));
+            buffers
+                .iter()
+                .for_each(|buffer| queue.launch(kernel.args(&[buffer, &1u32]), 64));
             queue.finish();
         };
         launch_all();
         let work = counted(launch_all);
         // A batch starts and ends with a stall.
-        assert!(work[Counter::Stalls] <= 2 * work[Counter::Batches], "{:?}", work.counters);
+        assert!(
+            work[Counter::Stalls] <= 2 * work[Counter::Batches],
+            "{:?}",
+            work.counters
+        );
         assert_eq!(gpu.read::<u32>(&buffers[199]), [2; 64]);
     });
 }
 
-const GPU_WORK: [Counter; 4] = [Counter::Instructions, Counter::Messages, Counter::Threads, Counter::Walkers];
+const GPU_WORK: [Counter; 4] = [
+    Counter::Instructions,
+    Counter::Messages,
+    Counter::Threads,
+    Counter::Walkers,
+];
 
 fn report(case: &str, gpu: &Gpu, work: impl FnOnce()) {
     let work = counted(|| {
         work();
         gpu.queue.finish();
     });
-    GPU_WORK.iter().for_each(|&counter| println!("{case}, {counter:?}={}", work[counter]));
+    GPU_WORK
+        .iter()
+        .for_each(|&counter| println!("{case}, {counter:?}={}", work[counter]));
     // New base addresses need stalls, and the two drivers change those at different times.
     println!("all cases, Stalls={}", work[Counter::Stalls]);
 }
@@ -189,7 +215,12 @@ fn the_kernel_suite_costs_the_gpu_no_more_than_under_intels_newest_driver() {
 fn with_igc_1_only_the_kernels_with_program_scope_tables_cost_more() {
     let above = more_work_than_intel(Run::new(), report_kernel_suite);
     let is_known = |name: &str| ["math_builtins, Instructions", "program_variables, Instructions"].contains(&name);
-    assert!(above.iter().all(|(name, ours, intels)| is_known(name) && ours * 100 < intels * 110), "{above:?}");
+    assert!(
+        above
+            .iter()
+            .all(|(name, ours, intels)| is_known(name) && ours * 100 < intels * 110),
+        "{above:?}"
+    );
 }
 
 #[test]
@@ -206,7 +237,9 @@ fn copies_and_fills_cost_the_gpu_no_more_than_under_intels_driver() {
         for size in [1, 16, 100, 4096, 65_537, 1 << 20] {
             for (source, target) in [(0, 0), (1, 0), (0, 3), (4, 4), (16, 48), (61, 62)] {
                 let case = format!("copy of {size} from {source} to {target}");
-                report(&case, &gpu, || held(&|on| on.copy((&from, source), (&to, target), size)));
+                report(&case, &gpu, || {
+                    held(&|on| on.copy((&from, source), (&to, target), size))
+                });
             }
             for (length, offset) in [(1, 0), (1, 3), (2, 2), (4, 0), (16, 16), (128, 0)] {
                 let case = format!("fill of {size} at {offset} with {length}");

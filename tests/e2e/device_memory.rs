@@ -6,7 +6,10 @@ const MIB: usize = 1 << 20;
 const DEVICE_MIB: usize = 256;
 
 pub fn on_a_card() -> Run {
-    Run::new().gpu("dg2").sim("DEVICE_MEMORY_MIB", DEVICE_MIB).sim("BAR_MIB", 8)
+    Run::new()
+        .gpu("dg2")
+        .sim("DEVICE_MEMORY_MIB", DEVICE_MIB)
+        .sim("BAR_MIB", 8)
 }
 
 pub fn numbers(count: usize) -> Vec<u32> {
@@ -26,7 +29,9 @@ fn buffers_live_on_the_card_unless_host_memory_is_forced() {
         for (flags, mib_on_card) in [(CL_MEM_FORCE_HOST_MEMORY_INTEL, 0), (0, 16)] {
             let mut kept = None;
             let work = counted(|| {
-                let buffer = gpu.context.buffer(CL_MEM_COPY_HOST_PTR | flags, 16 * MIB, values.as_mut_ptr().cast());
+                let buffer = gpu
+                    .context
+                    .buffer(CL_MEM_COPY_HOST_PTR | flags, 16 * MIB, values.as_mut_ptr().cast());
                 let buffer = kept.insert(buffer.unwrap());
                 gpu.queue.launch(kernel.args(&[buffer, &5u32]), values.len());
                 assert_same(&gpu.read(buffer), &plus(&values, 5));
@@ -41,22 +46,35 @@ fn a_large_transfer_ends_while_another_queues_kernel_still_runs() {
     on_a_card().test(|| {
         let gpu = Gpu::open();
         let source = "kernel void await(volatile global uint *flag) { while (atomic_or(flag, 0) == 0); }";
-        let flag =
-            Pointer(ext!(clSharedMemAllocINTEL_t(gpu.context.raw(), gpu.device.raw(), null(), 4, 0, null_mut())));
+        let flag = Pointer(ext!(clSharedMemAllocINTEL_t(
+            gpu.context.raw(),
+            gpu.device.raw(),
+            null(),
+            4,
+            0,
+            null_mut()
+        )));
         flag.store(&[0u32]);
         let other = gpu.new_queue(0);
         let running = other.after(&[]).launch(gpu.kernel(source, "await").args(&[&flag]), 1);
         other.flush();
 
         // An odd place and size, over several of the pieces in which it goes.
-        let (buffer, values) = (gpu.context.buffer(0, 12 * MIB, null_mut()).unwrap(), numbers(2 * MIB + 777));
+        let (buffer, values) = (
+            gpu.context.buffer(0, 12 * MIB, null_mut()).unwrap(),
+            numbers(2 * MIB + 777),
+        );
         let mut seen = vec![0; values.len()];
         let work = counted(|| {
             gpu.queue.write(&buffer, 3, &values);
             gpu.queue.read(&buffer, 3, &mut seen);
         });
         assert_same(&seen, &values);
-        assert!(work[Counter::CopyBatches] > 2 && running.status() > CL_COMPLETE, "{:?}", work.counters);
+        assert!(
+            work[Counter::CopyBatches] > 2 && running.status() > CL_COMPLETE,
+            "{:?}",
+            work.counters
+        );
         flag.store(&[1u32]);
         running.wait().unwrap();
     });
@@ -69,7 +87,17 @@ fn a_large_transfer_returns_before_it_ends_and_a_kernel_follows_it_on_the_gpu() 
         let (queue, kernel) = (gpu.new_queue(CL_QUEUE_PROFILING_ENABLE), gpu.common_kernel("add"));
         let buffer = gpu.context.buffer(0, 4 * MIB, null_mut()).unwrap();
         let written = queue.after(&[]).enqueue(|q, n, waits, event| {
-            cl!(clEnqueueWriteBuffer(q, buffer.raw(), CL_FALSE, 0, 4 * MIB, values.as_ptr().cast(), n, waits, event))
+            cl!(clEnqueueWriteBuffer(
+                q,
+                buffer.raw(),
+                CL_FALSE,
+                0,
+                4 * MIB,
+                values.as_ptr().cast(),
+                n,
+                waits,
+                event
+            ))
         });
         let added = queue.after(&[]).launch(kernel.args(&[&buffer, &2u32]), MIB);
         queue.flush();
@@ -77,7 +105,17 @@ fn a_large_transfer_returns_before_it_ends_and_a_kernel_follows_it_on_the_gpu() 
         let mut seen = vec![0u32; MIB];
         let (target, from) = (seen.as_mut_ptr().cast(), buffer.raw());
         queue.enqueue(|q, n, waits, event| {
-            cl!(clEnqueueReadBuffer(q, from, CL_FALSE, 0, 4 * MIB, target, n, waits, event))
+            cl!(clEnqueueReadBuffer(
+                q,
+                from,
+                CL_FALSE,
+                0,
+                4 * MIB,
+                target,
+                n,
+                waits,
+                event
+            ))
         });
         queue.finish();
         assert_same(&seen, &plus(&values, 2));
@@ -99,7 +137,17 @@ fn a_large_transfer_uses_the_applications_pages_and_lets_them_go() {
         let write = |blocking| {
             let (to, from) = (buffer.raw(), values.as_ptr().cast());
             gpu.queue.enqueue(|q, n, waits, event| {
-                cl!(clEnqueueWriteBuffer(q, to, blocking, 0, 16 * MIB, from, n, waits, event))
+                cl!(clEnqueueWriteBuffer(
+                    q,
+                    to,
+                    blocking,
+                    0,
+                    16 * MIB,
+                    from,
+                    n,
+                    waits,
+                    event
+                ))
             });
             gpu.queue.finish();
         };
@@ -128,12 +176,25 @@ fn pages_that_cannot_be_pinned_are_staged() {
             for source in [partly.start, wholly.start, mapped] {
                 let buffer = gpu.zeros::<u32>(values.len());
                 gpu.queue.enqueue(|q, n, waits, event| {
-                    cl!(clEnqueueWriteBuffer(q, buffer.raw(), blocking, 0, size, source.0, n, waits, event))
+                    cl!(clEnqueueWriteBuffer(
+                        q,
+                        buffer.raw(),
+                        blocking,
+                        0,
+                        size,
+                        source.0,
+                        n,
+                        waits,
+                        event
+                    ))
                 });
                 assert_same(&gpu.read(&buffer), &values);
             }
         }
-        assert_same(&gpu.read(&gpu.context.buffer(CL_MEM_COPY_HOST_PTR, size, partly.start.0).unwrap()), &values);
+        assert_same(
+            &gpu.read(&gpu.context.buffer(CL_MEM_COPY_HOST_PTR, size, partly.start.0).unwrap()),
+            &values,
+        );
     });
 }
 
@@ -172,7 +233,9 @@ fn running_out_of_the_cards_memory_is_an_error_that_a_release_mends() {
         assert_eq!(buffers.len(), DEVICE_MIB / 32);
         assert_eq!(allocate(), Err(CL_MEM_OBJECT_ALLOCATION_FAILURE));
         // The memory of a released buffer comes back even if a command still has it.
-        buffers.drain(..2).for_each(|buffer| gpu.queue.fill(&buffer, &[1u32], 0, 32 * MIB));
+        buffers
+            .drain(..2)
+            .for_each(|buffer| gpu.queue.fill(&buffer, &[1u32], 0, 32 * MIB));
         let large = gpu.context.buffer(0, 60 * MIB, null_mut()).unwrap();
         gpu.queue.fill(&large, &[7u32], 0, 64);
         let mut seen = [0u32; 16];
@@ -199,7 +262,10 @@ fn a_large_map_of_read_only_host_memory_leaves_it_alone() {
         let (gpu, host, values) = (Gpu::open(), HostMemory::new(4 * MIB), numbers(MIB));
         host.start.store(&values);
         host.make_read_only();
-        let buffer = gpu.context.buffer(CL_MEM_USE_HOST_PTR | CL_MEM_READ_ONLY, 4 * MIB, host.start.0).unwrap();
+        let buffer = gpu
+            .context
+            .buffer(CL_MEM_USE_HOST_PTR | CL_MEM_READ_ONLY, 4 * MIB, host.start.0)
+            .unwrap();
         let (mapped, ()) = gpu.queue.map(&buffer, CL_MAP_READ, 0, 4 * MIB);
         assert_eq!(mapped, host.start);
         assert_same(&mapped.load(MIB), &values);
@@ -230,12 +296,39 @@ fn a_pointer_to_the_cards_memory_serves_wherever_a_host_pointer_does() {
     on_a_card().test(|| {
         let (gpu, values) = (Gpu::open(), numbers(1000));
         let (context, source, target) = (gpu.context.raw(), gpu.buffer(&values), gpu.zeros::<u32>(1000));
-        let pointer = ext!(clDeviceMemAllocINTEL_t(context, gpu.device.raw(), null(), 4000, 0, null_mut()));
+        let pointer = ext!(clDeviceMemAllocINTEL_t(
+            context,
+            gpu.device.raw(),
+            null(),
+            4000,
+            0,
+            null_mut()
+        ));
         gpu.queue.enqueue(|q, n, waits, event| {
-            cl!(clEnqueueReadBuffer(q, source.raw(), CL_FALSE, 0, 4000, pointer, n, waits, event))
+            cl!(clEnqueueReadBuffer(
+                q,
+                source.raw(),
+                CL_FALSE,
+                0,
+                4000,
+                pointer,
+                n,
+                waits,
+                event
+            ))
         });
         gpu.queue.enqueue(|q, n, waits, event| {
-            cl!(clEnqueueWriteBuffer(q, target.raw(), CL_FALSE, 0, 4000, pointer, n, waits, event))
+            cl!(clEnqueueWriteBuffer(
+                q,
+                target.raw(),
+                CL_FALSE,
+                0,
+                4000,
+                pointer,
+                n,
+                waits,
+                event
+            ))
         });
         assert_eq!(gpu.read::<u32>(&target), values);
         for flags in [CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR] {
@@ -257,10 +350,23 @@ fn svm_lives_on_the_card_and_while_it_is_mapped_the_hosts_copy_counts() {
                     cl!(clEnqueueSVMMap(q, CL_BLOCKING, flags, svm.0, 4 * MIB, n, waits, event))
                 })
             };
-            let unmap = || gpu.queue.enqueue(|q, n, waits, event| cl!(clEnqueueSVMUnmap(q, svm.0, n, waits, event)));
+            let unmap = || {
+                gpu.queue
+                    .enqueue(|q, n, waits, event| cl!(clEnqueueSVMUnmap(q, svm.0, n, waits, event)))
+            };
             let through_buffer = || {
                 gpu.queue.enqueue(|q, n, waits, event| {
-                    cl!(clEnqueueWriteBuffer(q, buffer.raw(), CL_FALSE, 0, 4 * MIB, svm.0, n, waits, event))
+                    cl!(clEnqueueWriteBuffer(
+                        q,
+                        buffer.raw(),
+                        CL_FALSE,
+                        0,
+                        4 * MIB,
+                        svm.0,
+                        n,
+                        waits,
+                        event
+                    ))
                 });
                 gpu.read::<u32>(&buffer)
             };
@@ -282,10 +388,24 @@ fn a_write_takes_its_bytes_only_after_the_kernel_that_makes_them() {
     on_a_card().sim("LATE", 1).test(|| {
         let (gpu, host) = (Gpu::open(), HostMemory::new(4096));
         let flags = CL_MEM_USE_HOST_PTR | CL_MEM_FORCE_HOST_MEMORY_INTEL;
-        let (in_place, target) = (gpu.context.buffer(flags, 4096, host.start.0).unwrap(), gpu.zeros::<u32>(1024));
-        gpu.queue.launch(gpu.common_kernel("add").args(&[&in_place, &9u32]), 1024);
+        let (in_place, target) = (
+            gpu.context.buffer(flags, 4096, host.start.0).unwrap(),
+            gpu.zeros::<u32>(1024),
+        );
+        gpu.queue
+            .launch(gpu.common_kernel("add").args(&[&in_place, &9u32]), 1024);
         gpu.queue.enqueue(|q, n, waits, event| {
-            cl!(clEnqueueWriteBuffer(q, target.raw(), CL_FALSE, 0, 4096, host.start.0, n, waits, event))
+            cl!(clEnqueueWriteBuffer(
+                q,
+                target.raw(),
+                CL_FALSE,
+                0,
+                4096,
+                host.start.0,
+                n,
+                waits,
+                event
+            ))
         });
         assert_eq!(gpu.read::<u32>(&target), [9; 1024]);
     });

@@ -13,9 +13,15 @@ fn a_user_event_is_set_once_and_only_to_an_end() {
         let event = gpu.user_event();
         let set = |event: &Event, status| cl!(clSetUserEventStatus(event.raw(), status));
         assert_eq!(event.status(), CL_SUBMITTED);
-        assert_eq!([CL_RUNNING, CL_SUBMITTED, CL_QUEUED].map(|status| set(&event, status)), [CL_INVALID_VALUE; 3]);
+        assert_eq!(
+            [CL_RUNNING, CL_SUBMITTED, CL_QUEUED].map(|status| set(&event, status)),
+            [CL_INVALID_VALUE; 3]
+        );
         event.complete();
-        assert_eq!([CL_COMPLETE, -1].map(|status| set(&event, status)), [CL_INVALID_OPERATION; 2]);
+        assert_eq!(
+            [CL_COMPLETE, -1].map(|status| set(&event, status)),
+            [CL_INVALID_OPERATION; 2]
+        );
         assert_eq!(event.status(), CL_COMPLETE);
         assert_eq!(set(&gpu.queue.after(&[]).marker(), CL_COMPLETE), CL_INVALID_EVENT);
     });
@@ -80,8 +86,9 @@ fn events_order_commands_across_queues_with_no_flush() {
         let gpu = Gpu::open();
         let (digits, queues) = (gpu.digits(), [(); 3].map(|()| gpu.new_queue(0)));
         let first = digits.append(&queues[0].after(&[]), 1);
-        let last =
-            (2..=9).fold(first, |before, digit| digits.append(&queues[digit as usize % 3].after(&[&before]), digit));
+        let last = (2..=9).fold(first, |before, digit| {
+            digits.append(&queues[digit as usize % 3].after(&[&before]), digit)
+        });
         last.wait().unwrap();
         assert_eq!(digits.number(), 123_456_789);
     });
@@ -93,7 +100,9 @@ fn a_held_launch_keeps_the_arguments_and_objects_it_was_given() {
         let gpu = Gpu::open();
         let (gate, kernel, out) = (gpu.user_event(), gpu.common_kernel("mix_two"), gpu.zeros::<u32>(1));
         let (a, b) = (gpu.buffer(&[2u32]), gpu.buffer(&[4u32]));
-        gpu.queue.after(&[&gate]).launch(kernel.args(&[&out, &a, &b, &1001u32]), 1);
+        gpu.queue
+            .after(&[&gate])
+            .launch(kernel.args(&[&out, &a, &b, &1001u32]), 1);
         kernel.args(&[&a, &a, &a, &0u32]);
         drop((kernel, a, b));
         let _reusing_their_memory = [(); 8].map(|()| gpu.buffer(&[99u32]));
@@ -132,7 +141,10 @@ fn a_command_that_waits_for_a_failed_event_does_not_run() {
         gate.set_status(-5);
         assert_eq!(digits.append(&gpu.queue.after(&[&gate]), 1).wait(), FAILED_WAIT);
         let mut host = [0u32];
-        assert_eq!(gpu.queue.after(&[&gate]).tried().read(&buffer, 0, &mut host).map(drop), FAILED_WAIT);
+        assert_eq!(
+            gpu.queue.after(&[&gate]).tried().read(&buffer, 0, &mut host).map(drop),
+            FAILED_WAIT
+        );
         assert_eq!((digits.number(), host), (0, [0]));
     });
 }
@@ -193,9 +205,15 @@ fn malformed_wait_lists_are_refused() {
         let (gpu, other) = (Gpu::open(), Gpu::open());
         let [own, foreign] = [&gpu, &other].map(|gpu| gpu.queue.after(&[]).marker());
         let marker = |count, list| cl!(clEnqueueMarkerWithWaitList(gpu.queue.raw(), count, list, null_mut()));
-        assert_eq!([marker(1, null()), marker(0, &own.raw())], [CL_INVALID_EVENT_WAIT_LIST; 2]);
+        assert_eq!(
+            [marker(1, null()), marker(0, &own.raw())],
+            [CL_INVALID_EVENT_WAIT_LIST; 2]
+        );
         assert_eq!(marker(1, &foreign.raw()), CL_INVALID_CONTEXT);
-        assert_eq!(cl!(clWaitForEvents(2, [own.raw(), foreign.raw()].as_ptr())), CL_INVALID_CONTEXT);
+        assert_eq!(
+            cl!(clWaitForEvents(2, [own.raw(), foreign.raw()].as_ptr())),
+            CL_INVALID_CONTEXT
+        );
     });
 }
 
@@ -222,9 +240,14 @@ pub fn check_profiling_times() {
             queue.after(&[]).copy((&buffer, 0), (&buffer, 2048), 2048),
             queue.after(&[]).read(&buffer, 0, &mut [0u32; 16]),
         ];
-        let times = events.each_ref().map(|event| STAGES.map(|stage| event.profiling().info::<u64>(stage)));
+        let times = events
+            .each_ref()
+            .map(|event| STAGES.map(|stage| event.profiling().info::<u64>(stage)));
         for stages @ [_, _, start, end, _] in times {
-            assert!(stages.is_sorted() && previous_end <= start, "{previous_end}, then {times:?}");
+            assert!(
+                stages.is_sorted() && previous_end <= start,
+                "{previous_end}, then {times:?}"
+            );
             previous_end = end;
         }
         assert!(times[0][2] < times[0][3] && previous_end <= now(), "{times:?}");

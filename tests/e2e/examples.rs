@@ -18,7 +18,10 @@ pub fn c_example() -> &'static Path {
     static EXECUTABLE: LazyLock<PathBuf> = LazyLock::new(|| {
         let executable = Path::new(env!("CARGO_TARGET_TMPDIR")).join("saxpy-c");
         let mut cc = Command::new("cc");
-        cc.args(["-Wall", "-Wextra", "-Werror"]).arg(source("c/saxpy.c")).args(["-lOpenCL", "-o"]).arg(&executable);
+        cc.args(["-Wall", "-Wextra", "-Werror"])
+            .arg(source("c/saxpy.c"))
+            .args(["-lOpenCL", "-o"])
+            .arg(&executable);
         Outcome::of(&mut cc).passed();
         executable
     });

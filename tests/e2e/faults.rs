@@ -7,28 +7,47 @@ use crate::events::check_profiling_times;
 use crate::transfers::check_transfers;
 
 const WORDS: usize = 1 << 18;
-const LIVE: [Counter; 4] = [Counter::LiveHandles, Counter::LiveMappings, Counter::LiveContexts, Counter::LiveSyncobjs];
+const LIVE: [Counter; 4] = [
+    Counter::LiveHandles,
+    Counter::LiveMappings,
+    Counter::LiveContexts,
+    Counter::LiveSyncobjs,
+];
 /// How many objects of each kind the device may keep for itself when no context is left.
 const KEPT_BY_THE_DEVICE: i64 = 8;
 
 /// Uses most of the driver, and gives either the right result or the first error.
 fn workload() -> Result<(), cl_int> {
-    let platform = cl3::platform::get_platform_ids()?.first().copied().ok_or(CL_PLATFORM_NOT_FOUND_KHR)?;
+    let platform = cl3::platform::get_platform_ids()?
+        .first()
+        .copied()
+        .ok_or(CL_PLATFORM_NOT_FOUND_KHR)?;
     let device = Platform::from_raw(platform).devices()[0];
     let context = Context::new(&[device])?;
-    let (first, second) = (context.queue(device, 0)?, context.queue(device, CL_QUEUE_PROFILING_ENABLE)?);
+    let (first, second) = (
+        context.queue(device, 0)?,
+        context.queue(device, CL_QUEUE_PROFILING_ENABLE)?,
+    );
     let program = context.program(COMMON_KERNELS)?;
     program.build("")?;
     let kernel = Kernel::from_raw(create!(clCreateKernel(program.raw(), c"add".as_ptr()))?);
 
     let host = HostMemory::new(4 * WORDS);
     let borrowed = context.buffer(CL_MEM_USE_HOST_PTR, 4 * WORDS, host.start.0)?;
-    let (large, small) = (context.buffer(0, 32 * WORDS, null_mut())?, context.buffer(0, 16, null_mut())?);
+    let (large, small) = (
+        context.buffer(0, 32 * WORDS, null_mut())?,
+        context.buffer(0, 16, null_mut())?,
+    );
     let gate = Event::from_raw(create!(clCreateUserEvent(context.raw()))?);
     let enqueue = || {
         let mut events = vec![first.after(&[&gate]).tried().fill(&large, &[5u32], 0, 64)?];
         events.push(first.tried().launch(kernel.args(&[&large, &1u32]), 2)?);
-        events.push(second.after(&[&events[1]]).tried().copy((&large, 0), (&borrowed, 0), 16)?);
+        events.push(
+            second
+                .after(&[&events[1]])
+                .tried()
+                .copy((&large, 0), (&borrowed, 0), 16)?,
+        );
         events.push(second.tried().launch(kernel.args(&[&borrowed, &10u32]), 3)?);
         events.push(second.tried().copy((&borrowed, 0), (&small, 0), 16)?);
         Ok::<_, cl_int>(events)
@@ -48,15 +67,30 @@ fn workload() -> Result<(), cl_int> {
 /// Sends a large buffer through every way to and from a card, and to another GPU and back.
 fn workload_with_a_card() -> Result<(), cl_int> {
     const ROWS: usize = 300;
-    let platform = cl3::platform::get_platform_ids()?.first().copied().ok_or(CL_PLATFORM_NOT_FOUND_KHR)?;
+    let platform = cl3::platform::get_platform_ids()?
+        .first()
+        .copied()
+        .ok_or(CL_PLATFORM_NOT_FOUND_KHR)?;
     let devices = Platform::from_raw(platform).devices();
     let context = Context::new(&devices)?;
-    let (card, other) = (context.queue(devices[0], 0)?, context.queue(*devices.last().unwrap(), 0)?);
+    let (card, other) = (
+        context.queue(devices[0], 0)?,
+        context.queue(*devices.last().unwrap(), 0)?,
+    );
     let values = Vec::from_iter(0..1024 * ROWS as u32);
-    let (size, mut rows, mut all) = (size_of_val(&values[..]), vec![0u32; values.len()], vec![0; values.len()]);
+    let (size, mut rows, mut all) = (
+        size_of_val(&values[..]),
+        vec![0u32; values.len()],
+        vec![0; values.len()],
+    );
     let buffer = context.buffer(0, size, null_mut())?;
     let (mem, origin, region) = (buffer.raw(), [0; 3], [4096, ROWS, 1]);
-    let (from, to, at, extent) = (values.as_ptr().cast(), rows.as_mut_ptr().cast(), origin.as_ptr(), region.as_ptr());
+    let (from, to, at, extent) = (
+        values.as_ptr().cast(),
+        rows.as_mut_ptr().cast(),
+        origin.as_ptr(),
+        region.as_ptr(),
+    );
     let mut transfers = || {
         card.tried().enqueue(|q, n, waits, event| {
             cl!(clEnqueueWriteBuffer(q, mem, CL_FALSE, 0, size, from, n, waits, event))
@@ -66,7 +100,9 @@ fn workload_with_a_card() -> Result<(), cl_int> {
             queue.tried().enqueue(migrate)?.wait()?;
         }
         card.tried().enqueue(|q, n, waits, event| {
-            cl!(clEnqueueReadBufferRect(q, mem, CL_FALSE, at, at, extent, 0, 0, 0, 0, to, n, waits, event))
+            cl!(clEnqueueReadBufferRect(
+                q, mem, CL_FALSE, at, at, extent, 0, 0, 0, 0, to, n, waits, event
+            ))
         })?;
         card.tried().read(&buffer, 0, &mut all)
     };
@@ -86,7 +122,12 @@ fn expect_nothing_left_behind() {
 
 /// Injects the fault at each place in turn, until the workload ends before it.
 fn sweep(fault: &str, with_a_card: bool) {
-    let run = if with_a_card { Run::new().gpus(&["dg2", "tgl"]).sim("LATE", 1) } else { Run::new() }.input(with_a_card);
+    let run = if with_a_card {
+        Run::new().gpus(&["dg2", "tgl"]).sim("LATE", 1)
+    } else {
+        Run::new()
+    }
+    .input(with_a_card);
     run.test(|| chosen_workload().unwrap());
     let mut outcomes = (1..).map(|place| {
         let outcome = run.clone().sim(fault, place).test(|| {
@@ -103,7 +144,10 @@ fn sweep(fault: &str, with_a_card: bool) {
                 // A GPU that could not be opened is not offered.
                 Err(CL_PLATFORM_NOT_FOUND_KHR) => assert!(injected),
                 Err(error) => {
-                    assert!(clean.contains(&error) || error == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "{error}");
+                    assert!(
+                        clean.contains(&error) || error == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                        "{error}"
+                    );
                     chosen_workload().expect("the driver recovers");
                 }
                 Ok(()) => {}
@@ -114,7 +158,10 @@ fn sweep(fault: &str, with_a_card: bool) {
         outcome.stdout
     });
     let injected = Vec::from_iter(outcomes.by_ref().take_while(|result| !result.is_empty()));
-    assert!(injected.len() > 3 && injected.iter().any(|result| result.starts_with("Err")), "{injected:?}");
+    assert!(
+        injected.len() > 3 && injected.iter().any(|result| result.starts_with("Err")),
+        "{injected:?}"
+    );
 }
 
 #[test]
@@ -165,7 +212,9 @@ fn missing_kernel_features_change_no_result() {
 fn profiling_times_survive_the_counters_wrap() {
     // The GPU's counter has 36 bits, of which some commands store 32. The test takes at least 0.3 s, or 5,000,000 ticks.
     for bits in [32, 36] {
-        Run::new().sim("CLOCK_START", (1u64 << bits) - 4_000_000).test(check_profiling_times);
+        Run::new()
+            .sim("CLOCK_START", (1u64 << bits) - 4_000_000)
+            .test(check_profiling_times);
     }
 }
 
@@ -182,7 +231,10 @@ fn a_hang_fails_the_affected_events_and_ends_every_wait() {
         let hung = digits.append(&gpu.queue.after(&[]), 2);
         hung.on(CL_COMPLETE, statuses.writer(|status| status));
         let dependant = digits.append(&other.after(&[&hung]), 3);
-        assert_eq!([dependant.wait(), hung.wait()], [Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST); 2]);
+        assert_eq!(
+            [dependant.wait(), hung.wait()],
+            [Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST); 2]
+        );
         cl!(clFinish(gpu.queue.raw()));
         assert!(hung.status() < 0 && statuses.settled(1) == [hung.status()]);
         assert_eq!(before.status(), CL_COMPLETE);
@@ -211,6 +263,12 @@ fn a_kernel_that_never_ends_fails_its_event() {
     Run::new().sim("HANG_AFTER_MS", 200).test(|| {
         let gpu = Gpu::open();
         let (kernel, value) = (gpu.common_kernel("spin"), gpu.zeros::<u32>(1));
-        assert!(gpu.queue.after(&[]).launch(kernel.args(&[&value, &u32::MAX]), 1).wait().is_err());
+        assert!(
+            gpu.queue
+                .after(&[])
+                .launch(kernel.args(&[&value, &u32::MAX]), 1)
+                .wait()
+                .is_err()
+        );
     });
 }

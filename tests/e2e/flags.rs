@@ -10,7 +10,8 @@ use crate::contexts::force_a_copy;
 fn a_launch_and_two_mistakes() {
     let gpu = Gpu::open();
     let (kernel, values) = (gpu.common_kernel("add"), gpu.zeros::<u32>(96));
-    gpu.queue.launch(kernel.args(&[&values, &1u32]), NdRange::grouped([96], [48]));
+    gpu.queue
+        .launch(kernel.args(&[&values, &1u32]), NdRange::grouped([96], [48]));
     gpu.queue.finish();
     gpu.context.buffer(0, 0, null_mut()).unwrap_err();
     force_a_copy(&gpu.context);
@@ -21,8 +22,14 @@ fn the_driver_is_silent_until_a_logging_flag_is_set() {
     assert_eq!(run(a_launch_and_two_mistakes).stderr, "");
     for (flag, texts) in [
         ("PrintDebugSettings", &["PrintDebugSettings"][..]),
-        ("PrintDebugMessages", &["renderD128 is Intel", "clCreateBuffer failed with -61"]),
-        ("LogApiCalls", &["clEnqueueNDRangeKernel returned 0", "clCreateBuffer returned -61"]),
+        (
+            "PrintDebugMessages",
+            &["renderD128 is Intel", "clCreateBuffer failed with -61"],
+        ),
+        (
+            "LogApiCalls",
+            &["clEnqueueNDRangeKernel returned 0", "clCreateBuffer returned -61"],
+        ),
         ("PrintDriverDiagnostics", &["forces a copy"]),
         ("PrintDispatchParameters", &["add", "96", "48", "SIMD"]),
         ("PrintExecutionBuffer", &["GPGPU_WALKER", "PIPE_CONTROL"]),
@@ -39,7 +46,10 @@ fn platform_name(run: Run) -> Outcome {
 
 #[test]
 fn the_platform_is_renamed_under_our_spelling_and_on_request_under_intels() {
-    assert_eq!(platform_name(Run::new().flag("OverridePlatformName", "Other name")).stdout, "Other name");
+    assert_eq!(
+        platform_name(Run::new().flag("OverridePlatformName", "Other name")).stdout,
+        "Other name"
+    );
     for spelling in ["OverridePlatformName", "NEO_OverridePlatformName"] {
         let run = Run::new().env(spelling, "Other name");
         assert_eq!(platform_name(run.clone()).stdout, "Niobe for Intel GPUs");
@@ -55,15 +65,23 @@ fn a_misspelt_flag_or_a_bad_value_is_reported() {
 
 #[test]
 fn devices_are_filtered_by_id() {
-    Run::new().gpus(&["0x9a49", "0x46a6"]).flag("FilterDeviceId", "0x46a6").test(|| {
-        let ids = Platform::only().devices().into_iter().map(|device| device.info::<u32>(CL_DEVICE_ID_INTEL));
-        assert_eq!(Vec::from_iter(ids), [0x46a6]);
-    });
+    Run::new()
+        .gpus(&["0x9a49", "0x46a6"])
+        .flag("FilterDeviceId", "0x46a6")
+        .test(|| {
+            let ids = Platform::only()
+                .devices()
+                .into_iter()
+                .map(|device| device.info::<u32>(CL_DEVICE_ID_INTEL));
+            assert_eq!(Vec::from_iter(ids), [0x46a6]);
+        });
 }
 
 #[test]
 fn zero_copy_can_be_disabled() {
-    Run::new().flag("DisableZeroCopyForBuffers", 1).test(|| assert!(!host_memory_is_used_in_place()));
+    Run::new()
+        .flag("DisableZeroCopyForBuffers", 1)
+        .test(|| assert!(!host_memory_is_used_in_place()));
 }
 
 /// What the GPU has seen once twenty launches are enqueued, and once they are finished.
@@ -116,10 +134,16 @@ fn the_dispatch_mode_decides_when_batches_go() {
 fn all_caches_can_be_flushed_after_each_command() {
     let invalidations = |on: bool| {
         let run = Run::new().flag("CsrDispatchMode", "batched").flag("FlushAllCaches", on);
-        run.test(|| print!("{}", twenty_launches()[1][Counter::Invalidations])).stdout.parse::<u32>().unwrap()
+        run.test(|| print!("{}", twenty_launches()[1][Counter::Invalidations]))
+            .stdout
+            .parse::<u32>()
+            .unwrap()
     };
     let (with, without) = (invalidations(true), invalidations(false));
-    assert!(with >= without + 19, "{with} invalidations with the flag, {without} without");
+    assert!(
+        with >= without + 19,
+        "{with} invalidations with the flag, {without} without"
+    );
 }
 
 #[test]
@@ -137,7 +161,10 @@ fn the_events_tracker_names_what_a_stuck_wait_waits_for() {
             gate.complete();
         });
         let (graph, edge) = (read_graph(), format!("-> e{:x};", gate.raw() as usize));
-        assert!(graph.starts_with("digraph") && graph.contains("append") && graph.contains(&edge), "{graph}");
+        assert!(
+            graph.starts_with("digraph") && graph.contains("append") && graph.contains(&edge),
+            "{graph}"
+        );
     });
     outcome.says("is stuck on user event");
 }

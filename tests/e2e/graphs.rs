@@ -59,12 +59,28 @@ impl Graph {
     fn new(gpu: &Gpu, kernel: &Kernel, rng: &mut Rng) -> Self {
         let lanes = Vec::from_iter((0..rng.usize(1..=4)).map(|_| {
             let in_order = rng.bool();
-            let order = if in_order { 0 } else { CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE };
+            let order = if in_order {
+                0
+            } else {
+                CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+            };
             let queue = gpu.new_queue(order | if rng.bool() { CL_QUEUE_PROFILING_ENABLE } else { 0 });
-            Lane { queue, in_order, commands: Vec::new(), barrier: None }
+            Lane {
+                queue,
+                in_order,
+                commands: Vec::new(),
+                barrier: None,
+            }
         }));
         let zero = gpu.zeros::<u32>(1);
-        Self { gpu: gpu.clone(), kernel: kernel.clone(), zero, lanes, nodes: Vec::new(), endings: Journal::default() }
+        Self {
+            gpu: gpu.clone(),
+            kernel: kernel.clone(),
+            zero,
+            lanes,
+            nodes: Vec::new(),
+            endings: Journal::default(),
+        }
     }
 
     fn add(&mut self, mut node: Node) {
@@ -77,17 +93,34 @@ impl Graph {
     }
 
     fn add_gate(&mut self, fails: bool) {
-        let (fate, dooms) = if fails { (Fate::Fails, vec![self.nodes.len()]) } else { (Fate::Completes, vec![]) };
+        let (fate, dooms) = if fails {
+            (Fate::Fails, vec![self.nodes.len()])
+        } else {
+            (Fate::Completes, vec![])
+        };
         let event = Some(self.gpu.user_event());
-        self.add(Node { fate, dooms, failing_now: false, event, unset_gate: true, watched: false, work: None });
+        self.add(Node {
+            fate,
+            dooms,
+            failing_now: false,
+            event,
+            unset_gate: true,
+            watched: false,
+            work: None,
+        });
     }
 
     /// Marks a gate as set, and gives what sets it.
     fn take_gate(&mut self, rng: &mut Rng) -> Option<impl FnOnce() + use<>> {
-        let index = rng.choice(Vec::from_iter((0..self.nodes.len()).filter(|&index| self.nodes[index].unset_gate)))?;
+        let index = rng.choice(Vec::from_iter(
+            (0..self.nodes.len()).filter(|&index| self.nodes[index].unset_gate),
+        ))?;
         let node = &mut self.nodes[index];
         node.unset_gate = false;
-        let (event, status) = (node.event.clone()?, if node.fate == Fate::Fails { -3 } else { CL_COMPLETE });
+        let (event, status) = (
+            node.event.clone()?,
+            if node.fate == Fate::Fails { -3 } else { CL_COMPLETE },
+        );
         Some(move || event.set_status(status))
     }
 
@@ -100,17 +133,28 @@ impl Graph {
         let may_have_failed =
             |node: &Node| node.failing_now || node.dooms.iter().any(|&gate| !self.nodes[gate].unset_gate);
         let explicit = waits.iter().map(|&index| self.nodes[index].fate);
-        let implicit = behind
-            .iter()
-            .map(|&index| &self.nodes[index])
-            .map(|node| if in_order && !may_have_failed(node) { node.fate } else { node.fate.min(Fate::Either) });
+        let implicit = behind.iter().map(|&index| &self.nodes[index]).map(|node| {
+            if in_order && !may_have_failed(node) {
+                node.fate
+            } else {
+                node.fate.min(Fate::Either)
+            }
+        });
         let all = || waits.iter().chain(behind).map(|&index| &self.nodes[index]);
         let mut dooms = Vec::from_iter(all().flat_map(|node| node.dooms.iter().copied()));
         dooms.sort_unstable();
         dooms.dedup();
         let fate = explicit.chain(implicit).max().unwrap_or(Fate::Completes);
         let failing_now = all().any(may_have_failed);
-        Node { fate, dooms, failing_now, event: None, unset_gate: false, watched: false, work: None }
+        Node {
+            fate,
+            dooms,
+            failing_now,
+            event: None,
+            unset_gate: false,
+            watched: false,
+            work: None,
+        }
     }
 
     fn add_command(&mut self, rng: &mut Rng) {
@@ -123,13 +167,23 @@ impl Graph {
 
         let barrier = Vec::from_iter(lane.barrier.map(|place| lane.commands[place]));
         let waits_for_all = !is_launch && waits.is_empty();
-        let behind = if lane.in_order || waits_for_all { &lane.commands } else { &barrier };
+        let behind = if lane.in_order || waits_for_all {
+            &lane.commands
+        } else {
+            &barrier
+        };
         let mut node = self.predict(&waits, behind, lane.in_order);
         let events = Vec::from_iter(waits.iter().filter_map(|&wait| self.nodes[wait].event.as_ref()));
         let after = lane.queue.after(&events);
         if is_launch {
-            let sure_barrier = lane.barrier.filter(|&place| self.nodes[lane.commands[place]].fate == Fate::Completes);
-            let ended = &lane.commands[..if lane.in_order { lane.commands.len() } else { sure_barrier.unwrap_or(0) }];
+            let sure_barrier = lane
+                .barrier
+                .filter(|&place| self.nodes[lane.commands[place]].fate == Fate::Completes);
+            let ended = &lane.commands[..if lane.in_order {
+                lane.commands.len()
+            } else {
+                sure_barrier.unwrap_or(0)
+            }];
             let sources =
                 [&waits[..], &ended[ended.len().saturating_sub(REACH)..]].map(|from| rng.choice(from).copied());
             let [a, b] = sources.map(|source| self.buffer_of(source));
@@ -152,7 +206,8 @@ impl Graph {
     }
 
     fn buffer_of(&self, node: Option<usize>) -> &Mem {
-        node.and_then(|index| self.nodes[index].work.as_ref()).map_or(&self.zero, |(buffer, _)| buffer)
+        node.and_then(|index| self.nodes[index].work.as_ref())
+            .map_or(&self.zero, |(buffer, _)| buffer)
     }
 
     fn check(mut self, rng: &mut Rng) {
@@ -164,21 +219,39 @@ impl Graph {
         eventually(|| self.endings.entries().len() >= watched.len());
         let mut endings = self.endings.entries();
         endings.sort_unstable();
-        assert_eq!(Vec::from_iter(endings.iter().map(|ending| ending.0)), watched, "each callback fires once");
+        assert_eq!(
+            Vec::from_iter(endings.iter().map(|ending| ending.0)),
+            watched,
+            "each callback fires once"
+        );
 
         let value = |node| self.gpu.read::<u32>(self.buffer_of(node))[0];
         for (index, node) in self.nodes.iter().enumerate() {
             let status = endings.iter().find(|ending| ending.0 == index).map(|ending| ending.1);
             let completed = status.map_or_else(|| value(Some(index)) != 0, |status| status == CL_COMPLETE);
-            assert_ne!(node.fate, if completed { Fate::Fails } else { Fate::Completes }, "node {index}: {node:?}");
+            assert_ne!(
+                node.fate,
+                if completed { Fate::Fails } else { Fate::Completes },
+                "node {index}: {node:?}"
+            );
             if let Some((_, sources)) = node.work {
                 let [a, b] = sources.map(value);
-                let mixed = a.wrapping_mul(31).wrapping_add(b.wrapping_mul(17)).wrapping_add(index as u32) | 1;
-                assert_eq!(value(Some(index)), if completed { mixed } else { 0 }, "node {index}: {node:?}");
+                let mixed = a
+                    .wrapping_mul(31)
+                    .wrapping_add(b.wrapping_mul(17))
+                    .wrapping_add(index as u32)
+                    | 1;
+                assert_eq!(
+                    value(Some(index)),
+                    if completed { mixed } else { 0 },
+                    "node {index}: {node:?}"
+                );
             }
         }
         // Whatever has failed, every queue works again.
-        self.lanes.iter().for_each(|lane| lane.queue.after(&[]).fill(&self.zero, &[0u32], 0, 4).wait().unwrap());
+        self.lanes
+            .iter()
+            .for_each(|lane| lane.queue.after(&[]).fill(&self.zero, &[0u32], 0, 4).wait().unwrap());
     }
 }
 

@@ -28,8 +28,12 @@ enum Kind {
 fn one_of_each() -> ([Handle; 10], impl Sized) {
     let gpu = Gpu::open();
     let context = gpu.context.raw();
-    let image = create!(clCreateImage2D(context, 0, &mut { FORMAT }, 4, 4, 0, null_mut())).map(Mem::from_raw).unwrap();
-    let sampler = create!(clCreateSamplerWithProperties(context, null())).map(Sampler::from_raw).unwrap();
+    let image = create!(clCreateImage2D(context, 0, &mut { FORMAT }, 4, 4, 0, null_mut()))
+        .map(Mem::from_raw)
+        .unwrap();
+    let sampler = create!(clCreateSamplerWithProperties(context, null()))
+        .map(Sampler::from_raw)
+        .unwrap();
     let (buffer, program, event) = (gpu.zeros::<u8>(1024), gpu.build(COMMON_KERNELS, ""), gpu.user_event());
     let kernel = program.kernel("add");
     kernel.args(&[&buffer, &1u32]);
@@ -118,13 +122,21 @@ impl Returned for cl_int {
 
 impl Returned for Handle {
     fn status(self, dealer: &Dealer) -> cl_int {
-        if self.is_null() { dealer.status.get() } else { CL_SUCCESS }
+        if self.is_null() {
+            dealer.status.get()
+        } else {
+            CL_SUCCESS
+        }
     }
 }
 
 /// For the entry points that have no status: they must only survive, and give nothing.
 fn silent(gave_nothing: bool, dealer: &Dealer) -> cl_int {
-    if gave_nothing { dealer.expected.get() } else { CL_SUCCESS }
+    if gave_nothing {
+        dealer.expected.get()
+    } else {
+        CL_SUCCESS
+    }
 }
 
 struct Row {
@@ -148,8 +160,10 @@ macro_rules! rows {
     };
 }
 
-const FORMAT: cl_image_format =
-    cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: CL_UNORM_INT8 };
+const FORMAT: cl_image_format = cl_image_format {
+    image_channel_order: CL_RGBA,
+    image_channel_data_type: CL_UNORM_INT8,
+};
 const ZERO: *const usize = [0; 3].as_ptr();
 const ONE: *const usize = [1; 3].as_ptr();
 
@@ -331,7 +345,14 @@ fn expect_refusals(good: &[Handle; 10], bad: &dyn Fn(Kind) -> Option<Handle>) {
     for row in ROWS {
         for spoiled in 0.. {
             let [expected, status] = [CL_SUCCESS; 2].map(Cell::new);
-            let dealer = Dealer { good, bad, spoiled, dealt: Cell::new(0), expected, status };
+            let dealer = Dealer {
+                good,
+                bad,
+                spoiled,
+                dealt: Cell::new(0),
+                expected,
+                status,
+            };
             let (status, expected) = ((row.call)(dispatch_table(), &dealer), dealer.expected.get());
             if status != expected {
                 wrong.push(format!("{}, handle {spoiled}: {status}, not {expected}", row.name));
@@ -350,7 +371,13 @@ fn the_test_covers_the_whole_table_and_no_entry_is_null() {
     let mut covered = [&rows, WITHOUT_HANDLES, SHARING_STATUSES, SHARING_OBJECTS].concat();
     covered.sort_unstable();
     assert_eq!(covered, Vec::from_iter((0..=LAST).step_by(size_of::<usize>())));
-    run(|| assert!((0..=LAST).step_by(size_of::<usize>()).all(|offset| entry(offset).is_some())));
+    run(|| {
+        assert!(
+            (0..=LAST)
+                .step_by(size_of::<usize>())
+                .all(|offset| entry(offset).is_some())
+        )
+    });
 }
 
 /// Any entry, with enough integer arguments for all.
@@ -424,6 +451,9 @@ fn an_object_that_is_still_in_use_answers_but_cannot_be_released_again() {
         let program = kernel.info::<usize>(CL_KERNEL_PROGRAM) as Handle;
         assert_eq!(cl!(clReleaseProgram(program)), CL_INVALID_PROGRAM);
         ok(cl!(clRetainProgram(program)));
-        assert_eq!(Program::from_raw(program).info::<usize>(CL_PROGRAM_CONTEXT), gpu.context.raw() as usize);
+        assert_eq!(
+            Program::from_raw(program).info::<usize>(CL_PROGRAM_CONTEXT),
+            gpu.context.raw() as usize
+        );
     });
 }

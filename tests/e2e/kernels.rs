@@ -4,7 +4,8 @@ use niobe_tests::prelude::*;
 use niobe_tests::suite::Group;
 
 fn check(run: Run, group: &str) {
-    run.input(group).test(|| Group::named(&input::<String>()).check(&Gpu::open()));
+    run.input(group)
+        .test(|| Group::named(&input::<String>()).check(&Gpu::open()));
 }
 
 macro_rules! groups {

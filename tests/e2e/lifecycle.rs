@@ -80,7 +80,9 @@ fn a_forked_child_can_make_its_own_context() {
             let (gpu, journal) = (Gpu::open(), Journal::default());
             let digits = gpu.digits();
             digits.append(&gpu.queue, 4);
-            digits.append(&gpu.queue.after(&[]), 2).on(CL_COMPLETE, journal.writer(|status| status));
+            digits
+                .append(&gpu.queue.after(&[]), 2)
+                .on(CL_COMPLETE, journal.writer(|status| status));
             gpu.queue.finish();
             assert_eq!((journal.settled(1), digits.number()), (vec![CL_COMPLETE], 42));
         }

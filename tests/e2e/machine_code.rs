@@ -16,8 +16,10 @@ fn on_each_gpu(body: fn()) {
 fn apply<I: bytemuck::Pod, O: bytemuck::Pod>(source: &str, options: &str, inputs: &[I]) -> Vec<O> {
     let gpu = Gpu::open();
     let (from, to) = (gpu.buffer(inputs), gpu.zeros::<O>(inputs.len()));
-    gpu.queue
-        .launch(gpu.build(source, options).kernel("k").args(&[&from, &to]), NdRange::grouped([inputs.len()], [64]));
+    gpu.queue.launch(
+        gpu.build(source, options).kernel("k").args(&[&from, &to]),
+        NdRange::grouped([inputs.len()], [64]),
+    );
     gpu.read(&to)
 }
 
@@ -28,7 +30,13 @@ fn random<T>(mut value: impl FnMut(&mut fastrand::Rng) -> T) -> Vec<T> {
 
 #[test]
 fn unoptimised_kernels_give_the_same_results() {
-    on_each_gpu(|| Group { options: "-cl-opt-disable", ..*Group::named("control") }.check(&Gpu::open()));
+    on_each_gpu(|| {
+        Group {
+            options: "-cl-opt-disable",
+            ..*Group::named("control")
+        }
+        .check(&Gpu::open())
+    });
 }
 
 #[test]
@@ -84,8 +92,16 @@ fn conversions_round_in_the_direction_that_they_name() {
     on_each_gpu(|| {
         let rounded = |value: i64| {
             let nearest = value as f32;
-            let down = if nearest as i128 > value.into() { nearest.next_down() } else { nearest };
-            let up = if (nearest as i128) < value.into() { nearest.next_up() } else { nearest };
+            let down = if nearest as i128 > value.into() {
+                nearest.next_down()
+            } else {
+                nearest
+            };
+            let up = if (nearest as i128) < value.into() {
+                nearest.next_up()
+            } else {
+                nearest
+            };
             [nearest, down, up, if value < 0 { up } else { down }]
         };
         let inputs = random(|rng| rng.i64(..));
@@ -125,7 +141,10 @@ fn subgroups_take_turns_at_a_spin_lock() {
         }";
     on_each_gpu(|| {
         let inputs = random(|rng| rng.u32(..1000));
-        assert_eq!(apply::<_, u32>(SOURCE, "", &inputs)[..2], [0, inputs.iter().step_by(16).sum()]);
+        assert_eq!(
+            apply::<_, u32>(SOURCE, "", &inputs)[..2],
+            [0, inputs.iter().step_by(16).sum()]
+        );
     });
 }
 
@@ -167,11 +186,24 @@ fn signed_and_unsigned_divisions_of_the_same_values_stay_apart() {
             out[get_global_id(0)] = (int8)(a / b, (uint)a / (uint)b, (uint)a % (uint)b, a % b, pair.yx / (pair & ~1), pair.yx % (pair & ~1));
         }";
     on_each_gpu(|| {
-        let inputs =
-            random(|rng| [if rng.bool() { i32::MIN } else { rng.i32(..) }, (rng.i32(..) >> rng.u32(..28) | 2) & !1]);
+        let inputs = random(|rng| {
+            [
+                if rng.bool() { i32::MIN } else { rng.i32(..) },
+                (rng.i32(..) >> rng.u32(..28) | 2) & !1,
+            ]
+        });
         let expected = inputs.iter().map(|&[a, b]| {
             let [ua, ub] = [a, b].map(i32::cast_unsigned);
-            [a / b, (ua / ub).cast_signed(), (ua % ub).cast_signed(), a % b, b / (a & !1), a / b, b % (a & !1), a % b]
+            [
+                a / b,
+                (ua / ub).cast_signed(),
+                (ua % ub).cast_signed(),
+                a % b,
+                b / (a & !1),
+                a / b,
+                b % (a & !1),
+                a % b,
+            ]
         });
         assert_same(&apply::<_, [i32; 8]>(SOURCE, "", &inputs), &Vec::from_iter(expected));
     });

@@ -62,15 +62,28 @@ struct Family {
 impl Family {
     fn all() -> impl Iterator<Item = Self> {
         let pairs = |[x, y]: [&'static str; 2]| [(x, x), (x, y), (y, x), (y, y)];
-        let types =
-            pairs(["i8", "u8"]).into_iter().chain(pairs(["i4", "u4"])).chain([("f16", "f16"), ("bf16", "bf16")]);
-        let families = types.flat_map(|(a, b)| [false, true].map(|split| Self { a: Element(a), b: Element(b), split }));
+        let types = pairs(["i8", "u8"])
+            .into_iter()
+            .chain(pairs(["i4", "u4"]))
+            .chain([("f16", "f16"), ("bf16", "bf16")]);
+        let families = types.flat_map(|(a, b)| {
+            [false, true].map(|split| Self {
+                a: Element(a),
+                b: Element(b),
+                split,
+            })
+        });
         families.filter(|family| !family.split || family.a.bits() != 4)
     }
 
     fn name(&self) -> String {
         let split = if self.split { "split_" } else { "" };
-        format!("{}_{}_{split}matrix_mad_k{}", self.a.0, self.b.0, 32 * LANES / self.a.bits())
+        format!(
+            "{}_{}_{split}matrix_mad_k{}",
+            self.a.0,
+            self.b.0,
+            32 * LANES / self.a.bits()
+        )
     }
 
     /// How many rows the result of each function has.
@@ -104,20 +117,33 @@ impl Family {
             [self.a, self.b].map(|element| [[0; LANES]; ITEMS].map(|item| item.map(|_| element.random_word(rng))));
         let c = [[0; LANES]; ITEMS].map(|item| item.map(|_| rng.i32(-9999..9999)));
         let out = gpu.zeros::<Vector>(self.heights().len() * ITEMS);
-        let (kernel, inputs) = (program.kernel(&self.name()), [gpu.buffer(&a), gpu.buffer(&b), gpu.buffer(&c)]);
-        gpu.queue
-            .launch(kernel.args(&[&inputs[0], &inputs[1], &inputs[2], &out]), NdRange::grouped([ITEMS], [GROUP_SIZE]));
+        let (kernel, inputs) = (
+            program.kernel(&self.name()),
+            [gpu.buffer(&a), gpu.buffer(&b), gpu.buffer(&c)],
+        );
+        gpu.queue.launch(
+            kernel.args(&[&inputs[0], &inputs[1], &inputs[2], &out]),
+            NdRange::grouped([ITEMS], [GROUP_SIZE]),
+        );
 
         for (&rows, results) in self.heights().iter().zip(gpu.read::<Vector>(&out).chunks(ITEMS)) {
             for (item, row) in (0..ITEMS).flat_map(|item| (0..rows).map(move |row| (item, row))) {
                 let own = item / LANES;
-                let (subgroup, component) =
-                    if self.split { (own / 2 * 2 + 2 * row / rows, row % (rows / 2)) } else { (own, row) };
-                let a_row = self.a.values(std::array::from_fn(|lane| a[subgroup * LANES + lane][component]));
+                let (subgroup, component) = if self.split {
+                    (own / 2 * 2 + 2 * row / rows, row % (rows / 2))
+                } else {
+                    (own, row)
+                };
+                let a_row = self
+                    .a
+                    .values(std::array::from_fn(|lane| a[subgroup * LANES + lane][component]));
                 let product: f64 = a_row.zip(self.b.values(b[item])).map(|(a, b)| a * b).sum();
                 let bits = results[item][row];
-                let result: f64 =
-                    if self.a.is_float() { f32::from_bits(bits).into() } else { bits.cast_signed().into() };
+                let result: f64 = if self.a.is_float() {
+                    f32::from_bits(bits).into()
+                } else {
+                    bits.cast_signed().into()
+                };
                 assert_eq!(
                     result,
                     product + f64::from(c[item][row]),
@@ -134,7 +160,9 @@ fn multiply() {
     let (gpu, mut rng) = (Gpu::open(), fastrand::Rng::with_seed(1));
     let families = Vec::from_iter(Family::all().filter(|family| !family.split || input::<bool>()));
     let program = gpu.build(&String::from_iter(families.iter().map(Family::source)), "");
-    families.iter().for_each(|family| family.check(&gpu, &program, &mut rng));
+    families
+        .iter()
+        .for_each(|family| family.check(&gpu, &program, &mut rng));
 }
 
 #[test]
@@ -150,5 +178,10 @@ fn products_are_exact_on_arrow_lake() {
 
 #[test]
 fn products_are_exact_under_intels_driver() {
-    Run::new().gpu("dg2").driver(Driver::Intel).input(true).newest().test(multiply);
+    Run::new()
+        .gpu("dg2")
+        .driver(Driver::Intel)
+        .input(true)
+        .newest()
+        .test(multiply);
 }

@@ -11,7 +11,11 @@ pub fn both() -> [Gpu; 2] {
     let devices = Platform::only().devices();
     let context = Context::new(&devices).unwrap();
     let gpus = [0, 1].map(|index| Gpu::within(context.clone(), devices[index]));
-    assert_eq!(gpus[0].device.info::<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY), CL_FALSE, "the card comes first");
+    assert_eq!(
+        gpus[0].device.info::<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY),
+        CL_FALSE,
+        "the card comes first"
+    );
     gpus
 }
 
@@ -42,7 +46,10 @@ fn a_buffer_leaves_the_card_for_another_gpu_and_returns_when_the_card_keeps_usin
             let ([card, integrated], values) = (both(), numbers(MIB));
             let (kernel, buffer) = (card.common_kernel("add"), card.buffer(&values));
             let add = |gpu: &Gpu| arrivals(gpu, || gpu.queue.launch(kernel.args(&[&buffer, &1u32]), MIB));
-            assert_eq!([&card, &integrated, &card, &integrated, &card].map(add), [0, -4, 0, 0, 0]);
+            assert_eq!(
+                [&card, &integrated, &card, &integrated, &card].map(add),
+                [0, -4, 0, 0, 0]
+            );
             assert_eq!([&card, &card, &card, &integrated].map(add), [0, 4, 0, -4]);
             for gpu in [card, integrated] {
                 assert_same(&gpu.read(&buffer), &plus(&values, 9));
@@ -57,7 +64,10 @@ fn a_migration_moves_a_buffer_to_its_queues_device_at_once() {
         let ([card, integrated], values) = (both(), numbers(MIB));
         let buffer = card.buffer(&values);
         assert_eq!(migrate(&integrated, &buffer, CL_MIGRATE_MEM_OBJECT_HOST), 0);
-        assert_eq!([&integrated, &integrated, &card, &card].map(|gpu| migrate(gpu, &buffer, 0)), [-4, 0, 4, 0]);
+        assert_eq!(
+            [&integrated, &integrated, &card, &card].map(|gpu| migrate(gpu, &buffer, 0)),
+            [-4, 0, 4, 0]
+        );
         assert_same(&card.read(&buffer), &values);
     });
 }
@@ -66,22 +76,52 @@ fn a_migration_moves_a_buffer_to_its_queues_device_at_once() {
 fn svm_keeps_its_address_and_its_bytes_there_and_back() {
     mixed().test(|| {
         let [card, integrated] = both();
-        let (kernel, svm) = (card.common_kernel("add"), Pointer(cl!(clSVMAlloc(card.context.raw(), 0, 4 * MIB, 0))));
+        let (kernel, svm) = (
+            card.common_kernel("add"),
+            Pointer(cl!(clSVMAlloc(card.context.raw(), 0, 4 * MIB, 0))),
+        );
         card.queue.enqueue(|q, n, waits, event| {
-            cl!(clEnqueueSVMMemFill(q, svm.0, [5u32].as_ptr().cast(), 4, 4 * MIB, n, waits, event))
+            cl!(clEnqueueSVMMemFill(
+                q,
+                svm.0,
+                [5u32].as_ptr().cast(),
+                4,
+                4 * MIB,
+                n,
+                waits,
+                event
+            ))
         });
         card.queue.finish();
         let moves = [&integrated, &card].map(|gpu| {
             arrivals(gpu, || {
                 let mut pointer = svm.0.cast_const();
                 gpu.queue.enqueue(|q, n, waits, event| {
-                    cl!(clEnqueueSVMMigrateMem(q, 1, &raw mut pointer, null(), 0, n, waits, event))
+                    cl!(clEnqueueSVMMigrateMem(
+                        q,
+                        1,
+                        &raw mut pointer,
+                        null(),
+                        0,
+                        n,
+                        waits,
+                        event
+                    ))
                 });
                 gpu.queue.launch(kernel.args(&[&svm, &1u32]), MIB);
             })
         });
         card.queue.enqueue(|q, n, waits, event| {
-            cl!(clEnqueueSVMMap(q, CL_TRUE, CL_MAP_READ, svm.0, 4 * MIB, n, waits, event))
+            cl!(clEnqueueSVMMap(
+                q,
+                CL_TRUE,
+                CL_MAP_READ,
+                svm.0,
+                4 * MIB,
+                n,
+                waits,
+                event
+            ))
         });
         assert_eq!(moves, [-4, 4]);
         assert_same(&svm.load(MIB), &vec![7u32; MIB]);
@@ -127,6 +167,8 @@ fn small_buffers_that_share_a_slab_lose_nothing_when_two_threads_pull_them_to_an
                 });
             }
         });
-        buffers.iter().for_each(|buffer| assert_eq!(gpus[0].read::<u32>(buffer), [ROUNDS; 64]));
+        buffers
+            .iter()
+            .for_each(|buffer| assert_eq!(gpus[0].read::<u32>(buffer), [ROUNDS; 64]));
     });
 }

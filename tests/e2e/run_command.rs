@@ -19,22 +19,47 @@ fn exit_status_is_the_programs() {
 
 #[test]
 fn a_finding_in_any_process_fails_the_run() {
-    assert_eq!(shell(r#"(echo finding >> "$NIOBESIM_DIR/findings"); true"#).status.code(), Some(1));
+    assert_eq!(
+        shell(r#"(echo finding >> "$NIOBESIM_DIR/findings"); true"#)
+            .status
+            .code(),
+        Some(1)
+    );
 }
 
 #[test]
 fn a_missing_program_or_driver_is_named() {
-    assert_eq!(Run::new().program("no-such-program", &[]).says("no-such-program").status.code(), Some(127));
-    let missing_driver = Run::new().driver(Driver::At("/no/such driver.so".into())).program("true", &[]);
+    assert_eq!(
+        Run::new()
+            .program("no-such-program", &[])
+            .says("no-such-program")
+            .status
+            .code(),
+        Some(127)
+    );
+    let missing_driver = Run::new()
+        .driver(Driver::At("/no/such driver.so".into()))
+        .program("true", &[]);
     assert_eq!(missing_driver.says("/no/such driver.so").status.code(), Some(125));
 }
 
 #[test]
 fn a_signal_reaches_the_program_and_no_folder_stays() {
     let mut niobe = Command::new(built("niobe"));
-    niobe.args(["run", "--gpu", "tgl", "sh", "-c", r#"echo "$OCL_ICD_VENDORS"; exec sleep 600"#]);
+    niobe.args([
+        "run",
+        "--gpu",
+        "tgl",
+        "sh",
+        "-c",
+        r#"echo "$OCL_ICD_VENDORS"; exec sleep 600"#,
+    ]);
     let mut niobe = niobe.stdout(Stdio::piped()).spawn().unwrap();
-    let vendors = BufReader::new(niobe.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let vendors = BufReader::new(niobe.stdout.take().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
     assert!(Path::new(&vendors).is_dir());
 
     Outcome::of(Command::new("sh").args(["-c", &format!("kill {}", niobe.id())])).passed();
@@ -44,8 +69,17 @@ fn a_signal_reaches_the_program_and_no_folder_stays() {
 
 #[test]
 fn a_body_gets_its_input_and_its_panic_fails_the_run() {
-    assert_eq!(Run::new().input(21).test(|| print!("{}", input::<u32>() * 2)).stdout, "42");
-    assert!(!Run::new().attempt(|| panic!("on purpose")).says("on purpose").status.success());
+    assert_eq!(
+        Run::new().input(21).test(|| print!("{}", input::<u32>() * 2)).stdout,
+        "42"
+    );
+    assert!(
+        !Run::new()
+            .attempt(|| panic!("on purpose"))
+            .says("on purpose")
+            .status
+            .success()
+    );
 }
 
 #[test]

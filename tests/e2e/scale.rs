@@ -10,11 +10,18 @@ const SMALL_STACK: usize = 256 << 10;
 /// A million markers on two queues, each waiting for the one before. Gives the last.
 fn chain(gpu: &Gpu, gate: &Event) -> Event {
     let queues = [gpu.queue.clone(), gpu.new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)];
-    (0..1_000_000).fold(gate.clone(), |before, index| queues[index / 3 % 2].after(&[&before]).marker())
+    (0..1_000_000).fold(gate.clone(), |before, index| {
+        queues[index / 3 % 2].after(&[&before]).marker()
+    })
 }
 
 fn on_a_small_stack(body: fn()) {
-    thread::Builder::new().stack_size(SMALL_STACK).spawn(body).unwrap().join().unwrap();
+    thread::Builder::new()
+        .stack_size(SMALL_STACK)
+        .spawn(body)
+        .unwrap()
+        .join()
+        .unwrap();
 }
 
 #[test]
@@ -73,7 +80,10 @@ fn ten_million_commands_from_four_threads_hold_memory_flat() {
             resident_kib()
         };
         let sizes = [(); 10].map(|()| million_commands());
-        assert!(sizes[9] < sizes[1] + ALLOWED_GROWTH_KIB, "resident KiB after each million: {sizes:?}");
+        assert!(
+            sizes[9] < sizes[1] + ALLOWED_GROWTH_KIB,
+            "resident KiB after each million: {sizes:?}"
+        );
         assert_eq!(statistics()[Counter::Walkers], 1_100_000);
     });
 }

@@ -13,7 +13,8 @@ fn mapped<R>(gpu: &Gpu, memory: Pointer, size: usize, access: impl FnOnce() -> R
     gpu.queue
         .enqueue(|q, n, waits, event| cl!(clEnqueueSVMMap(q, CL_BLOCKING, flags, memory.0, size, n, waits, event)));
     let result = access();
-    gpu.queue.enqueue(|q, n, waits, event| cl!(clEnqueueSVMUnmap(q, memory.0, n, waits, event)));
+    gpu.queue
+        .enqueue(|q, n, waits, event| cl!(clEnqueueSVMUnmap(q, memory.0, n, waits, event)));
     result
 }
 
@@ -23,14 +24,18 @@ fn svm_is_filled_copied_and_given_to_kernels_from_any_offset() {
         let gpu = Gpu::open();
         let (a, b, mut host) = (svm(&gpu, 64), svm(&gpu, 64), [0u32; 6]);
         let pattern = [7u32].as_ptr().cast();
-        gpu.queue.enqueue(|q, n, waits, event| cl!(clEnqueueSVMMemFill(q, a.0, pattern, 4, 64, n, waits, event)));
+        gpu.queue
+            .enqueue(|q, n, waits, event| cl!(clEnqueueSVMMemFill(q, a.0, pattern, 4, 64, n, waits, event)));
         gpu.queue.launch(gpu.common_kernel("add").args(&[&a.at(12), &1u32]), 2);
         for (to, from) in [(b.0, a.0), (host.as_mut_ptr().cast(), b.0)] {
-            gpu.queue.enqueue(|q, n, waits, event| cl!(clEnqueueSVMMemcpy(q, CL_FALSE, to, from, 24, n, waits, event)));
+            gpu.queue
+                .enqueue(|q, n, waits, event| cl!(clEnqueueSVMMemcpy(q, CL_FALSE, to, from, 24, n, waits, event)));
         }
         gpu.queue.finish();
         assert_eq!(host, [7, 7, 7, 8, 8, 7]);
-        [a, b].into_iter().for_each(|memory| cl!(clSVMFree(gpu.context.raw(), memory.0)));
+        [a, b]
+            .into_iter()
+            .for_each(|memory| cl!(clSVMFree(gpu.context.raw(), memory.0)));
     });
 }
 
@@ -38,11 +43,16 @@ fn svm_is_filled_copied_and_given_to_kernels_from_any_offset() {
 fn a_pointer_to_bytes_may_have_any_alignment() {
     run(|| {
         let gpu = Gpu::open();
-        let kernel =
-            gpu.kernel("kernel void set(global uchar *bytes, uchar to) { bytes[get_local_id(0)] = to; }", "set");
+        let kernel = gpu.kernel(
+            "kernel void set(global uchar *bytes, uchar to) { bytes[get_local_id(0)] = to; }",
+            "set",
+        );
         let memory = svm(&gpu, 8);
         (0..8).for_each(|at| gpu.queue.launch(kernel.args(&[&memory.at(at.into()), &(at + 1u8)]), 1));
-        assert_eq!(mapped(&gpu, memory, 8, || memory.load::<u8>(8)), [1, 2, 3, 4, 5, 6, 7, 8]);
+        assert_eq!(
+            mapped(&gpu, memory, 8, || memory.load::<u8>(8)),
+            [1, 2, 3, 4, 5, 6, 7, 8]
+        );
     });
 }
 
@@ -54,7 +64,12 @@ fn a_kernel_follows_a_host_pointer_into_other_svm() {
         mapped(&gpu, target, 64, || target.at(20).store(&[41u32]));
         mapped(&gpu, link, 8, || link.store(&[target.at(20).0 as u64]));
         let kernel = gpu.common_kernel("follow");
-        ok(cl!(clSetKernelExecInfo(kernel.raw(), CL_KERNEL_EXEC_INFO_SVM_PTRS, 8, (&raw const target.0).cast())));
+        ok(cl!(clSetKernelExecInfo(
+            kernel.raw(),
+            CL_KERNEL_EXEC_INFO_SVM_PTRS,
+            8,
+            (&raw const target.0).cast()
+        )));
         gpu.queue.launch(kernel.args(&[&link, &out]), 1);
         assert_eq!(mapped(&gpu, target, 64, || target.at(20).load::<u32>(1)), [42]);
         assert_eq!(gpu.read::<u32>(&out), [41]);
@@ -86,7 +101,16 @@ fn an_enqueued_free_calls_back_in_its_turn() {
         let (gate, memory, journal) = (gpu.user_event(), svm(&gpu, 64), Journal::<Vec<usize>>::default());
         let done = gpu.queue.after(&[&gate]).enqueue(|q, n, waits, event| {
             let (pointers, journal) = ([memory.0.cast_const()], (&raw const journal).cast_mut().cast());
-            cl!(clEnqueueSVMFree(q, 1, pointers.as_ptr(), Some(freed), journal, n, waits, event))
+            cl!(clEnqueueSVMFree(
+                q,
+                1,
+                pointers.as_ptr(),
+                Some(freed),
+                journal,
+                n,
+                waits,
+                event
+            ))
         });
         linger();
         assert!(journal.entries().is_empty());
@@ -96,23 +120,48 @@ fn an_enqueued_free_calls_back_in_its_turn() {
     });
 }
 
-const USM_KINDS: [cl_uint; 3] = [CL_MEM_TYPE_HOST_INTEL, CL_MEM_TYPE_DEVICE_INTEL, CL_MEM_TYPE_SHARED_INTEL];
+const USM_KINDS: [cl_uint; 3] = [
+    CL_MEM_TYPE_HOST_INTEL,
+    CL_MEM_TYPE_DEVICE_INTEL,
+    CL_MEM_TYPE_SHARED_INTEL,
+];
 
 fn usm(gpu: &Gpu, kind: cl_uint, size: usize, alignment: cl_uint) -> Result<Pointer, cl_int> {
     let (context, device, mut status) = (gpu.context.raw(), gpu.device.raw(), 1);
     let memory = match kind {
         CL_MEM_TYPE_HOST_INTEL => ext!(clHostMemAllocINTEL_t(context, null(), size, alignment, &mut status)),
         CL_MEM_TYPE_DEVICE_INTEL => {
-            ext!(clDeviceMemAllocINTEL_t(context, device, null(), size, alignment, &mut status))
+            ext!(clDeviceMemAllocINTEL_t(
+                context,
+                device,
+                null(),
+                size,
+                alignment,
+                &mut status
+            ))
         }
-        _ => ext!(clSharedMemAllocINTEL_t(context, device, null(), size, alignment, &mut status)),
+        _ => ext!(clSharedMemAllocINTEL_t(
+            context,
+            device,
+            null(),
+            size,
+            alignment,
+            &mut status
+        )),
     };
     check(status).map(|()| Pointer(memory))
 }
 
 fn usm_info(gpu: &Gpu, memory: Pointer) -> impl Info {
     move |name, size, value, size_ret| {
-        ext!(clGetMemAllocInfoINTEL_t(gpu.context.raw(), memory.0, name, size, value, size_ret))
+        ext!(clGetMemAllocInfoINTEL_t(
+            gpu.context.raw(),
+            memory.0,
+            name,
+            size,
+            value,
+            size_ret
+        ))
     }
 }
 
@@ -158,7 +207,10 @@ fn usm_is_found_from_any_pointer_into_it_until_it_is_freed() {
                 [memory.0 as usize, 4000]
             );
             let free = |memory: Pointer| ext!(clMemFreeINTEL_t(gpu.context.raw(), memory.0));
-            assert_eq!([memory.at(4), memory, memory].map(free), [CL_INVALID_VALUE, CL_SUCCESS, CL_INVALID_VALUE]);
+            assert_eq!(
+                [memory.at(4), memory, memory].map(free),
+                [CL_INVALID_VALUE, CL_SUCCESS, CL_INVALID_VALUE]
+            );
             assert_eq!(info.info::<cl_uint>(CL_MEM_ALLOC_TYPE_INTEL), CL_MEM_TYPE_UNKNOWN_INTEL);
         }
     });
@@ -170,7 +222,12 @@ fn indirect_access_reaches_usm_that_no_argument_names() {
         let gpu = Gpu::open();
         let (kernel, out) = (gpu.common_kernel("follow"), gpu.zeros::<u32>(1));
         let access = CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL;
-        ok(cl!(clSetKernelExecInfo(kernel.raw(), access, 4, [CL_TRUE].as_ptr().cast())));
+        ok(cl!(clSetKernelExecInfo(
+            kernel.raw(),
+            access,
+            4,
+            [CL_TRUE].as_ptr().cast()
+        )));
         // Made after the call above, which must cover later allocations too.
         let target = usm(&gpu, CL_MEM_TYPE_DEVICE_INTEL, 8 << 20, 0).unwrap();
         usm_copy(&gpu, target.0, [77u32].as_ptr().cast(), 4);

@@ -21,8 +21,12 @@ fn what_was_written_before_arriving_is_seen_after_waiting() {
         Run::new().gpu(gpu).newest().test(|| {
             let gpu = Gpu::open();
             let out = gpu.buffer(&[1u32; 256]);
-            gpu.queue.launch(gpu.kernel(SOURCE, "k").args(&[&out]), NdRange::grouped([256], [256]));
-            assert_eq!(gpu.read::<u32>(&out), Vec::from_iter((0..256).map(|item| 3 + 6 * (255 - item))));
+            gpu.queue
+                .launch(gpu.kernel(SOURCE, "k").args(&[&out]), NdRange::grouped([256], [256]));
+            assert_eq!(
+                gpu.read::<u32>(&out),
+                Vec::from_iter((0..256).map(|item| 3 + 6 * (255 - item)))
+            );
         });
     }
 }

@@ -30,7 +30,9 @@ for ends in arrows.values():
 "#;
 
 fn outline(trace: &Path) -> String {
-    Outcome::of(Command::new("/usr/bin/python3").args(["-c", OUTLINE]).arg(trace)).passed().stdout
+    Outcome::of(Command::new("/usr/bin/python3").args(["-c", OUTLINE]).arg(trace))
+        .passed()
+        .stdout
 }
 
 #[test]
@@ -43,8 +45,16 @@ fn a_trace_shows_calls_commands_batches_callbacks_and_dependencies() {
         let source = r#"kernel void k(global int *) __asm__("fi\"r\\st"); kernel void k(global int *out) { *out = 1; }
                         kernel void second(global int *out) { *out *= 7; }"#;
         let (program, out, other) = (gpu.build(source, ""), gpu.zeros::<i32>(1), gpu.new_queue(0));
-        let first = gpu.queue.after(&[]).launch(program.kernel("fi\"r\\st").args(&[&out]), 1);
-        ok(cl!(clSetEventCallback(first.raw(), CL_COMPLETE, Some(callback), null_mut())));
+        let first = gpu
+            .queue
+            .after(&[])
+            .launch(program.kernel("fi\"r\\st").args(&[&out]), 1);
+        ok(cl!(clSetEventCallback(
+            first.raw(),
+            CL_COMPLETE,
+            Some(callback),
+            null_mut()
+        )));
         other.after(&[&first]).launch(program.kernel("second").args(&[&out]), 1);
         other.finish();
         assert_eq!(gpu.read::<i32>(&out), [7]);
@@ -70,8 +80,16 @@ fn every_process_of_a_run_adds_to_its_trace() {
     let trace = tempfile::NamedTempFile::new().unwrap();
     fs::write(&trace, "an earlier trace").unwrap();
     let mut command = Command::new(built("niobe"));
-    command.env("XDG_CACHE_HOME", built("e2e-cache")).args(["run", "--gpu", "tgl", "--trace"]).arg(trace.path());
-    Outcome::of(command.args(["--", "sh", "-c", r#""$0" & "$0"; wait"#]).arg(c_example())).passed();
+    command
+        .env("XDG_CACHE_HOME", built("e2e-cache"))
+        .args(["run", "--gpu", "tgl", "--trace"])
+        .arg(trace.path());
+    Outcome::of(
+        command
+            .args(["--", "sh", "-c", r#""$0" & "$0"; wait"#])
+            .arg(c_example()),
+    )
+    .passed();
     assert_eq!(outline(trace.path()).matches("Kernel saxpy @ queue 1").count(), 2);
 }
 
@@ -79,6 +97,10 @@ fn every_process_of_a_run_adds_to_its_trace() {
 fn the_flag_leaves_a_file_that_is_not_a_trace_alone() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, "precious").unwrap();
-    Run::new().env("NIOBE_Trace", file.path()).program(c_example(), &[]).passed().says("is not a trace");
+    Run::new()
+        .env("NIOBE_Trace", file.path())
+        .program(c_example(), &[])
+        .passed()
+        .says("is not a trace");
     assert_eq!(fs::read_to_string(&file).unwrap(), "precious");
 }

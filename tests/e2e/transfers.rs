@@ -31,7 +31,10 @@ impl Subject {
         let make = |flags, host| gpu.context.buffer(flags, size, host).unwrap();
         let (buffer, host) = match kind {
             Kind::Plain => (gpu.buffer(&model), None),
-            Kind::Allocated => (make(CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR, model.as_mut_ptr().cast()), None),
+            Kind::Allocated => (
+                make(CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR, model.as_mut_ptr().cast()),
+                None,
+            ),
             Kind::Borrowed(offset) => {
                 let pages = HostMemory::new(offset + size);
                 let start = pages.start.at(offset);
@@ -142,8 +145,10 @@ impl Trial<'_> {
     }
 
     fn launch(&mut self, subject: &mut Subject) {
-        let (count, kernel) =
-            (subject.part(&mut self.rng, 4).1 / 4, self.add.args(&[&subject.buffer, &0x0101_0101u32]));
+        let (count, kernel) = (
+            subject.part(&mut self.rng, 4).1 / 4,
+            self.add.args(&[&subject.buffer, &0x0101_0101u32]),
+        );
         self.send(|on| on.launch(kernel, count));
         for word in &mut subject.model.as_chunks_mut().0[..count] {
             *word = u32::from_ne_bytes(*word).wrapping_add(0x0101_0101).to_ne_bytes();
@@ -152,10 +157,20 @@ impl Trial<'_> {
 
     fn map(&mut self, subject: &mut Subject) {
         let (offset, size) = subject.part(&mut self.rng, 1);
-        let modes = [CL_MAP_READ, CL_MAP_WRITE, CL_MAP_READ | CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION];
+        let modes = [
+            CL_MAP_READ,
+            CL_MAP_WRITE,
+            CL_MAP_READ | CL_MAP_WRITE,
+            CL_MAP_WRITE_INVALIDATE_REGION,
+        ];
         let flags = modes[self.rng.usize(..modes.len())];
         let (mapped, ()) = self.gpu.queue.map(&subject.buffer, flags, offset, size);
-        assert!(subject.host.as_ref().is_none_or(|(start, _)| start.at(offset) == mapped));
+        assert!(
+            subject
+                .host
+                .as_ref()
+                .is_none_or(|(start, _)| start.at(offset) == mapped)
+        );
         let model = &mut subject.model[offset..][..size];
         if flags != CL_MAP_WRITE_INVALIDATE_REGION {
             assert_same(&mapped.load(size), model);
@@ -174,8 +189,12 @@ impl Trial<'_> {
         let (source, mut target) = (bytes(&mut self.rng, Placement::ROOM), vec![0u8; Placement::ROOM]);
         let [at_a, at_b, at_c, at_d, region] =
             [&a.origin, &b.origin, &c.origin, &d.origin, &size].map(|sizes| sizes.as_ptr());
-        let (one, two, from, to) =
-            (first.buffer.raw(), second.buffer.raw(), source.as_ptr().cast(), target.as_mut_ptr().cast());
+        let (one, two, from, to) = (
+            first.buffer.raw(),
+            second.buffer.raw(),
+            source.as_ptr().cast(),
+            target.as_mut_ptr().cast(),
+        );
         self.send(|on| {
             on.enqueue(|q, n, waits, event| {
                 cl!(clEnqueueWriteBufferRect(
@@ -201,7 +220,10 @@ impl Trial<'_> {
 
         let mut expected = vec![0u8; Placement::ROOM];
         for (memory, place) in [(&mut first.model, b), (&mut second.model, c), (&mut expected, d)] {
-            place.offsets(size).zip(a.offsets(size)).for_each(|(to, from)| memory[to] = source[from]);
+            place
+                .offsets(size)
+                .zip(a.offsets(size))
+                .for_each(|(to, from)| memory[to] = source[from]);
         }
         assert_same(&target, &expected);
     }
@@ -215,10 +237,20 @@ pub fn check_transfers() {
 /// Takes so many steps with buffers of each size, and now and then turns to another of the GPUs of one context.
 fn check_on(gpus: &[Gpu], sizes: &[usize], steps: usize) {
     let add = gpus[0].common_kernel("add");
-    let kinds =
-        [Kind::Plain, Kind::Allocated, Kind::Borrowed(0), Kind::Borrowed(4), Kind::Borrowed(64), Kind::SubBuffer];
+    let kinds = [
+        Kind::Plain,
+        Kind::Allocated,
+        Kind::Borrowed(0),
+        Kind::Borrowed(4),
+        Kind::Borrowed(64),
+        Kind::SubBuffer,
+    ];
     for (seed, &size) in (0..).zip(sizes) {
-        let mut trial = Trial { gpu: &gpus[0], add: &add, rng: Rng::with_seed(seed) };
+        let mut trial = Trial {
+            gpu: &gpus[0],
+            add: &add,
+            rng: Rng::with_seed(seed),
+        };
         let mut subjects = kinds.map(|kind| Subject::new(trial.gpu, kind, size, &mut trial.rng));
         for _ in 0..steps {
             if gpus.len() > 1 && trial.rng.u8(..12) == 0 {
@@ -237,7 +269,9 @@ fn check_on(gpus: &[Gpu], sizes: &[usize], steps: usize) {
                 _ => trial.rectangles(first, second),
             }
         }
-        subjects.iter().for_each(|subject| assert_same(&trial.gpu.read(&subject.buffer), &subject.model));
+        subjects
+            .iter()
+            .for_each(|subject| assert_same(&trial.gpu.read(&subject.buffer), &subject.model));
     }
 }
 
@@ -255,23 +289,33 @@ fn they_agree_when_batches_run_late() {
 fn they_agree_on_a_card_with_a_small_bar() {
     for late in [false, true] {
         let run = Run::new().gpu("dg2").sim("BAR_MIB", 8);
-        if late { run.sim("LATE", 1) } else { run.flag("EnableAsyncEventsHandler", false) }.test(check_transfers);
+        if late {
+            run.sim("LATE", 1)
+        } else {
+            run.flag("EnableAsyncEventsHandler", false)
+        }
+        .test(check_transfers);
     }
 }
 
 #[test]
 fn large_ones_agree_on_a_card() {
     let card = Run::new().gpu("dg2");
-    for run in
-        [card.clone().sim("LATE", 1), card.clone().flag("EnableAsyncEventsHandler", false), card.sim("HIDE", "userptr")]
-    {
+    for run in [
+        card.clone().sim("LATE", 1),
+        card.clone().flag("EnableAsyncEventsHandler", false),
+        card.sim("HIDE", "userptr"),
+    ] {
         run.test(|| check_on(&[Gpu::open()], &[(9 << 20) + 3], 70));
     }
 }
 
 #[test]
 fn they_agree_when_a_card_and_an_integrated_gpu_take_turns() {
-    Run::new().gpus(&["dg2", "tgl"]).sim("LATE", 1).test(|| check_on(&both(), &[5003, 3 << 20], 200));
+    Run::new()
+        .gpus(&["dg2", "tgl"])
+        .sim("LATE", 1)
+        .test(|| check_on(&both(), &[5003, 3 << 20], 200));
 }
 
 #[test]

@@ -24,13 +24,22 @@ fn anchor() -> usize {
 }
 
 extern "C" fn enter() {
-    let Some(offset) = env::var(BODY_VARIABLE).ok().and_then(|offset| offset.parse().ok()) else { return };
+    let Some(offset) = env::var(BODY_VARIABLE).ok().and_then(|offset| offset.parse().ok()) else {
+        return;
+    };
     // SAFETY: the parent is this same executable, and took the offset from a `fn()` with `offset_of`.
     let body = unsafe { mem::transmute::<usize, fn()>(anchor().wrapping_add(offset)) };
-    process::exit(if panic::catch_unwind(body).is_ok() { 0 } else { PANIC_STATUS });
+    process::exit(if panic::catch_unwind(body).is_ok() {
+        0
+    } else {
+        PANIC_STATUS
+    });
 }
 
 /// In a test's body: the value that was given to [`Run::input`](crate::Run::input).
 pub fn input<T: FromStr<Err: Debug>>() -> T {
-    env::var(INPUT_VARIABLE).expect("the run has an input").parse().expect("the input has this type")
+    env::var(INPUT_VARIABLE)
+        .expect("the run has an input")
+        .parse()
+        .expect("the input has this type")
 }

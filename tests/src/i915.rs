@@ -39,7 +39,12 @@ impl Buffer {
 /// An entry of an execbuffer's list.
 pub fn pinned(handle: u32, address: u64, flags: u64) -> drm_i915_gem_exec_object2 {
     let flags = flags | EXEC_OBJECT_PINNED | EXEC_OBJECT_SUPPORTS_48B_ADDRESS;
-    drm_i915_gem_exec_object2 { handle, offset: canonical(address), flags, ..Default::default() }
+    drm_i915_gem_exec_object2 {
+        handle,
+        offset: canonical(address),
+        flags,
+        ..Default::default()
+    }
 }
 
 impl Node {
@@ -51,7 +56,14 @@ impl Node {
     /// Opens the render node of the GPU with this index.
     pub fn of_gpu(index: u32) -> Self {
         let path = format!("/dev/dri/renderD{}", 128 + index);
-        Self(File::options().read(true).write(true).open(path).expect("a GPU").into_raw_fd())
+        Self(
+            File::options()
+                .read(true)
+                .write(true)
+                .open(path)
+                .expect("a GPU")
+                .into_raw_fd(),
+        )
     }
 
     /// Makes an ioctl once, and gives its argument back, or the error number.
@@ -65,31 +77,67 @@ impl Node {
 
     /// Makes an object.
     pub fn create(self, size: u64) -> u32 {
-        let argument = drm_i915_gem_create { size, ..Default::default() };
-        self.ioctl(DRM_IOCTL_I915_GEM_CREATE, argument).expect("an object").handle
+        let argument = drm_i915_gem_create {
+            size,
+            ..Default::default()
+        };
+        self.ioctl(DRM_IOCTL_I915_GEM_CREATE, argument)
+            .expect("an object")
+            .handle
     }
 
     /// Makes an object that may lie in these classes of memory.
     pub fn create_in(self, classes: &[u16], size: u64, flags: u32) -> Result<u32, c_int> {
-        let region = |&memory_class| drm_i915_gem_memory_class_instance { memory_class, memory_instance: 0 };
+        let region = |&memory_class| drm_i915_gem_memory_class_instance {
+            memory_class,
+            memory_instance: 0,
+        };
         let regions = Vec::from_iter(classes.iter().map(region));
         let (num_regions, regions) = (regions.len() as u32, regions.as_ptr() as u64);
-        let list = drm_i915_gem_create_ext_memory_regions { num_regions, regions, ..Default::default() };
-        let argument = drm_i915_gem_create_ext { size, handle: 0, flags, extensions: &raw const list as u64 };
-        self.ioctl(DRM_IOCTL_I915_GEM_CREATE_EXT, argument).map(|made| made.handle)
+        let list = drm_i915_gem_create_ext_memory_regions {
+            num_regions,
+            regions,
+            ..Default::default()
+        };
+        let argument = drm_i915_gem_create_ext {
+            size,
+            handle: 0,
+            flags,
+            extensions: &raw const list as u64,
+        };
+        self.ioctl(DRM_IOCTL_I915_GEM_CREATE_EXT, argument)
+            .map(|made| made.handle)
     }
 
     /// Makes an object with an entry of the page attribute table.
     pub fn create_with_pat(self, pat_index: u32, size: u64) -> Result<u32, c_int> {
-        let base = i915_user_extension { name: I915_GEM_CREATE_EXT_SET_PAT, ..Default::default() };
-        let pat = drm_i915_gem_create_ext_set_pat { base, pat_index, rsvd: 0 };
-        let argument = drm_i915_gem_create_ext { size, handle: 0, flags: 0, extensions: &raw const pat as u64 };
-        self.ioctl(DRM_IOCTL_I915_GEM_CREATE_EXT, argument).map(|made| made.handle)
+        let base = i915_user_extension {
+            name: I915_GEM_CREATE_EXT_SET_PAT,
+            ..Default::default()
+        };
+        let pat = drm_i915_gem_create_ext_set_pat {
+            base,
+            pat_index,
+            rsvd: 0,
+        };
+        let argument = drm_i915_gem_create_ext {
+            size,
+            handle: 0,
+            flags: 0,
+            extensions: &raw const pat as u64,
+        };
+        self.ioctl(DRM_IOCTL_I915_GEM_CREATE_EXT, argument)
+            .map(|made| made.handle)
     }
 
     /// Makes an object of host memory.
     pub fn userptr(self, memory: Pointer, size: u64, flags: u32) -> Result<u32, c_int> {
-        let argument = drm_i915_gem_userptr { user_ptr: memory.0 as u64, user_size: size, flags, handle: 0 };
+        let argument = drm_i915_gem_userptr {
+            user_ptr: memory.0 as u64,
+            user_size: size,
+            flags,
+            handle: 0,
+        };
         self.ioctl(DRM_IOCTL_I915_GEM_USERPTR, argument).map(|made| made.handle)
     }
 
@@ -101,7 +149,14 @@ impl Node {
     /// Maps an object: write-back, or on a card in the one way that it has.
     pub fn map(self, handle: u32, address: u64, size: u64) -> Buffer {
         let ask = |flags| {
-            self.ioctl(DRM_IOCTL_I915_GEM_MMAP_OFFSET, drm_i915_gem_mmap_offset { handle, flags, ..Default::default() })
+            self.ioctl(
+                DRM_IOCTL_I915_GEM_MMAP_OFFSET,
+                drm_i915_gem_mmap_offset {
+                    handle,
+                    flags,
+                    ..Default::default()
+                },
+            )
         };
         let offset = ask(I915_MMAP_OFFSET_WB).or_else(|_| ask(I915_MMAP_OFFSET_FIXED));
         let offset = offset.expect("an offset").offset.cast_signed();
@@ -109,20 +164,32 @@ impl Node {
         // SAFETY: a new mapping touches no existing memory.
         let memory = unsafe { libc::mmap(null_mut(), size as usize, access, libc::MAP_SHARED, self.0, offset) };
         assert_ne!(memory, libc::MAP_FAILED);
-        Buffer { handle, address, memory: Pointer(memory) }
+        Buffer {
+            handle,
+            address,
+            memory: Pointer(memory),
+        }
     }
 
     /// Makes a batch of these commands and an end.
     pub fn batch(self, address: u64, commands: &[Command]) -> Buffer {
         let batch = self.buffer(address, PAGE);
         let end = BatchBufferEnd::new();
-        batch.memory.store(&commands.iter().flat_map(Command::dwords).chain(end.dwords()).copied().collect::<Vec<_>>());
+        batch.memory.store(
+            &commands
+                .iter()
+                .flat_map(Command::dwords)
+                .chain(end.dwords())
+                .copied()
+                .collect::<Vec<_>>(),
+        );
         batch
     }
 
     /// Makes a context.
     pub fn context(self) -> Result<u32, c_int> {
-        self.ioctl(DRM_IOCTL_I915_GEM_CONTEXT_CREATE_EXT, Default::default()).map(|made| made.ctx_id)
+        self.ioctl(DRM_IOCTL_I915_GEM_CONTEXT_CREATE_EXT, Default::default())
+            .map(|made| made.ctx_id)
     }
 
     /// Makes a context whose batches run on an engine of this class.
@@ -130,15 +197,25 @@ impl Node {
         // No extensions, then instance 0 of the class.
         let map = [0, 0, u32::from(engine_class)];
         let (ctx_id, size) = (self.context().expect("a context"), size_of_val(&map) as u32);
-        let param =
-            drm_i915_gem_context_param { ctx_id, size, param: I915_CONTEXT_PARAM_ENGINES, value: map.as_ptr() as u64 };
-        self.ioctl(DRM_IOCTL_I915_GEM_CONTEXT_SETPARAM, param).expect("an engine");
+        let param = drm_i915_gem_context_param {
+            ctx_id,
+            size,
+            param: I915_CONTEXT_PARAM_ENGINES,
+            value: map.as_ptr() as u64,
+        };
+        self.ioctl(DRM_IOCTL_I915_GEM_CONTEXT_SETPARAM, param)
+            .expect("an engine");
         ctx_id
     }
 
     /// Sets a parameter of a context.
     pub fn set(self, ctx_id: u32, param: u64, value: u64) -> Result<(), c_int> {
-        let argument = drm_i915_gem_context_param { ctx_id, size: 0, param, value };
+        let argument = drm_i915_gem_context_param {
+            ctx_id,
+            size: 0,
+            param,
+            value,
+        };
         self.ioctl(DRM_IOCTL_I915_GEM_CONTEXT_SETPARAM, argument).map(drop)
     }
 
@@ -163,7 +240,11 @@ impl Node {
 
     /// Waits until an object is idle; a negative timeout never passes.
     pub fn wait(self, buffer: &Buffer, timeout_ns: i64) -> Result<(), c_int> {
-        let argument = drm_i915_gem_wait { bo_handle: buffer.handle, flags: 0, timeout_ns };
+        let argument = drm_i915_gem_wait {
+            bo_handle: buffer.handle,
+            flags: 0,
+            timeout_ns,
+        };
         self.ioctl(DRM_IOCTL_I915_GEM_WAIT, argument).map(drop)
     }
 }

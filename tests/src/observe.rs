@@ -61,18 +61,26 @@ impl<T: Clone + Send + 'static> Journal<T> {
 /// The names of this process's threads.
 pub fn thread_names() -> Vec<String> {
     let tasks = fs::read_dir("/proc/self/task").expect("/proc is mounted").flatten();
-    tasks.filter_map(|task| fs::read_to_string(task.path().join("comm")).ok()).map(|name| name.trim().into()).collect()
+    tasks
+        .filter_map(|task| fs::read_to_string(task.path().join("comm")).ok())
+        .map(|name| name.trim().into())
+        .collect()
 }
 
 /// The names of the threads that the driver has started.
 pub fn driver_threads() -> Vec<String> {
-    thread_names().into_iter().filter(|name| name.starts_with("niobe-") && !name.starts_with("niobe-sim")).collect()
+    thread_names()
+        .into_iter()
+        .filter(|name| name.starts_with("niobe-") && !name.starts_with("niobe-sim"))
+        .collect()
 }
 
 /// This process's resident memory, in KiB.
 pub fn resident_kib() -> usize {
     let status = fs::read_to_string("/proc/self/status").expect("/proc is mounted");
-    let value = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse().ok());
+    let value = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse().ok());
     value.expect("the status has VmRSS")
 }
 

@@ -45,28 +45,59 @@ pub fn assembled() -> Vec<u8> {
 
 /// A program of a SPIR-V module.
 pub fn from_il(gpu: &Gpu, bytes: &[u8]) -> Result<Program, cl_int> {
-    create!(clCreateProgramWithIL(gpu.context.raw(), bytes.as_ptr().cast(), bytes.len())).map(Program::from_raw)
+    create!(clCreateProgramWithIL(
+        gpu.context.raw(),
+        bytes.as_ptr().cast(),
+        bytes.len()
+    ))
+    .map(Program::from_raw)
 }
 
 /// Sets a specialization constant.
 pub fn specialize(program: &Program, id: u32, value: &[u8]) -> cl_int {
-    cl!(clSetProgramSpecializationConstant(program.raw(), id, value.len(), value.as_ptr().cast()))
+    cl!(clSetProgramSpecializationConstant(
+        program.raw(),
+        id,
+        value.len(),
+        value.as_ptr().cast()
+    ))
 }
 
 /// Compiles `program` with these headers.
 pub fn compile(program: Program, headers: &[(&CStr, &Program)]) -> Result<Program, cl_int> {
     let (names, programs): (Vec<_>, Vec<_>) = headers.iter().map(|(name, text)| (name.as_ptr(), text.raw())).unzip();
     let (count, programs, names) = (headers.len() as u32, list(&programs), list(&names));
-    check(cl!(clCompileProgram(program.raw(), 0, null(), null(), count, programs, names, None, null_mut())))?;
+    check(cl!(clCompileProgram(
+        program.raw(),
+        0,
+        null(),
+        null(),
+        count,
+        programs,
+        names,
+        None,
+        null_mut()
+    )))?;
     Ok(program)
 }
 
 /// Links `inputs`. Gives the status, and the program, which a failed link may give too.
 pub fn link(gpu: &Gpu, inputs: &[&Program], options: &str) -> (cl_int, Option<Program>) {
-    let (inputs, options) =
-        (inputs.iter().map(|input| input.raw()).collect::<Vec<_>>(), CString::new(options).unwrap());
+    let (inputs, options) = (
+        inputs.iter().map(|input| input.raw()).collect::<Vec<_>>(),
+        CString::new(options).unwrap(),
+    );
     let (context, count, mut status) = (gpu.context.raw(), inputs.len() as u32, i32::MAX);
-    let program =
-        cl!(clLinkProgram(context, 0, null(), options.as_ptr(), count, inputs.as_ptr(), None, null_mut(), &mut status));
+    let program = cl!(clLinkProgram(
+        context,
+        0,
+        null(),
+        options.as_ptr(),
+        count,
+        inputs.as_ptr(),
+        None,
+        null_mut(),
+        &mut status
+    ));
     (status, (!program.is_null()).then(|| Program::from_raw(program)))
 }

@@ -42,7 +42,10 @@ pub fn built(name: &str) -> PathBuf {
         cargo.current_dir(env!("CARGO_MANIFEST_DIR")).args(["build", "--quiet"]);
         cargo.args(["--package=niobe", "--package=niobe-icd", "--package=niobe-sim"]);
         cargo.args(folder.ends_with("release").then_some("--release"));
-        assert!(cargo.status().expect("cargo starts").success(), "the driver does not build");
+        assert!(
+            cargo.status().expect("cargo starts").success(),
+            "the driver does not build"
+        );
         folder
     });
     FOLDER.join(name)
@@ -106,9 +109,20 @@ impl Run {
             Some(path) => Driver::At(path.into()),
         };
         let gpus = vec![env::var("E2E_GPU").unwrap_or_else(|_| "tgl".into())];
-        let variables = env::var_os("E2E_LATE").map(|seed| ("NIOBESIM_LATE".into(), seed)).into_iter().collect();
+        let variables = env::var_os("E2E_LATE")
+            .map(|seed| ("NIOBESIM_LATE".into(), seed))
+            .into_iter()
+            .collect();
         let [newest, lenient] = ["E2E_NEWEST", "E2E_LENIENT"].map(|name| env::var_os(name).is_some());
-        Self { driver, gpus, newest, strict: !lenient, limit: DEFAULT_LIMIT, cpu_limit: None, variables }
+        Self {
+            driver,
+            gpus,
+            newest,
+            strict: !lenient,
+            limit: DEFAULT_LIMIT,
+            cpu_limit: None,
+            variables,
+        }
     }
 
     /// Chooses the driver.
@@ -128,7 +142,10 @@ impl Run {
 
     /// Chooses several software GPUs.
     pub fn gpus(self, names: &[&str]) -> Self {
-        Self { gpus: names.iter().map(ToString::to_string).collect(), ..self }
+        Self {
+            gpus: names.iter().map(ToString::to_string).collect(),
+            ..self
+        }
     }
 
     /// Takes IGC, and Intel's driver if that is chosen, from [`unstable`]. Meteor and Arrow Lake always do.
@@ -137,7 +154,12 @@ impl Run {
     }
 
     fn is_newest(&self) -> bool {
-        self.newest || self.gpus.iter().filter_map(|gpu| DeviceInfo::from_name(gpu)).any(|gpu| gpu.product.is_xe_lpg())
+        self.newest
+            || self
+                .gpus
+                .iter()
+                .filter_map(|gpu| DeviceInfo::from_name(gpu))
+                .any(|gpu| gpu.product.is_xe_lpg())
     }
 
     /// Turns strict mode off.
@@ -152,7 +174,10 @@ impl Run {
 
     /// Sets the processor time after which a process of the child is killed, which does not depend on the load.
     pub fn cpu_limit(self, limit: Duration) -> Self {
-        Self { cpu_limit: Some(limit), ..self }
+        Self {
+            cpu_limit: Some(limit),
+            ..self
+        }
     }
 
     /// Sets an environment variable.
@@ -186,7 +211,10 @@ impl Run {
     pub fn attempt(&self, body: fn()) -> Outcome {
         // This path stays good when the executable is rebuilt meanwhile.
         let executable = format!("/proc/{}/exe", std::process::id());
-        Outcome::of(self.command(executable).env(child::BODY_VARIABLE, child::offset_of(body).to_string()))
+        Outcome::of(
+            self.command(executable)
+                .env(child::BODY_VARIABLE, child::offset_of(body).to_string()),
+        )
     }
 
     /// Runs another program, whatever comes of it.
@@ -204,7 +232,11 @@ impl Run {
         command.arg(built("niobe")).arg("run");
         command.args(self.gpus.iter().flat_map(|gpu| ["--gpu", gpu]));
         command.args(self.strict.then_some("--strict"));
-        let libraries = if self.is_newest() { unstable::libraries() } else { SYSTEM_LIBRARIES.as_ref() };
+        let libraries = if self.is_newest() {
+            unstable::libraries()
+        } else {
+            SYSTEM_LIBRARIES.as_ref()
+        };
         match &self.driver {
             Driver::Niobe => &mut command,
             Driver::Intel => command.arg("--driver").arg(libraries.join(INTEL_DRIVER)),
@@ -213,13 +245,18 @@ impl Run {
         command.arg("--");
         // Niobe leaves the other system's libraries to its compiler's process. Intel's driver brings them into the program.
         if self.is_newest() && self.driver == Driver::Intel {
-            command.args(unstable::launcher()).arg(which::which(&program).expect("the program is installed"));
+            command
+                .args(unstable::launcher())
+                .arg(which::which(&program).expect("the program is installed"));
         } else {
             command.arg(program);
         }
 
         for (name, _) in env::vars_os() {
-            if ["NIOBE", "NEO"].iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+            if ["NIOBE", "NEO"]
+                .iter()
+                .any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+            {
                 command.env_remove(name);
             }
         }
@@ -251,9 +288,15 @@ pub struct Outcome {
 impl Outcome {
     /// Runs a command to its end.
     pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+        let output = command
+            .output()
+            .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { status: output.status, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            status: output.status,
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     /// Whether a time limit ended the child.
@@ -264,8 +307,17 @@ impl Outcome {
     /// Expects success.
     #[track_caller]
     pub fn passed(self) -> Self {
-        let ending = if self.timed_out() { "timed out".into() } else { self.status.to_string() };
-        assert!(self.status.success(), "the child failed ({ending})\n{}{}", self.stdout, self.stderr);
+        let ending = if self.timed_out() {
+            "timed out".into()
+        } else {
+            self.status.to_string()
+        };
+        assert!(
+            self.status.success(),
+            "the child failed ({ending})\n{}{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 

@@ -20,19 +20,26 @@ pub fn libraries() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         let root = std::env::var_os("E2E_ROOT").map(PathBuf::from);
         // Intel's driver depends on all the rest.
-        root.unwrap_or_else(|| root_with("intel-opencl-icd", "debian-unstable")).join(LIBRARIES)
+        root.unwrap_or_else(|| root_with("intel-opencl-icd", "debian-unstable"))
+            .join(LIBRARIES)
     });
     &FOLDER
 }
 
 /// Khronos' `libOpenCL.so.1`. Its package conflicts with ocl-icd's, so it has a root of its own.
 pub fn khronos_loader() -> PathBuf {
-    root_with("khronos-opencl-icd-libopencl1", "debian-unstable-khronos").join(LIBRARIES).join("libOpenCL.so.1")
+    root_with("khronos-opencl-icd-libopencl1", "debian-unstable-khronos")
+        .join(LIBRARIES)
+        .join("libOpenCL.so.1")
 }
 
 /// The words to put before a program's path, so that it can load these libraries.
 pub fn launcher() -> [PathBuf; 3] {
-    [libraries().join("ld-linux-x86-64.so.2"), "--library-path".into(), libraries().into()]
+    [
+        libraries().join("ld-linux-x86-64.so.2"),
+        "--library-path".into(),
+        libraries().into(),
+    ]
 }
 
 fn root_with(package: &str, name: &str) -> PathBuf {
@@ -40,7 +47,9 @@ fn root_with(package: &str, name: &str) -> PathBuf {
 }
 
 fn unpack(package: &str, name: &str) -> io::Result<PathBuf> {
-    let folder = crate::run::profile_folder().parent().expect("a profile's folder lies in the target folder");
+    let folder = crate::run::profile_folder()
+        .parent()
+        .expect("a profile's folder lies in the target folder");
     let root = folder.join(name);
     let lock = File::create(root.with_extension("lock"))?;
     lock.lock()?;
@@ -60,9 +69,14 @@ fn unpack(package: &str, name: &str) -> io::Result<PathBuf> {
 fn download(package: &str, work: &Path) -> io::Result<Vec<PathBuf>> {
     let [sources, status, lists, archives] =
         ["sources.list", "status", "lists", "archives"].map(|name| work.join(name));
-    fs::write(&sources, format!("deb [arch=amd64 signed-by={KEYRING}] {} unstable main\n", mirror()))?;
+    fs::write(
+        &sources,
+        format!("deb [arch=amd64 signed-by={KEYRING}] {} unstable main\n", mirror()),
+    )?;
     fs::write(&status, "")?;
-    [&lists, &archives].iter().try_for_each(|folder| fs::create_dir_all(folder.join("partial")))?;
+    [&lists, &archives]
+        .iter()
+        .try_for_each(|folder| fs::create_dir_all(folder.join("partial")))?;
     let places = [
         ("Etc::SourceList", sources.as_path()),
         ("Etc::SourceParts", "/dev/null".as_ref()),
@@ -71,19 +85,38 @@ fn download(package: &str, work: &Path) -> io::Result<Vec<PathBuf>> {
         ("State", work),
         ("Cache", work),
     ];
-    for task in [&["update", "--error-on=any"][..], &["install", "--download-only", "--no-install-recommends", package]]
-    {
+    for task in [
+        &["update", "--error-on=any"][..],
+        &["install", "--download-only", "--no-install-recommends", package],
+    ] {
         let places = places.map(|(name, path)| format!("--option=Dir::{name}={}", path.display()));
-        Outcome::of(Command::new("apt-get").args(["--yes", "--option=Debug::NoLocking=true"]).args(places).args(task))
-            .passed();
+        Outcome::of(
+            Command::new("apt-get")
+                .args(["--yes", "--option=Debug::NoLocking=true"])
+                .args(places)
+                .args(task),
+        )
+        .passed();
     }
-    let mut packages = fs::read_dir(archives)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let mut packages = fs::read_dir(archives)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<io::Result<Vec<_>>>()?;
     packages.retain(|path| path.extension().is_some_and(|extension| extension == "deb"));
     Ok(packages)
 }
 
 /// The Debian mirror that this system uses.
 fn mirror() -> String {
-    let query = ["indextargets", "--format=$(REPO_URI)", "Origin: Debian", "Label: Debian"];
-    Outcome::of(Command::new("apt-get").args(query)).stdout.lines().next().unwrap_or(DEFAULT_MIRROR).into()
+    let query = [
+        "indextargets",
+        "--format=$(REPO_URI)",
+        "Origin: Debian",
+        "Label: Debian",
+    ];
+    Outcome::of(Command::new("apt-get").args(query))
+        .stdout
+        .lines()
+        .next()
+        .unwrap_or(DEFAULT_MIRROR)
+        .into()
 }

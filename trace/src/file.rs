@@ -13,7 +13,12 @@ const CLOSING: &str = "\n]\n";
 
 /// Adds `events` to the trace at `path`. A file that holds anything else is left as it is.
 pub(crate) fn append(path: &Path, events: &str) -> io::Result<()> {
-    let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+    let file = File::options()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path)?;
     file.lock()?;
     let size = file.metadata()?.len();
     if size == 0 {

@@ -62,7 +62,11 @@ impl Span {
         if category == Category::Call {
             CALL.set(name);
         }
-        Self { category, name, start: now() }
+        Self {
+            category,
+            name,
+            start: now(),
+        }
     }
 }
 
@@ -93,13 +97,21 @@ impl Command {
             None => (Category::Command, CALL.get().trim_start_matches("clEnqueue")),
         };
         let enqueued_at = Timeline::with(Timeline::here);
-        Self { category, name: name.into(), enqueued_at, place: Arc::default(), waits_for: Vec::new() }
+        Self {
+            category,
+            name: name.into(),
+            enqueued_at,
+            place: Arc::default(),
+            waits_for: Vec::new(),
+        }
     }
 
     /// Names it, and those that it waits for, by their events' addresses, which a later command may take over.
     pub fn identify(&mut self, event: usize, waits_for: impl Iterator<Item = usize>) {
         Timeline::with(|timeline| {
-            self.waits_for = waits_for.filter_map(|event| timeline.commands.get(&event).cloned()).collect();
+            self.waits_for = waits_for
+                .filter_map(|event| timeline.commands.get(&event).cloned())
+                .collect();
             timeline.commands.insert(event, self.place.clone());
         });
     }
@@ -109,7 +121,9 @@ impl Command {
         Timeline::with(|timeline| {
             let place = timeline.add_command(queue, self.category, &self.name, time);
             timeline.add_arrow("enqueue", self.enqueued_at, place);
-            timeline.dependencies.extend(self.waits_for.into_iter().map(|wait| (wait, place)));
+            timeline
+                .dependencies
+                .extend(self.waits_for.into_iter().map(|wait| (wait, place)));
             _ = self.place.set(place);
         });
     }

@@ -76,9 +76,16 @@ impl Timeline {
     pub fn here(&mut self) -> Place {
         // SAFETY: gettid has no preconditions.
         let track = unsafe { libc::gettid() }.cast_unsigned();
-        let name_in = |file| String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).trim_end().to_owned();
+        let name_in = |file| {
+            String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default())
+                .trim_end()
+                .to_owned()
+        };
         if self.named_threads.is_empty() {
-            self.add(track, json!({"ph": "M", "name": "process_name", "args": {"name": name_in("/proc/self/comm")}}));
+            self.add(
+                track,
+                json!({"ph": "M", "name": "process_name", "args": {"name": name_in("/proc/self/comm")}}),
+            );
         }
         if self.named_threads.insert(track) {
             self.name_track(track, &name_in("/proc/thread-self/comm"));
@@ -93,20 +100,28 @@ impl Timeline {
 
     pub fn add_command(&mut self, queue: usize, category: Category, name: &str, time: Range<u64>) -> Place {
         let number = self.queues.len() + 1;
-        let QueueTracks { number, lanes } =
-            self.queues.entry(queue).or_insert(QueueTracks { number, lanes: Vec::new() });
+        let QueueTracks { number, lanes } = self.queues.entry(queue).or_insert(QueueTracks {
+            number,
+            lanes: Vec::new(),
+        });
         let track = if let Some(lane) = lanes.iter_mut().find(|lane| lane.free_from <= time.start) {
             lane.free_from = time.end;
             lane.track
         } else {
             let (track, name) = (FIRST_QUEUE_TRACK + self.lanes, format!("queue {number}"));
-            lanes.push(Lane { track, free_from: time.end });
+            lanes.push(Lane {
+                track,
+                free_from: time.end,
+            });
             self.lanes += 1;
             self.name_track(track, &name);
             track
         };
         self.add_slice(track, category, name, time.clone());
-        Place { track, time: time.start.midpoint(time.end) }
+        Place {
+            track,
+            time: time.start.midpoint(time.end),
+        }
     }
 
     pub fn add_arrow(&mut self, name: &str, from: Place, to: Place) {
@@ -123,8 +138,15 @@ impl Timeline {
     fn add_slice(&mut self, track: u32, category: Category, name: &str, time: Range<u64>) {
         let duration = time.end.saturating_sub(time.start);
         self.summary.add(category, name, duration);
-        let (category, start, duration) = (format!("{category:?}"), microseconds(time.start), microseconds(duration));
-        self.add(track, json!({"ph": "X", "cat": category, "name": name, "ts": start, "dur": duration}));
+        let (category, start, duration) = (
+            format!("{category:?}"),
+            microseconds(time.start),
+            microseconds(duration),
+        );
+        self.add(
+            track,
+            json!({"ph": "X", "cat": category, "name": name, "ts": start, "dur": duration}),
+        );
     }
 
     fn name_track(&mut self, track: u32, name: &str) {
@@ -163,7 +185,9 @@ impl Timeline {
     fn flush(&mut self) {
         self.draw_dependencies();
         let events = std::mem::take(&mut self.unwritten);
-        let Some(path) = flags::Trace.get().filter(|_| !events.is_empty() && !self.has_failed) else { return };
+        let Some(path) = flags::Trace.get().filter(|_| !events.is_empty() && !self.has_failed) else {
+            return;
+        };
         if let Err(error) = file::append(path.as_path(), &events) {
             self.has_failed = true;
             report!("cannot write the trace to {}: {error}", path.as_path().display());

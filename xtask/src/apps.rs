@@ -17,8 +17,14 @@ use crate::suite::{Options, Session, Test};
 use crate::{packages, shell};
 
 /// What `cargo xtask test` runs.
-const SAMPLE: &[&str] =
-    &["ffmpeg/", "opencv/", "clblast/xaxpy", "clblast/xdotc", "pyopencl/arrays_in_structs", "clpeak/latency"];
+const SAMPLE: &[&str] = &[
+    "ffmpeg/",
+    "opencv/",
+    "clblast/xaxpy",
+    "clblast/xdotc",
+    "pyopencl/arrays_in_structs",
+    "clpeak/latency",
+];
 
 const PYTHON: &str = "/usr/bin/python3";
 const PYOPENCL_TESTS: &str = "/usr/share/doc/python-pyopencl-doc/examples";
@@ -43,7 +49,10 @@ const CLBLAST: &[(&[&str], &str)] = &[
     (&["Xger"], "ger gerc geru"),
     (&["Xher"], "her her2 hpr hpr2 spr spr2 syr syr2"),
     (&["trsv"], "trsv"),
-    (&["Xgemm"], "gemm gemmbatched gemmstridedbatched hemm her2k herk symm syr2k syrk trmm trsm"),
+    (
+        &["Xgemm"],
+        "gemm gemmbatched gemmstridedbatched hemm her2k herk symm syr2k syrk trmm trsm",
+    ),
     (&["Xconvgemm"], "convgemm"),
     (&["col2im"], "col2im"),
     (&["im2col"], "im2col"),
@@ -77,13 +86,23 @@ struct App {
 }
 
 fn app(name: &str, packages: &'static [&str], command: &[&str], kernels: &'static [&str]) -> App {
-    App { name: name.into(), packages, command: command.iter().map(OsString::from).collect(), kernels }
+    App {
+        name: name.into(),
+        packages,
+        command: command.iter().map(OsString::from).collect(),
+        kernels,
+    }
 }
 
 fn script(name: &str, python: impl Into<OsString>, packages: &'static [&str], kernels: &'static [&str]) -> App {
     let application = name.split('/').next().unwrap_or(name);
     let path = shell::root().join(format!("tests/apps/check_{application}.py"));
-    App { name: name.into(), packages, command: vec![python.into(), path.into()], kernels }
+    App {
+        name: name.into(),
+        packages,
+        command: vec![python.into(), path.into()],
+        kernels,
+    }
 }
 
 fn openvino_folder() -> PathBuf {
@@ -104,12 +123,32 @@ fn all() -> Vec<App> {
             &["python3-opencv"],
             &["RGB2Gray", "medianFilter", "resize", "calculate_histogram", "max_pool"],
         ),
-        script("darktable/export", PYTHON, &["darktable", "python3-opencv"], &["exposure", "velvia", "sharpen_mix"]),
-        script("openvino/model", openvino_folder().join("bin/python"), &["python3-venv"], &["convolution", "softmax"]),
+        script(
+            "darktable/export",
+            PYTHON,
+            &["darktable", "python3-opencv"],
+            &["exposure", "velvia", "sharpen_mix"],
+        ),
+        script(
+            "openvino/model",
+            openvino_folder().join("bin/python"),
+            &["python3-venv"],
+            &["convolution", "softmax"],
+        ),
         script("clrandom/philox", PYTHON, packages::PYOPENCL_TESTS, &["rng_gen"]),
-        app("clpeak/latency", &["clpeak"], &["clpeak", "--kernel-latency"], &["global_bandwidth"]),
+        app(
+            "clpeak/latency",
+            &["clpeak"],
+            &["clpeak", "--kernel-latency"],
+            &["global_bandwidth"],
+        ),
         // Its work is sized for a real GPU.
-        app("clpeak/without_execution", &["clpeak"], &["env", "NIOBESIM_SKIP_KERNELS=1", "clpeak"], &[]),
+        app(
+            "clpeak/without_execution",
+            &["clpeak"],
+            &["env", "NIOBESIM_SKIP_KERNELS=1", "clpeak"],
+            &[],
+        ),
     ];
     for (kernels, routines) in CLBLAST {
         apps.extend(routines.split(' ').map(|routine| {
@@ -124,7 +163,17 @@ fn all() -> Vec<App> {
     apps.extend(PYOPENCL.iter().map(|(file, kernels)| {
         let doubles = format!("NIOBE_EnableFP64Emulation={}", NEED_DOUBLES.contains(file));
         let path = format!("{PYOPENCL_TESTS}/test_{file}.py");
-        let command = ["env", &doubles, EXACT_NUMPY, PYTHON, "-m", "pytest", "-q", "-pno:cacheprovider", &path];
+        let command = [
+            "env",
+            &doubles,
+            EXACT_NUMPY,
+            PYTHON,
+            "-m",
+            "pytest",
+            "-q",
+            "-pno:cacheprovider",
+            &path,
+        ];
         app(&format!("pyopencl/{file}"), packages::PYOPENCL_TESTS, &command, kernels)
     }));
     apps
@@ -133,12 +182,17 @@ fn all() -> Vec<App> {
 pub fn run(options: &Options) -> Result<()> {
     let apps = all();
     let chosen = options.choose(&apps);
-    let needs = chosen.iter().map(|app| app.packages).chain([packages::DRIVER, packages::INTEL]);
+    let needs = chosen
+        .iter()
+        .map(|app| app.packages)
+        .chain([packages::DRIVER, packages::INTEL]);
     packages::install(&needs.collect::<Vec<_>>())?;
     if chosen.iter().any(|app| app.name.starts_with("openvino")) {
         shell::run(Command::new(PYTHON).args(["-m", "venv"]).arg(openvino_folder()))?;
         shell::run(
-            Command::new(openvino_folder().join("bin/pip")).args(["install", "--quiet", "--no-deps"]).args(OPENVINO),
+            Command::new(openvino_folder().join("bin/pip"))
+                .args(["install", "--quiet", "--no-deps"])
+                .args(OPENVINO),
         )?;
     }
     let mut session = Session::new(options);
@@ -156,15 +210,27 @@ impl App {
         let folder = tempfile::tempdir()?;
         let report = folder.path().join("report");
         let mut command = run.command(&self.command[0]);
-        command.args(&self.command[1..]).current_dir(&folder).env("NIOBESIM_REPORT", &report);
-        command.envs(variables.iter().copied()).env("PYTHONDONTWRITEBYTECODE", "1").env("HOME", folder.path());
+        command
+            .args(&self.command[1..])
+            .current_dir(&folder)
+            .env("NIOBESIM_REPORT", &report);
+        command
+            .envs(variables.iter().copied())
+            .env("PYTHONDONTWRITEBYTECODE", "1")
+            .env("HOME", folder.path());
         let mut outcome = Outcome::of(&mut command);
 
         let report = fs::read_to_string(report).unwrap_or_default();
-        let ran = report.lines().filter(|line| line.ends_with(" instructions") && !line.ends_with(" 0 instructions"));
+        let ran = report
+            .lines()
+            .filter(|line| line.ends_with(" instructions") && !line.ends_with(" 0 instructions"));
         // Only Niobe labels kernels with their names.
         let named = |kernel: &str, line: &str| *run.chosen_driver() != Driver::Niobe || line.contains(kernel);
-        let missing = Vec::from_iter(self.kernels.iter().filter(|kernel| !ran.clone().any(|line| named(kernel, line))));
+        let missing = Vec::from_iter(
+            self.kernels
+                .iter()
+                .filter(|kernel| !ran.clone().any(|line| named(kernel, line))),
+        );
         outcome.stderr += &format!("{report}Kernels that should have run and did not: {missing:?}\n");
         Ok((outcome.status.success() && missing.is_empty(), outcome))
     }

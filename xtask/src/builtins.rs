@@ -10,8 +10,11 @@ use crate::shell;
 
 const FOLDER: &str = "runtime/src/builtin";
 const OPTIONS: &str = "-cl-std=CL1.2";
-const BY_IGC_1: &[(Family, &str)] =
-    &[(Family::Gen9, "gen9.bin"), (Family::Gen11, "gen11.bin"), (Family::Gen12Lp, "gen12lp.bin")];
+const BY_IGC_1: &[(Family, &str)] = &[
+    (Family::Gen9, "gen9.bin"),
+    (Family::Gen11, "gen11.bin"),
+    (Family::Gen12Lp, "gen12lp.bin"),
+];
 const BY_IGC_2: &[(Family, &str)] = &[(Family::XeHpg, "xe_hpg.bin"), (Family::XeLpg, "xe_lpg.bin")];
 
 /// The options of `cargo xtask builtins`.
@@ -30,14 +33,19 @@ impl Builtins {
         }
         compile(BY_IGC_1)?;
         let mut command = shell::in_root("env");
-        command.args(unstable::launcher()).arg(std::env::current_exe()?).args(["builtins", "--igc-2"]);
+        command
+            .args(unstable::launcher())
+            .arg(std::env::current_exe()?)
+            .args(["builtins", "--igc-2"]);
         shell::run(command.env("NIOBE_IgcDirectory", unstable::libraries()))
     }
 }
 
 fn compile(files: &[(Family, &'static str)]) -> Result<()> {
     let folder = shell::root().join(FOLDER);
-    let mut sources: Vec<_> = fs::read_dir(&folder)?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
+    let mut sources: Vec<_> = fs::read_dir(&folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<Result<_>>()?;
     sources.retain(|path| path.extension().is_some_and(|extension| extension == "cl"));
     sources.sort();
     let source = sources.iter().map(fs::read_to_string).collect::<Result<String, _>>()?;

@@ -10,7 +10,11 @@ use anyhow::{Context, Result, ensure};
 use crate::{packages, shell};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const BINARIES: [&str; 3] = ["usr/bin/niobe", "usr/lib/niobe/libniobe.so", "usr/lib/niobe/libniobe_sim.so"];
+const BINARIES: [&str; 3] = [
+    "usr/bin/niobe",
+    "usr/lib/niobe/libniobe.so",
+    "usr/lib/niobe/libniobe_sim.so",
+];
 
 /// IGC is loaded at run time, where dpkg-shlibdeps cannot see it. Intel's own packages name it differently.
 const CONTROL: &str = "\
@@ -55,8 +59,17 @@ impl Deb {
         let niobe = self.build()?;
         let work = tempfile::tempdir()?;
         let root = work.path().join("debian/niobe");
-        shell::run(Command::new(niobe).args(["install", "--prefix=/usr", "--root"]).arg(&root))?;
-        shell::run(Command::new("strip").current_dir(&root).arg("--strip-unneeded").args(BINARIES))?;
+        shell::run(
+            Command::new(niobe)
+                .args(["install", "--prefix=/usr", "--root"])
+                .arg(&root),
+        )?;
+        shell::run(
+            Command::new("strip")
+                .current_dir(&root)
+                .arg("--strip-unneeded")
+                .args(BINARIES),
+        )?;
         for (source, name) in [("LICENSE", "copyright"), ("CHANGELOG.md", "changelog")] {
             write(
                 &root.join("usr/share/doc/niobe").join(name),
@@ -68,8 +81,10 @@ impl Deb {
         shell::run(Command::new("gzip").current_dir(&root).arg("-9n").args(documents))?;
 
         let dependencies = format!("{}, {DEPENDENCIES}", linked_libraries(work.path())?);
-        let control =
-            format!("Version: {VERSION}\nMaintainer: {}\nDepends: {dependencies}\n{CONTROL}", self.maintainer);
+        let control = format!(
+            "Version: {VERSION}\nMaintainer: {}\nDepends: {dependencies}\n{CONTROL}",
+            self.maintainer
+        );
         write(&root.join("DEBIAN/control"), &control, 0o644)?;
         // The vendor file is not a conffile: one that outlived the package would point the loader at nothing.
         write(&root.join("DEBIAN/prerm"), BEFORE_REMOVAL, 0o755)?;
@@ -77,7 +92,11 @@ impl Deb {
 
         let output = shell::root().join(&self.output);
         fs::create_dir_all(&output)?;
-        shell::run(Command::new("dpkg-deb").args(["--root-owner-group", "-Zgzip", "--build"]).args([root, output]))
+        shell::run(
+            Command::new("dpkg-deb")
+                .args(["--root-owner-group", "-Zgzip", "--build"])
+                .args([root, output]),
+        )
     }
 
     /// Gives the path of the command.
@@ -99,9 +118,20 @@ impl Deb {
 fn linked_libraries(work: &Path) -> Result<String> {
     write(&work.join("debian/control"), "Source: niobe\n", 0o644)?;
     let binaries = BINARIES.map(|binary| Path::new("debian/niobe").join(binary));
-    let output = Command::new("dpkg-shlibdeps").current_dir(work).arg("-O").args(binaries).output()?;
-    ensure!(output.status.success(), "dpkg-shlibdeps failed: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?.trim().trim_start_matches("shlibs:Depends=").into())
+    let output = Command::new("dpkg-shlibdeps")
+        .current_dir(work)
+        .arg("-O")
+        .args(binaries)
+        .output()?;
+    ensure!(
+        output.status.success(),
+        "dpkg-shlibdeps failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(String::from_utf8(output.stdout)?
+        .trim()
+        .trim_start_matches("shlibs:Depends=")
+        .into())
 }
 
 fn write(path: &Path, text: &str, mode: u32) -> Result<()> {

@@ -81,9 +81,14 @@ impl Expected {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
             text => text.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        let lines = text.lines().filter(|line| !line.starts_with('#') && !line.trim().is_empty());
+        let lines = text
+            .lines()
+            .filter(|line| !line.starts_with('#') && !line.trim().is_empty());
         let entries = lines.map(|line| parse_line(line).with_context(|| format!("{}: {line}", path.display())));
-        Ok(Self { entries: entries.collect::<Result<_>>()?, path })
+        Ok(Self {
+            entries: entries.collect::<Result<_>>()?,
+            path,
+        })
     }
 
     pub fn get(&self, test: &str, column: Column) -> Option<Verdict> {
@@ -97,7 +102,9 @@ impl Expected {
 
     /// Gives each of these tests a line, so that one which has not been run shows, and drops all other lines.
     pub fn list_only<'t>(&mut self, tests: impl Iterator<Item = &'t str>) {
-        self.entries = tests.map(|test| (test.into(), self.entries.remove(test).unwrap_or_default())).collect();
+        self.entries = tests
+            .map(|test| (test.into(), self.entries.remove(test).unwrap_or_default()))
+            .collect();
     }
 
     /// Changes one verdict. A reason stays as long as there is a failure to explain.
@@ -126,7 +133,13 @@ fn parse_line(line: &str) -> Result<(String, Entry)> {
     let (niobe, rest) = line.split_once(' ').context("Intel's verdict is missing")?;
     let (intel, test) = rest.trim().split_once(' ').context("the test's name is missing")?;
     let verdicts = [Verdict::parse(niobe)?, Verdict::parse(intel)?];
-    Ok((test.trim().into(), Entry { verdicts, reason: reason.trim().into() }))
+    Ok((
+        test.trim().into(),
+        Entry {
+            verdicts,
+            reason: reason.trim().into(),
+        },
+    ))
 }
 
 #[cfg(test)]
@@ -137,23 +150,38 @@ mod tests {
     fn recording_keeps_other_results_and_reasons_that_still_apply() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("results.txt");
-        fs::write(&path, "fail pass a name with spaces # fixed soon\r\n\nfail - b # known\n").unwrap();
+        fs::write(
+            &path,
+            "fail pass a name with spaces # fixed soon\r\n\nfail - b # known\n",
+        )
+        .unwrap();
         let mut expected = Expected::load(path.clone()).unwrap();
         expected.set("a name with spaces", Column::Niobe, Verdict::Pass);
         expected.set("c", Column::Intel, Verdict::Timeout);
         expected.save().unwrap();
-        let lines =
-            [HEADING, "pass    pass    a name with spaces", "fail    -       b  # known", "-       timeout c", ""];
+        let lines = [
+            HEADING,
+            "pass    pass    a name with spaces",
+            "fail    -       b  # known",
+            "-       timeout c",
+            "",
+        ];
         assert_eq!(fs::read_to_string(path).unwrap(), lines.join("\n"));
     }
 
     #[test]
     fn listing_adds_new_tests_as_not_run_and_drops_those_that_are_gone() {
-        let mut expected = Expected { path: PathBuf::new(), entries: BTreeMap::new() };
+        let mut expected = Expected {
+            path: PathBuf::new(),
+            entries: BTreeMap::new(),
+        };
         expected.set("gone", Column::Niobe, Verdict::Fail);
         expected.set("kept", Column::Niobe, Verdict::Pass);
         expected.list_only(["kept", "new"].into_iter());
-        assert_eq!(Vec::from_iter(expected.column(Column::Niobe)), [Some(Verdict::Pass), None]);
+        assert_eq!(
+            Vec::from_iter(expected.column(Column::Niobe)),
+            [Some(Verdict::Pass), None]
+        );
     }
 
     #[test]

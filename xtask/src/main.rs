@@ -73,11 +73,22 @@ fn demo() -> Result<()> {
     packages::install(&[packages::DRIVER])?;
     shell::run(cargo().args(["build", "--package=niobe-demo"]))?;
     let [niobe, demo] = ["niobe", "niobe-demo"].map(niobe_tests::built);
-    shell::run(shell::in_root(niobe).args(["run", "--"]).arg(demo).arg("target/demo.png"))
+    shell::run(
+        shell::in_root(niobe)
+            .args(["run", "--"])
+            .arg(demo)
+            .arg("target/demo.png"),
+    )
 }
 
 fn test() -> Result<()> {
-    packages::install(&[packages::DRIVER, packages::INTEL, packages::TESTS, packages::PYOPENCL, packages::PIGLIT])?;
+    packages::install(&[
+        packages::DRIVER,
+        packages::INTEL,
+        packages::TESTS,
+        packages::PYOPENCL,
+        packages::PIGLIT,
+    ])?;
     shell::run(cargo().args(["test", "--workspace", "--no-fail-fast"]))?;
     piglit::run_samples()?;
     apps::run_sample()
@@ -85,14 +96,30 @@ fn test() -> Result<()> {
 
 fn bench(filters: &[String], gpu: &str) -> Result<()> {
     packages::install(&[packages::DRIVER, packages::INTEL, packages::TESTS, packages::PYOPENCL])?;
-    shell::run(cargo().args(["run", "--release", "--package=niobe-bench", "--"]).args(filters).env("E2E_GPU", gpu))?;
-    if filters.is_empty() && gpu == "tgl" { kernel_bench::run(&kernel_bench::Options::default()) } else { Ok(()) }
+    shell::run(
+        cargo()
+            .args(["run", "--release", "--package=niobe-bench", "--"])
+            .args(filters)
+            .env("E2E_GPU", gpu),
+    )?;
+    if filters.is_empty() && gpu == "tgl" {
+        kernel_bench::run(&kernel_bench::Options::default())
+    } else {
+        Ok(())
+    }
 }
 
 fn lint() -> Result<()> {
     packages::install(&[packages::LINTERS])?;
     shell::run(cargo().args(["fmt", "--all", "--check"]))?;
-    shell::run(cargo().args(["clippy", "--workspace", "--all-targets", "--locked", "--", "--deny=warnings"]))?;
+    shell::run(cargo().args([
+        "clippy",
+        "--workspace",
+        "--all-targets",
+        "--locked",
+        "--",
+        "--deny=warnings",
+    ]))?;
     shell::run(shell::in_root("shellcheck").arg(".ci/run"))?;
     shell::run(shell::in_root("/usr/bin/pyflakes3").args(PYTHON_FOLDERS))?;
     shell::run(shell::in_root("/usr/bin/mypy").args(PYTHON_FOLDERS))

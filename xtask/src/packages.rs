@@ -32,7 +32,12 @@ pub const PYOPENCL: &[&str] = &["python3-mako", "python3-pyopencl"];
 /// The other ways to run kernels without a GPU, which the kernel benchmark compares with.
 pub const KERNEL_PEERS: &[&str] = &["oclgrind", "pocl-opencl-icd"];
 /// For PyOpenCL's own tests.
-pub const PYOPENCL_TESTS: &[&str] = &["python-pyopencl-doc", "python3-mako", "python3-pyopencl", "python3-pytest"];
+pub const PYOPENCL_TESTS: &[&str] = &[
+    "python-pyopencl-doc",
+    "python3-mako",
+    "python3-pyopencl",
+    "python3-pytest",
+];
 /// For `cargo xtask deb`.
 pub const PACKAGING: &[&str] = &["binutils", "dpkg-dev"];
 /// Mesa's test suite.
@@ -46,22 +51,41 @@ pub fn install(lists: &[&[&str]]) -> Result<()> {
         return Ok(());
     }
     if !std::fs::read_to_string("/etc/debian_version").is_ok_and(|version| version.starts_with("12")) {
-        eprintln!("This needs your system's equivalents of these Debian 12 packages: {}", missing.join(" "));
+        eprintln!(
+            "This needs your system's equivalents of these Debian 12 packages: {}",
+            missing.join(" ")
+        );
         return Ok(());
     }
     eprintln!("Installing these Debian packages with apt-get: {}", missing.join(" "));
     shell::run(apt_get()?.arg("update"))?;
-    shell::run(apt_get()?.args(["install", "--yes", "--no-install-recommends"]).args(missing))
+    shell::run(
+        apt_get()?
+            .args(["install", "--yes", "--no-install-recommends"])
+            .args(missing),
+    )
 }
 
 fn is_installed(package: &str) -> bool {
-    let query = Command::new("dpkg-query").args(["--show", "--showformat=${db:Status-Status}\n", package]).output();
-    query.is_ok_and(|output| output.stdout.split(|&byte| byte == b'\n').any(|line| line == b"installed"))
+    let query = Command::new("dpkg-query")
+        .args(["--show", "--showformat=${db:Status-Status}\n", package])
+        .output();
+    query.is_ok_and(|output| {
+        output
+            .stdout
+            .split(|&byte| byte == b'\n')
+            .any(|line| line == b"installed")
+    })
 }
 
 fn apt_get() -> Result<Command> {
     let is_root = std::fs::metadata("/proc/self")?.uid() == 0;
     let mut command = Command::new(if is_root { "env" } else { "sudo" });
-    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet", "--option=DPkg::Lock::Timeout=300"]);
+    command.args([
+        "DEBIAN_FRONTEND=noninteractive",
+        "apt-get",
+        "--quiet",
+        "--option=DPkg::Lock::Timeout=300",
+    ]);
     Ok(command)
 }

@@ -13,7 +13,13 @@ use crate::suite::{Options, Session, Test};
 
 const PIGLIT: &str = "/usr/lib/x86_64-linux-gnu/piglit";
 /// What `cargo xtask test` runs: every Nth test on each GPU.
-const SAMPLES: &[(&str, &str)] = &[("tgl", "15"), ("icl", "40"), ("skl", "40"), ("dg2", "40"), ("mtl", "40")];
+const SAMPLES: &[(&str, &str)] = &[
+    ("tgl", "15"),
+    ("icl", "40"),
+    ("skl", "40"),
+    ("dg2", "40"),
+    ("mtl", "40"),
+];
 
 /// This test uses doubles without asking whether the device has them.
 const NEEDS_DOUBLES: &str = "program@build@vector-data-types";
@@ -32,7 +38,9 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 pub fn run_samples() -> Result<()> {
-    SAMPLES.iter().try_for_each(|(gpu, every)| run(&Options::parse_from(["piglit", "--gpu", gpu, "--every", every])))
+    SAMPLES
+        .iter()
+        .try_for_each(|(gpu, every)| run(&Options::parse_from(["piglit", "--gpu", gpu, "--every", every])))
 }
 
 /// The tests of the profile, sorted by name.
@@ -42,17 +50,26 @@ fn profile() -> Result<Vec<PiglitTest>> {
     let file = File::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
     let xml = std::io::read_to_string(flate2::read::GzDecoder::new(file))?;
     let document = roxmltree::Document::parse(&xml)?;
-    let tests = document.descendants().filter(|node| node.has_tag_name("Test")).map(|node| {
-        let option = node.first_element_child()?;
-        // The value is a Python string, or a list of one.
-        let value = option.attribute("value")?.trim_matches(['[', ']', '\'']);
-        let (program, file) = match option.attribute("name")? {
-            "command" => (value, None),
-            _ => ("cl-program-tester", Some(root.join(value))),
-        };
-        Some(PiglitTest { name: node.attribute("name")?.into(), program: root.join("bin").join(program), file })
-    });
-    let mut tests: Vec<_> = tests.collect::<Option<_>>().context("piglit's profile has an unknown form")?;
+    let tests = document
+        .descendants()
+        .filter(|node| node.has_tag_name("Test"))
+        .map(|node| {
+            let option = node.first_element_child()?;
+            // The value is a Python string, or a list of one.
+            let value = option.attribute("value")?.trim_matches(['[', ']', '\'']);
+            let (program, file) = match option.attribute("name")? {
+                "command" => (value, None),
+                _ => ("cl-program-tester", Some(root.join(value))),
+            };
+            Some(PiglitTest {
+                name: node.attribute("name")?.into(),
+                program: root.join("bin").join(program),
+                file,
+            })
+        });
+    let mut tests: Vec<_> = tests
+        .collect::<Option<_>>()
+        .context("piglit's profile has an unknown form")?;
     tests.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(tests)
 }
@@ -63,9 +80,17 @@ impl Test for PiglitTest {
     }
 
     fn run(&self, run: &Run) -> Result<(Verdict, Outcome)> {
-        let run = if self.name == NEEDS_DOUBLES { &run.clone().flag("EnableFP64Emulation", true) } else { run };
+        let run = if self.name == NEEDS_DOUBLES {
+            &run.clone().flag("EnableFP64Emulation", true)
+        } else {
+            run
+        };
         let outcome = Outcome::of(run.command(&self.program).args(&self.file).current_dir(PIGLIT));
-        let result = outcome.stdout.lines().rev().find_map(|line| line.strip_prefix(r#"PIGLIT: {"result": ""#));
+        let result = outcome
+            .stdout
+            .lines()
+            .rev()
+            .find_map(|line| line.strip_prefix(r#"PIGLIT: {"result": ""#));
         let verdict = match result.and_then(|result| result.split('"').next()) {
             Some("pass") => Verdict::Pass,
             Some("skip") => Verdict::Skip,

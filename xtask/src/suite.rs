@@ -76,7 +76,11 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Self { options, as_recorded: 0, surprises: 0 }
+        Self {
+            options,
+            as_recorded: 0,
+            surprises: 0,
+        }
     }
 
     /// Runs the chosen ones of `tests`, whose results lie in `tests/expected/GPU/LIST.txt`.
@@ -85,7 +89,10 @@ impl<'a> Session<'a> {
         if options.record && !chosen.is_empty() {
             options.update(list, |expected| expected.list_only(tests.iter().map(Test::name)))?;
         }
-        options.drivers.iter().try_for_each(|&column| self.run_under(column, list, chosen.clone()))
+        options
+            .drivers
+            .iter()
+            .try_for_each(|&column| self.run_under(column, list, chosen.clone()))
     }
 
     fn run_under<T: Test>(&mut self, column: Column, list: &str, mut tests: Vec<&T>) -> Result<()> {
@@ -110,7 +117,11 @@ impl<'a> Session<'a> {
                 let recorded = expected.get(name, column);
                 if recorded != Some(verdict) && (!options.record || verdict.is_failure()) {
                     let recorded = recorded.map_or("nothing", Verdict::name);
-                    println!("{column:?}: {name}: {}, recorded {recorded}; see {}", verdict.name(), log.display());
+                    println!(
+                        "{column:?}: {name}: {}, recorded {recorded}; see {}",
+                        verdict.name(),
+                        log.display()
+                    );
                 }
                 *if options.record || recorded == Some(verdict) {
                     &mut self.as_recorded
@@ -125,13 +136,21 @@ impl<'a> Session<'a> {
         )?;
 
         let summary = totals::summary(verdicts.into_iter());
-        println!("{list} under {column:?} on {}: {summary} ({:.0?})", options.gpu, started.elapsed());
+        println!(
+            "{list} under {column:?} on {}: {summary} ({:.0?})",
+            options.gpu,
+            started.elapsed()
+        );
         Ok(())
     }
 
     /// Fails if any result was not the recorded one, or if nothing ran.
     pub fn finish(self) -> Result<()> {
-        ensure!(self.surprises == 0, "{} results differ from the recorded ones", self.surprises);
+        ensure!(
+            self.surprises == 0,
+            "{} results differ from the recorded ones",
+            self.surprises
+        );
         ensure!(self.as_recorded > 0, "no test was chosen");
         Ok(())
     }
@@ -141,8 +160,13 @@ impl Options {
     /// The tests that the filters leave.
     pub fn choose<'t, T: Test>(&self, tests: &'t [T]) -> Vec<&'t T> {
         let matches = |texts: &[String], test: &T| texts.iter().any(|text| test.name().contains(text));
-        let chosen = tests.iter().filter(|test| self.filters.is_empty() || matches(&self.filters, test));
-        chosen.filter(|test| !matches(&self.skip, test)).step_by(self.every.get()).collect()
+        let chosen = tests
+            .iter()
+            .filter(|test| self.filters.is_empty() || matches(&self.filters, test));
+        chosen
+            .filter(|test| !matches(&self.skip, test))
+            .step_by(self.every.get())
+            .collect()
     }
 
     /// Whether the options that go by recorded results leave this test.
@@ -150,7 +174,10 @@ impl Options {
         let recorded = expected.get(test, column);
         (!self.unrun || recorded.is_none())
             && (!self.unsettled || recorded.is_none_or(Verdict::is_failure))
-            && (!self.failing || expected.get(test, Column::Niobe).is_some_and(|ours| ours != Verdict::Pass))
+            && (!self.failing
+                || expected
+                    .get(test, Column::Niobe)
+                    .is_some_and(|ours| ours != Verdict::Pass))
     }
 
     fn expected(&self, list: &str) -> Result<Expected> {
@@ -175,7 +202,11 @@ impl Options {
             Column::Intel => Driver::Intel,
         };
         let limit = Duration::from_secs(self.limit);
-        let run = Run::new().driver(driver).gpu(&self.gpu).cpu_limit(limit).limit(limit * PATIENCE);
+        let run = Run::new()
+            .driver(driver)
+            .gpu(&self.gpu)
+            .cpu_limit(limit)
+            .limit(limit * PATIENCE);
         let run = if self.newest { run.newest() } else { run };
         if self.lenient { run.lenient() } else { run }
     }
@@ -188,7 +219,13 @@ fn judge(test: &impl Test, run: &Run, logs: &std::path::Path) -> Result<(Verdict
     let log = logs.join(test.name().replace([' ', '/', ':'], "_") + ".log");
     fs::write(
         &log,
-        format!("{}{}{} after {:.1?}\n", outcome.stdout, outcome.stderr, outcome.status, started.elapsed()),
+        format!(
+            "{}{}{} after {:.1?}\n",
+            outcome.stdout,
+            outcome.stderr,
+            outcome.status,
+            started.elapsed()
+        ),
     )?;
     let verdict = match outcome.status.success() {
         true => verdict,

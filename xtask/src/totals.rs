@@ -18,9 +18,15 @@ const MARK: &str = "<!-- `cargo xtask totals` writes the rest of this page from 
 pub fn write() -> Result<()> {
     let path = shell::root().join(PAGE);
     let page = fs::read_to_string(&path).with_context(|| format!("cannot read {PAGE}"))?;
-    let (head, _) = page.split_once(MARK).with_context(|| format!("{PAGE} lacks the line {MARK}"))?;
+    let (head, _) = page
+        .split_once(MARK)
+        .with_context(|| format!("{PAGE} lacks the line {MARK}"))?;
     let mut page = format!("{head}{MARK}");
-    for gpu in WalkDir::new(expected::folder()).min_depth(1).max_depth(1).sort_by_file_name() {
+    for gpu in WalkDir::new(expected::folder())
+        .min_depth(1)
+        .max_depth(1)
+        .sort_by_file_name()
+    {
         let gpu = gpu?;
         if gpu.file_type().is_dir() {
             page += &table(gpu.path())?;
@@ -53,7 +59,12 @@ pub fn summary(verdicts: impl Iterator<Item = Option<Verdict>>) -> String {
         *counts.entry((verdict.is_none(), verdict)).or_default() += 1;
     }
     let name = |verdict: Option<Verdict>| verdict.map_or("not run", Verdict::name);
-    Vec::from_iter(counts.iter().map(|(&(_, verdict), count)| format!("{count} {}", name(verdict)))).join(", ")
+    Vec::from_iter(
+        counts
+            .iter()
+            .map(|(&(_, verdict), count)| format!("{count} {}", name(verdict))),
+    )
+    .join(", ")
 }
 
 #[cfg(test)]

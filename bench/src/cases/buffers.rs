@@ -5,7 +5,12 @@ use niobe_tests::prelude::*;
 use super::{Case, REFERENCE, case};
 use crate::measure::{each, enqueued};
 
-const SIZES: [(usize, &str); 4] = [(16, "16 B"), (1 << 20, "1 MiB"), (24 << 20, "24 MiB"), (1 << 30, "1 GiB")];
+const SIZES: [(usize, &str); 4] = [
+    (16, "16 B"),
+    (1 << 20, "1 MiB"),
+    (24 << 20, "24 MiB"),
+    (1 << 30, "1 GiB"),
+];
 
 fn buffer(gpu: &Gpu, size: usize) -> Mem {
     gpu.context.buffer(0, size, null_mut()).unwrap()
@@ -25,7 +30,9 @@ fn buffers(size: usize, label: &str) -> [Case; 5] {
                 gpu.queue.finish();
             })
         }),
-        case(format!("Make a buffer, {label}"), move |gpu| each(calls(size), || buffer(gpu, size))),
+        case(format!("Make a buffer, {label}"), move |gpu| {
+            each(calls(size), || buffer(gpu, size))
+        }),
         case(format!("Write, {label}"), move |gpu| {
             let (buffer, host) = (buffer(gpu, size), vec![1u8; size]);
             each(calls(size), || gpu.queue.write(&buffer, 0, &host))
@@ -36,7 +43,10 @@ fn buffers(size: usize, label: &str) -> [Case; 5] {
         }),
         case(format!("Map and unmap, {label}"), move |gpu| {
             let buffer = buffer(gpu, size);
-            enqueued(&gpu.queue, |_| gpu.queue.unmap(&buffer, gpu.queue.map(&buffer, CL_MAP_WRITE, 0, size).0.0))
+            enqueued(&gpu.queue, |_| {
+                gpu.queue
+                    .unmap(&buffer, gpu.queue.map(&buffer, CL_MAP_WRITE, 0, size).0.0)
+            })
         }),
     ]
 }
@@ -61,7 +71,22 @@ fn read_rectangle(rows: usize, width: usize, label: &str) -> Case {
         let (from, to, at, size) = (buffer.raw(), host.as_mut_ptr().cast(), origin.as_ptr(), region.as_ptr());
         each(calls(width * rows), || {
             gpu.queue.enqueue(|q, n, waits, event| {
-                cl!(clEnqueueReadBufferRect(q, from, CL_TRUE, at, at, size, 4 * width, 0, 0, 0, to, n, waits, event))
+                cl!(clEnqueueReadBufferRect(
+                    q,
+                    from,
+                    CL_TRUE,
+                    at,
+                    at,
+                    size,
+                    4 * width,
+                    0,
+                    0,
+                    0,
+                    to,
+                    n,
+                    waits,
+                    event
+                ))
             })
         })
     })
@@ -71,11 +96,19 @@ fn others() -> [Case; 5] {
     [
         case("Make a buffer over host memory, 1 MiB", |gpu| {
             let host = HostMemory::new(1 << 20);
-            each(10, || gpu.context.buffer(CL_MEM_USE_HOST_PTR, 1 << 20, host.start.0).unwrap())
+            each(10, || {
+                gpu.context.buffer(CL_MEM_USE_HOST_PTR, 1 << 20, host.start.0).unwrap()
+            })
         }),
         case("Make a buffer with a destructor callback", |gpu| {
             extern "C" fn farewell(_: cl_mem, _: *mut c_void) {}
-            each(100, || ok(cl!(clSetMemObjectDestructorCallback(buffer(gpu, 16).raw(), Some(farewell), null_mut()))))
+            each(100, || {
+                ok(cl!(clSetMemObjectDestructorCallback(
+                    buffer(gpu, 16).raw(),
+                    Some(farewell),
+                    null_mut()
+                )))
+            })
         }),
         read_rectangle(16, 64, "16 rows of 64 B"),
         read_rectangle(1500, 4000, "1,500 rows of 4,000 B"),

@@ -63,9 +63,14 @@ pub fn cases() -> Vec<Case> {
         }),
         case("Launch with a non-uniform last group", |gpu| {
             let source = "kernel void mark(global uint *out) { out[get_global_id(0)] = 1; }";
-            let (kernel, out) = (gpu.build(source, "-cl-std=CL3.0").kernel("mark"), gpu.zeros::<u32>(ITEMS));
+            let (kernel, out) = (
+                gpu.build(source, "-cl-std=CL3.0").kernel("mark"),
+                gpu.zeros::<u32>(ITEMS),
+            );
             kernel.args(&[&out]);
-            enqueued(&gpu.queue, |_| gpu.queue.launch(&kernel, NdRange::grouped([1000], [64])))
+            enqueued(&gpu.queue, |_| {
+                gpu.queue.launch(&kernel, NdRange::grouped([1000], [64]))
+            })
         }),
         case("Launch a kernel with printf, and finish", |gpu| {
             let kernel = gpu.kernel(r#"kernel void say(int n) { printf("%d", n); }"#, "say");
@@ -96,7 +101,10 @@ pub fn cases() -> Vec<Case> {
         case("Barrier", |gpu| enqueued(&gpu.queue, |_| gpu.queue.barrier())),
         case("Finish an idle queue", |gpu| each(100, || gpu.queue.finish())),
         case("Read a profiling time", |gpu| {
-            let event = gpu.new_queue(CL_QUEUE_PROFILING_ENABLE).after(&[]).launch(&ready_kernel(gpu).0, ITEMS);
+            let event = gpu
+                .new_queue(CL_QUEUE_PROFILING_ENABLE)
+                .after(&[])
+                .launch(&ready_kernel(gpu).0, ITEMS);
             event.wait().unwrap();
             each(1000, || event.profiling().info::<u64>(CL_PROFILING_COMMAND_END))
         }),

@@ -20,10 +20,20 @@ pub struct Case {
 }
 
 fn case(name: impl Into<String>, time: impl Fn(&Gpu) -> f64 + 'static) -> Case {
-    Case { name: name.into(), time: Box::new(time) }
+    Case {
+        name: name.into(),
+        time: Box::new(time),
+    }
 }
 
 pub fn all() -> Vec<Case> {
-    let families = [objects::cases, programs::cases, commands::cases, buffers::cases, images::cases, shared::cases];
+    let families = [
+        objects::cases,
+        programs::cases,
+        commands::cases,
+        buffers::cases,
+        images::cases,
+        shared::cases,
+    ];
     families.into_iter().flat_map(|family| family()).collect()
 }

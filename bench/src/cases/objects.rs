@@ -13,10 +13,15 @@ fn small_buffer(gpu: &Gpu) -> Mem {
 
 pub fn cases() -> Vec<Case> {
     vec![
-        case("Query a device's number", |gpu| each(1000, || gpu.device.info::<u32>(CL_DEVICE_MAX_COMPUTE_UNITS))),
+        case("Query a device's number", |gpu| {
+            each(1000, || gpu.device.info::<u32>(CL_DEVICE_MAX_COMPUTE_UNITS))
+        }),
         case("Query a device's extensions", |gpu| {
             let mut text = [0u8; 8192];
-            each(1000, || gpu.device.query(CL_DEVICE_EXTENSIONS, text.len(), text.as_mut_ptr().cast(), null_mut()))
+            each(1000, || {
+                gpu.device
+                    .query(CL_DEVICE_EXTENSIONS, text.len(), text.as_mut_ptr().cast(), null_mut())
+            })
         }),
         case("Query a buffer's size", |gpu| {
             let buffer = small_buffer(gpu);
@@ -24,7 +29,9 @@ pub fn cases() -> Vec<Case> {
         }),
         case("Read the device and host timers", |gpu| {
             let (mut device, mut host) = (0, 0);
-            each(100, || ok(cl!(clGetDeviceAndHostTimer(gpu.device.raw(), &mut device, &mut host))))
+            each(100, || {
+                ok(cl!(clGetDeviceAndHostTimer(gpu.device.raw(), &mut device, &mut host)))
+            })
         }),
         case("Retain and release a buffer", |gpu| {
             let buffer = small_buffer(gpu);
@@ -33,9 +40,13 @@ pub fn cases() -> Vec<Case> {
         case("Make a context", |gpu| each(10, || Context::new(&[gpu.device]))),
         case("Make a queue", |gpu| each(10, || gpu.new_queue(0))),
         case("Make a sampler", |gpu| {
-            each(100, || Sampler::from_raw(create!(clCreateSamplerWithProperties(gpu.context.raw(), null())).unwrap()))
+            each(100, || {
+                Sampler::from_raw(create!(clCreateSamplerWithProperties(gpu.context.raw(), null())).unwrap())
+            })
         }),
-        case("Make and complete a user event", |gpu| each(100, || gpu.user_event().complete())),
+        case("Make and complete a user event", |gpu| {
+            each(100, || gpu.user_event().complete())
+        }),
         case("Make and complete a user event with a callback", |gpu| {
             each(100, || {
                 let event = gpu.user_event();

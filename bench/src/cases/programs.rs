@@ -14,42 +14,68 @@ fn source(kernels: usize) -> String {
 
 fn from_binary(gpu: &Gpu, binary: &[u8]) -> Program {
     let (context, device, size, bytes) = (gpu.context.raw(), gpu.device.raw(), binary.len(), binary.as_ptr());
-    let program =
-        Program::from_raw(create!(clCreateProgramWithBinary(context, 1, &device, &size, &bytes, null_mut())).unwrap());
+    let program = Program::from_raw(
+        create!(clCreateProgramWithBinary(
+            context,
+            1,
+            &device,
+            &size,
+            &bytes,
+            null_mut()
+        ))
+        .unwrap(),
+    );
     program.build("").unwrap();
     program
 }
 
 fn binary_of(program: &Program) -> Vec<u8> {
     let mut binary = vec![0u8; program.info(CL_PROGRAM_BINARY_SIZES)];
-    ok(program.query(CL_PROGRAM_BINARIES, size_of::<usize>(), [binary.as_mut_ptr()].as_mut_ptr().cast(), null_mut()));
+    ok(program.query(
+        CL_PROGRAM_BINARIES,
+        size_of::<usize>(),
+        [binary.as_mut_ptr()].as_mut_ptr().cast(),
+        null_mut(),
+    ));
     binary
 }
 
 pub fn cases() -> Vec<Case> {
-    let by_size = [(1, "1 kernel"), (500, "500 kernels")].into_iter().flat_map(|(kernels, size)| {
-        [
-            case(format!("Build from the cache, {size}"), move |gpu| {
-                let source = source(kernels);
-                each(1, || gpu.build(&source, ""))
-            }),
-            case(format!("Load a binary, {size}"), move |gpu| {
-                let binary = binary_of(&gpu.build(&source(kernels), ""));
-                each(1, || from_binary(gpu, &binary))
-            }),
-            case(format!("Make a kernel, {size}"), move |gpu| {
-                let (program, name) = (gpu.build(&source(kernels), ""), format!("k{}", kernels - 1));
-                each(100, || program.kernel(&name))
-            }),
-        ]
-    });
+    let by_size = [(1, "1 kernel"), (500, "500 kernels")]
+        .into_iter()
+        .flat_map(|(kernels, size)| {
+            [
+                case(format!("Build from the cache, {size}"), move |gpu| {
+                    let source = source(kernels);
+                    each(1, || gpu.build(&source, ""))
+                }),
+                case(format!("Load a binary, {size}"), move |gpu| {
+                    let binary = binary_of(&gpu.build(&source(kernels), ""));
+                    each(1, || from_binary(gpu, &binary))
+                }),
+                case(format!("Make a kernel, {size}"), move |gpu| {
+                    let (program, name) = (gpu.build(&source(kernels), ""), format!("k{}", kernels - 1));
+                    each(100, || program.kernel(&name))
+                }),
+            ]
+        });
     let others = [
         case("Build a new program", |gpu| {
-            each(1, || gpu.build(&format!("// {:?}\n{}", std::time::SystemTime::now(), source(1)), ""))
+            each(1, || {
+                gpu.build(&format!("// {:?}\n{}", std::time::SystemTime::now(), source(1)), "")
+            })
         }),
         case("Compile and link again", |gpu| {
             let source = source(1);
-            each(1, || link(gpu, &[&compile(gpu.context.program(&source).unwrap(), &[]).unwrap()], "").1.unwrap())
+            each(1, || {
+                link(
+                    gpu,
+                    &[&compile(gpu.context.program(&source).unwrap(), &[]).unwrap()],
+                    "",
+                )
+                .1
+                .unwrap()
+            })
         }),
         case("Specialize and build SPIR-V again", |gpu| {
             let module = assembled();
@@ -66,13 +92,31 @@ pub fn cases() -> Vec<Case> {
         case("Query an argument's name", |gpu| {
             let (kernel, mut name) = (gpu.build(&source(1), "-cl-kernel-arg-info").kernel("k0"), [0u8; 16]);
             let (kernel, text) = (kernel.raw(), name.as_mut_ptr().cast());
-            each(1000, || ok(cl!(clGetKernelArgInfo(kernel, 0, CL_KERNEL_ARG_NAME, 16, text, null_mut()))))
+            each(1000, || {
+                ok(cl!(clGetKernelArgInfo(
+                    kernel,
+                    0,
+                    CL_KERNEL_ARG_NAME,
+                    16,
+                    text,
+                    null_mut()
+                )))
+            })
         }),
         case("Query a kernel's subgroup size", |gpu| {
             let (kernel, group) = (gpu.common_kernel("add"), [64usize]);
             let about = |name, size, value, size_ret| {
                 let (kernel, device, group) = (kernel.raw(), gpu.device.raw(), group.as_ptr().cast());
-                cl!(clGetKernelSubGroupInfo(kernel, device, name, size_of::<usize>(), group, size, value, size_ret))
+                cl!(clGetKernelSubGroupInfo(
+                    kernel,
+                    device,
+                    name,
+                    size_of::<usize>(),
+                    group,
+                    size,
+                    value,
+                    size_ret
+                ))
             };
             each(1000, || about.info::<usize>(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE))
         }),
@@ -81,7 +125,14 @@ pub fn cases() -> Vec<Case> {
             let (queue, kernel) = (gpu.queue.raw(), kernel.args(&[&values, &1u32]).raw());
             each(100, || {
                 let (global, local) = ([1920, 1080], local.as_mut_ptr());
-                ok(ext!(clGetKernelSuggestedLocalWorkSizeKHR_t(queue, kernel, 2, null(), global.as_ptr(), local)))
+                ok(ext!(clGetKernelSuggestedLocalWorkSizeKHR_t(
+                    queue,
+                    kernel,
+                    2,
+                    null(),
+                    global.as_ptr(),
+                    local
+                )))
             })
         }),
         case("Set a scalar argument", |gpu| {

@@ -12,7 +12,14 @@ fn svm(gpu: &Gpu, size: usize) -> Pointer {
 }
 
 fn usm(gpu: &Gpu) -> *mut c_void {
-    ext!(clDeviceMemAllocINTEL_t(gpu.context.raw(), gpu.device.raw(), null(), SIZE, 0, null_mut()))
+    ext!(clDeviceMemAllocINTEL_t(
+        gpu.context.raw(),
+        gpu.device.raw(),
+        null(),
+        SIZE,
+        0,
+        null_mut()
+    ))
 }
 
 fn map_svm(size: usize, label: &str) -> Case {
@@ -20,7 +27,16 @@ fn map_svm(size: usize, label: &str) -> Case {
         let (queue, memory) = (&gpu.queue, svm(gpu, size));
         each(10, || {
             queue.enqueue(|q, n, waits, event| {
-                cl!(clEnqueueSVMMap(q, CL_BLOCKING, CL_MAP_WRITE, memory.0, size, n, waits, event))
+                cl!(clEnqueueSVMMap(
+                    q,
+                    CL_BLOCKING,
+                    CL_MAP_WRITE,
+                    memory.0,
+                    size,
+                    n,
+                    waits,
+                    event
+                ))
             });
             queue.enqueue(|q, n, waits, event| cl!(clEnqueueSVMUnmap(q, memory.0, n, waits, event)));
             queue.finish();
@@ -30,10 +46,14 @@ fn map_svm(size: usize, label: &str) -> Case {
 
 pub fn cases() -> Vec<Case> {
     vec![
-        case("Allocate and free SVM, 4 KiB", |gpu| each(100, || cl!(clSVMFree(gpu.context.raw(), svm(gpu, SIZE).0)))),
+        case("Allocate and free SVM, 4 KiB", |gpu| {
+            each(100, || cl!(clSVMFree(gpu.context.raw(), svm(gpu, SIZE).0)))
+        }),
         case("Set an SVM argument and launch", |gpu| {
             let (kernel, memories) = (gpu.common_kernel("add"), [(); 100].map(|()| svm(gpu, SIZE)));
-            enqueued(&gpu.queue, |round| gpu.queue.launch(kernel.args(&[&memories[round], &1u32]), 1024))
+            enqueued(&gpu.queue, |round| {
+                gpu.queue.launch(kernel.args(&[&memories[round], &1u32]), 1024)
+            })
         }),
         map_svm(SIZE, "4 KiB"),
         map_svm(24 << 20, "24 MiB"),
@@ -44,7 +64,16 @@ pub fn cases() -> Vec<Case> {
             let (memory, host) = (usm(gpu), [1u8; SIZE]);
             each(100, || {
                 gpu.queue.enqueue(|q, n, waits, event| {
-                    ext!(clEnqueueMemcpyINTEL_t(q, CL_BLOCKING, memory, host.as_ptr().cast(), SIZE, n, waits, event))
+                    ext!(clEnqueueMemcpyINTEL_t(
+                        q,
+                        CL_BLOCKING,
+                        memory,
+                        host.as_ptr().cast(),
+                        SIZE,
+                        n,
+                        waits,
+                        event
+                    ))
                 })
             })
         }),
@@ -52,7 +81,16 @@ pub fn cases() -> Vec<Case> {
             let (memory, pattern) = (usm(gpu), [1u8; 4]);
             enqueued(&gpu.queue, |_| {
                 gpu.queue.enqueue(|q, n, waits, event| {
-                    ext!(clEnqueueMemFillINTEL_t(q, memory, pattern.as_ptr().cast(), 4, SIZE, n, waits, event))
+                    ext!(clEnqueueMemFillINTEL_t(
+                        q,
+                        memory,
+                        pattern.as_ptr().cast(),
+                        4,
+                        SIZE,
+                        n,
+                        waits,
+                        event
+                    ))
                 })
             })
         }),

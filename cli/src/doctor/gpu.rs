@@ -29,7 +29,11 @@ pub fn check(root: &Path) -> (Vec<Finding>, BTreeSet<Family>) {
             Ok(adapter) => {
                 families.insert(family(adapter.info.product));
                 findings.push(describe(&adapter));
-                findings.extend(adapter.device_memory().map(|(size, visible)| device_memory(size, visible)));
+                findings.extend(
+                    adapter
+                        .device_memory()
+                        .map(|(size, visible)| device_memory(size, visible)),
+                );
             }
             Err(error) => findings.extend(explain_node(root, node, error)),
         }
@@ -38,7 +42,9 @@ pub fn check(root: &Path) -> (Vec<Finding>, BTreeSet<Family>) {
 
     if !families.is_empty() {
         // One GPU that works is enough for programs.
-        findings.iter_mut().for_each(|finding| finding.status = finding.status.min(Status::Warning));
+        findings
+            .iter_mut()
+            .for_each(|finding| finding.status = finding.status.min(Status::Warning));
     } else if findings.is_empty() {
         findings.push(Finding::error("gpu", "this machine shows no Intel GPU", SOFTWARE_GPU));
     }
@@ -47,9 +53,14 @@ pub fn check(root: &Path) -> (Vec<Finding>, BTreeSet<Family>) {
 }
 
 fn render_nodes(root: &Path) -> Vec<PathBuf> {
-    let is_render_node =
-        |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"renderD"));
-    files::list(&files::under(root, "/dev/dri")).into_iter().filter(is_render_node).collect()
+    let is_render_node = |path: &PathBuf| {
+        path.file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"renderD"))
+    };
+    files::list(&files::under(root, "/dev/dri"))
+        .into_iter()
+        .filter(is_render_node)
+        .collect()
 }
 
 fn family(product: Product) -> Family {
@@ -62,9 +73,23 @@ fn family(product: Product) -> Family {
     }
 }
 
-fn describe(Adapter { path, info, revision, units, .. }: &Adapter) -> Finding {
+fn describe(
+    Adapter {
+        path,
+        info,
+        revision,
+        units,
+        ..
+    }: &Adapter,
+) -> Finding {
     let (name, id, eus) = (info.name, info.pci_id, units.eus);
-    Finding::ok("gpu", format!("{}: {name}, PCI id {id:#06x}, revision {revision}, {eus} EUs", path.display()))
+    Finding::ok(
+        "gpu",
+        format!(
+            "{}: {name}, PCI id {id:#06x}, revision {revision}, {eus} EUs",
+            path.display()
+        ),
+    )
 }
 
 /// Niobe works through a small BAR, but has the GPU copy what the CPU could otherwise reach itself.
@@ -73,7 +98,11 @@ fn device_memory(size: u64, visible: u64) -> Finding {
     if visible < size {
         let message =
             format!("the CPU sees only {visible} of the card's {size} MiB, so small transfers and maps are slow");
-        Finding::warning("memory", message, "switch on Resizable BAR and Above 4G Decoding in the firmware's setup")
+        Finding::warning(
+            "memory",
+            message,
+            "switch on Resizable BAR and Above 4G Decoding in the firmware's setup",
+        )
     } else {
         Finding::ok("memory", format!("the card has {size} MiB, all visible to the CPU"))
     }
@@ -85,7 +114,9 @@ fn explain_node(root: &Path, node: &Path, error: ProbeError) -> Option<Finding> 
     Some(match error {
         ProbeError::OtherDriver(_) => return None,
         ProbeError::Unsupported(id) => unsupported(id),
-        ProbeError::System(Error::System { errno: libc::EACCES, .. }) => {
+        ProbeError::System(Error::System {
+            errno: libc::EACCES, ..
+        }) => {
             let group = node.metadata().map_or(0, |node| node.gid());
             let fix = match group_name(root, group) {
                 Some(group) => format!("sudo usermod -aG {group} $USER, then log in again"),
@@ -93,9 +124,11 @@ fn explain_node(root: &Path, node: &Path, error: ProbeError) -> Option<Finding> 
             };
             Finding::error("access", format!("you may not open {name}"), fix)
         }
-        ProbeError::System(error) => {
-            Finding::error("gpu", format!("{name} does not answer: {error}"), "look for i915 in sudo dmesg")
-        }
+        ProbeError::System(error) => Finding::error(
+            "gpu",
+            format!("{name} does not answer: {error}"),
+            "look for i915 in sudo dmesg",
+        ),
     })
 }
 
@@ -105,11 +138,14 @@ fn unsupported(id: u16) -> Finding {
 }
 
 fn group_name(root: &Path, id: u32) -> Option<String> {
-    fs::read_to_string(files::under(root, "/etc/group")).ok()?.lines().find_map(|line| {
-        let mut fields = line.split(':');
-        let name = fields.next()?;
-        (fields.nth(1)?.parse() == Ok(id)).then(|| name.into())
-    })
+    fs::read_to_string(files::under(root, "/etc/group"))
+        .ok()?
+        .lines()
+        .find_map(|line| {
+            let mut fields = line.split(':');
+            let name = fields.next()?;
+            (fields.nth(1)?.parse() == Ok(id)).then(|| name.into())
+        })
 }
 
 /// An Intel GPU as sysfs shows it.
@@ -119,16 +155,21 @@ struct PciGpu {
 }
 
 fn intel_gpus(root: &Path) -> impl Iterator<Item = PciGpu> {
-    files::list(&files::under(root, "/sys/bus/pci/devices")).into_iter().filter_map(|device| {
-        let number = |name| {
-            let text = fs::read_to_string(device.join(name)).ok()?;
-            u32::from_str_radix(text.trim().strip_prefix("0x")?, 16).ok()
-        };
-        let driver = fs::read_link(device.join("driver")).ok();
-        let driver = driver.and_then(|driver| Some(driver.file_name()?.to_string_lossy().into()));
-        let is_gpu = number("vendor")? == INTEL && number("class")? >> 16 == DISPLAY_CLASS;
-        is_gpu.then_some(PciGpu { id: number("device")? as u16, driver })
-    })
+    files::list(&files::under(root, "/sys/bus/pci/devices"))
+        .into_iter()
+        .filter_map(|device| {
+            let number = |name| {
+                let text = fs::read_to_string(device.join(name)).ok()?;
+                u32::from_str_radix(text.trim().strip_prefix("0x")?, 16).ok()
+            };
+            let driver = fs::read_link(device.join("driver")).ok();
+            let driver = driver.and_then(|driver| Some(driver.file_name()?.to_string_lossy().into()));
+            let is_gpu = number("vendor")? == INTEL && number("class")? >> 16 == DISPLAY_CLASS;
+            is_gpu.then_some(PciGpu {
+                id: number("device")? as u16,
+                driver,
+            })
+        })
 }
 
 /// Says why `gpu` has no i915 node, unless it has one.
@@ -144,25 +185,38 @@ fn explain_gpu(root: &Path, gpu: &PciGpu, nodes: &[PathBuf]) -> Option<Finding> 
     let oldest @ [major, minor] = oldest_kernel(info.product, id);
     let (message, fix) = match gpu.driver.as_deref() {
         Some("i915") if !nodes.is_empty() => return None,
-        Some("i915") => {
-            ("has no node in /dev/dri, as in a container".into(), "docker run --device /dev/dri ...".into())
-        }
+        Some("i915") => (
+            "has no node in /dev/dri, as in a container".into(),
+            "docker run --device /dev/dri ...".into(),
+        ),
         Some("xe") => (
             "is bound to the xe kernel driver, and Niobe needs i915".into(),
             format!("boot with xe.force_probe=!{id:04x} i915.force_probe={id:04x}"),
         ),
-        Some(other) => {
-            (format!("is bound to {other}, not i915"), format!("unbind it from {other}; sudo modprobe i915"))
-        }
-        None if let Some(option) = ["nomodeset", "i915.modeset=0"].into_iter().find(|&option| booted_with(option)) => {
+        Some(other) => (
+            format!("is bound to {other}, not i915"),
+            format!("unbind it from {other}; sudo modprobe i915"),
+        ),
+        None if let Some(option) = ["nomodeset", "i915.modeset=0"]
+            .into_iter()
+            .find(|&option| booted_with(option)) =>
+        {
             ("has no kernel driver".into(), format!("boot without {option}"))
         }
-        None if kernel_version(root).is_some_and(|version| version[..] < oldest[..]) => {
-            ("is newer than this kernel's i915".into(), format!("install Linux {major}.{minor} or newer"))
-        }
-        None => ("has no kernel driver".into(), "sudo modprobe i915, or install a kernel newer than the GPU".into()),
+        None if kernel_version(root).is_some_and(|version| version[..] < oldest[..]) => (
+            "is newer than this kernel's i915".into(),
+            format!("install Linux {major}.{minor} or newer"),
+        ),
+        None => (
+            "has no kernel driver".into(),
+            "sudo modprobe i915, or install a kernel newer than the GPU".into(),
+        ),
     };
-    Some(Finding::error("driver", format!("the GPU with PCI id {id:#06x} {message}"), fix))
+    Some(Finding::error(
+        "driver",
+        format!("the GPU with PCI id {id:#06x} {message}"),
+        fix,
+    ))
 }
 
 /// For the newest GPUs, the first release whose i915 knows their `id` and drives them without `force_probe`.
@@ -182,15 +236,29 @@ fn oldest_kernel(product: Product, id: u16) -> [u32; 2] {
 
 fn kernel_version(root: &Path) -> Option<Vec<u32>> {
     let release = fs::read_to_string(files::under(root, "/proc/sys/kernel/osrelease")).ok()?;
-    Some(release.trim().split(['.', '-', '+']).map_while(|part| part.parse().ok()).take(3).collect())
+    Some(
+        release
+            .trim()
+            .split(['.', '-', '+'])
+            .map_while(|part| part.parse().ok())
+            .take(3)
+            .collect(),
+    )
 }
 
 fn kernel(root: &Path) -> Option<Finding> {
     let version = kernel_version(root)?;
-    let name = format!("Linux {}", version.iter().map(u32::to_string).collect::<Vec<_>>().join("."));
+    let name = format!(
+        "Linux {}",
+        version.iter().map(u32::to_string).collect::<Vec<_>>().join(".")
+    );
     let [major, minor] = OLDEST_KERNEL;
     Some(if version[..] < OLDEST_KERNEL[..] {
-        Finding::error("kernel", format!("{name} is too old"), format!("install Linux {major}.{minor} or newer"))
+        Finding::error(
+            "kernel",
+            format!("{name} is too old"),
+            format!("install Linux {major}.{minor} or newer"),
+        )
     } else {
         Finding::ok("kernel", name)
     })

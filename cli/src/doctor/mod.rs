@@ -42,15 +42,28 @@ pub struct Finding {
 
 impl Finding {
     fn ok(check: &'static str, message: impl Into<String>) -> Self {
-        Self { check, status: Status::Ok, message: message.into(), fix: None }
+        Self {
+            check,
+            status: Status::Ok,
+            message: message.into(),
+            fix: None,
+        }
     }
 
     fn warning(check: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { check, status: Status::Warning, message: message.into(), fix: Some(fix.into()) }
+        Self {
+            check,
+            status: Status::Warning,
+            message: message.into(),
+            fix: Some(fix.into()),
+        }
     }
 
     fn error(check: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { status: Status::Error, ..Self::warning(check, message, fix) }
+        Self {
+            status: Status::Error,
+            ..Self::warning(check, message, fix)
+        }
     }
 }
 
@@ -86,12 +99,20 @@ pub fn examine(root: &Path) -> Vec<Finding> {
 impl Doctor {
     pub fn execute(self) -> Result<ExitCode> {
         let findings = examine(&self.root);
-        let status = findings.iter().map(|finding| finding.status).max().unwrap_or(Status::Ok);
+        let status = findings
+            .iter()
+            .map(|finding| finding.status)
+            .max()
+            .unwrap_or(Status::Ok);
         if self.json {
             println!("{}", serde_json::to_string_pretty(&Report { status, findings })?);
         } else {
             findings.iter().for_each(|finding| println!("{finding}"));
         }
-        Ok(if status == Status::Error { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        Ok(if status == Status::Error {
+            ExitCode::FAILURE
+        } else {
+            ExitCode::SUCCESS
+        })
     }
 }

@@ -29,16 +29,27 @@ pub fn loader() -> Finding {
 }
 
 pub fn vendor_files(root: &Path) -> Vec<Finding> {
-    let chosen = std::env::var_os("OCL_ICD_VENDORS").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    let folder = chosen.clone().unwrap_or_else(|| files::under(root, vendors::SYSTEM_FOLDER));
+    let chosen = std::env::var_os("OCL_ICD_VENDORS")
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from);
+    let folder = chosen
+        .clone()
+        .unwrap_or_else(|| files::under(root, vendors::SYSTEM_FOLDER));
     let mut findings = Vec::new();
     let (mut niobe, mut intel) = (false, false);
-    for file in chosen.as_deref().map_or_else(|| vendors::read(&folder), vendors::read_chosen) {
+    for file in chosen
+        .as_deref()
+        .map_or_else(|| vendors::read(&folder), vendors::read_chosen)
+    {
         match check_library(&file, root) {
             Ok(()) => (niobe, intel) = (niobe || file.is_niobe(), intel || file.is_intel()),
             Err(cause) => {
                 let fix = format!("reinstall that driver, or remove {}", file.path.display());
-                findings.push(Finding::warning("vendors", format!("{} {cause}", file.path.display()), fix));
+                findings.push(Finding::warning(
+                    "vendors",
+                    format!("{} {cause}", file.path.display()),
+                    fix,
+                ));
             }
         }
     }
@@ -58,10 +69,19 @@ pub fn vendor_files(root: &Path) -> Vec<Finding> {
 
 /// Another vendor's library is not loaded unless that is the only way to find it.
 fn check_library(file: &VendorFile, root: &Path) -> Result<(), String> {
-    let library = if file.library.is_absolute() { files::under(root, &file.library) } else { file.library.clone() };
+    let library = if file.library.is_absolute() {
+        files::under(root, &file.library)
+    } else {
+        file.library.clone()
+    };
     if library.as_os_str().is_empty() {
         Err("is empty or unreadable".into())
-    } else if file.library.to_string_lossy().trim_matches([' ', '\t', '\r', '\u{feff}']) != file.library.as_os_str() {
+    } else if file
+        .library
+        .to_string_lossy()
+        .trim_matches([' ', '\t', '\r', '\u{feff}'])
+        != file.library.as_os_str()
+    {
         Err(format!(
             "has a space, a Windows line end or a byte-order mark, which loaders take for part of {:?}",
             file.library
@@ -77,7 +97,11 @@ fn check_library(file: &VendorFile, root: &Path) -> Result<(), String> {
 
 /// With no GPU to go by, the compiler is checked for the software GPU's default.
 pub fn compilers(families: &BTreeSet<Family>) -> Vec<Finding> {
-    let families = if families.is_empty() { &BTreeSet::from([Family::Gen12Lp]) } else { families };
+    let families = if families.is_empty() {
+        &BTreeSet::from([Family::Gen12Lp])
+    } else {
+        families
+    };
     families.iter().map(|&family| compiler(family)).collect()
 }
 
@@ -87,17 +111,33 @@ fn compiler(family: Family) -> Finding {
         return Finding::error("compiler", Installation::absence(family), fix);
     };
     let libraries = [installation.front_end(), installation.back_end()];
-    match libraries.iter().try_for_each(|library| try_compiler(installation, library)) {
-        Ok(()) => Finding::ok("compiler", format!("{} serves {family}", installation.back_end().display())),
+    match libraries
+        .iter()
+        .try_for_each(|library| try_compiler(installation, library))
+    {
+        Ok(()) => Finding::ok(
+            "compiler",
+            format!("{} serves {family}", installation.back_end().display()),
+        ),
         Err(cause) => Finding::error("compiler", format!("IGC does not load: {cause}"), fix),
     }
 }
 
 /// An IGC from another system loads only under that system's dynamic loader, which can tell whether it would.
 fn try_compiler(installation: &Installation, library: &Path) -> Result<(), String> {
-    let Some(mut loader) = installation.own_loader() else { return try_library(library, "CIFCreateMain") };
-    let output = loader.arg("--list").arg(library).output().map_err(|error| error.to_string())?;
-    if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).trim().into()) }
+    let Some(mut loader) = installation.own_loader() else {
+        return try_library(library, "CIFCreateMain");
+    };
+    let output = loader
+        .arg("--list")
+        .arg(library)
+        .output()
+        .map_err(|error| error.to_string())?;
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(String::from_utf8_lossy(&output.stderr).trim().into())
+    }
 }
 
 pub fn cache() -> Finding {
@@ -111,7 +151,10 @@ pub fn cache() -> Finding {
         return Finding::warning("cache", format!("HOME is not set, {SLOW}"), fix);
     };
     // The folder is made on first use, so its nearest existing ancestor is tried instead.
-    let existing = folder.ancestors().find(|folder| folder.exists()).unwrap_or(".".as_ref());
+    let existing = folder
+        .ancestors()
+        .find(|folder| folder.exists())
+        .unwrap_or(".".as_ref());
     match tempfile::tempfile_in(existing).and_then(|mut file| std::io::Write::write_all(&mut file, b"probe")) {
         Ok(()) => Finding::ok("cache", format!("{} is writable", folder.display())),
         Err(error) => Finding::warning("cache", format!("{}: {}, {SLOW}", folder.display(), error.kind()), fix),
@@ -120,5 +163,7 @@ pub fn cache() -> Finding {
 
 pub fn flags() -> impl Iterator<Item = Finding> {
     let complaints = niobe_debug_flags::read_settings(std::env::vars_os()).complaints;
-    complaints.into_iter().map(|complaint| Finding::warning("flags", complaint, "see niobe flags"))
+    complaints
+        .into_iter()
+        .map(|complaint| Finding::warning("flags", complaint, "see niobe flags"))
 }

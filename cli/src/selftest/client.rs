@@ -44,13 +44,23 @@ pub struct Gpu {
 impl Gpu {
     pub fn open() -> Result<Self> {
         let platforms = named("clGetPlatformIDs", platform::get_platform_ids())?;
-        let platform = *platforms.first().context("the driver offers no platform; `niobe doctor` says why")?;
+        let platform = *platforms
+            .first()
+            .context("the driver offers no platform; `niobe doctor` says why")?;
         let devices = named("clGetDeviceIDs", device::get_device_ids(platform, CL_DEVICE_TYPE_GPU))?;
         let device = *devices.first().context("the platform has no GPU")?;
-        let context = named("clCreateContext", context::create_context(&[device], null(), None, null_mut()))?;
+        let context = named(
+            "clCreateContext",
+            context::create_context(&[device], null(), None, null_mut()),
+        )?;
         // SAFETY: the device is the context's.
         let queue = unsafe { command_queue::create_command_queue(context, device, CL_QUEUE_PROFILING_ENABLE) };
-        Ok(Self { device, context, queue: named("clCreateCommandQueue", queue)?, program: null_mut() })
+        Ok(Self {
+            device,
+            context,
+            queue: named("clCreateCommandQueue", queue)?,
+            program: null_mut(),
+        })
     }
 
     fn ask(&self, parameter: cl_device_info) -> Result<InfoType> {
@@ -58,8 +68,14 @@ impl Gpu {
     }
 
     pub fn describe(&self) -> Result<String> {
-        let (name, version) = (String::from(self.ask(CL_DEVICE_NAME)?), String::from(self.ask(CL_DRIVER_VERSION)?));
-        Ok(format!("{name}, {} EUs, driver {version}", u32::from(self.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?)))
+        let (name, version) = (
+            String::from(self.ask(CL_DEVICE_NAME)?),
+            String::from(self.ask(CL_DRIVER_VERSION)?),
+        );
+        Ok(format!(
+            "{name}, {} EUs, driver {version}",
+            u32::from(self.ask(CL_DEVICE_MAX_COMPUTE_UNITS)?)
+        ))
     }
 
     pub fn is_niobes(&self) -> Result<bool> {
@@ -67,13 +83,18 @@ impl Gpu {
     }
 
     pub fn offers(&self, extension: &str) -> Result<bool> {
-        let extensions = named("clGetDeviceInfo", device::get_device_info(self.device, CL_DEVICE_EXTENSIONS))?;
+        let extensions = named(
+            "clGetDeviceInfo",
+            device::get_device_info(self.device, CL_DEVICE_EXTENSIONS),
+        )?;
         Ok(String::from(extensions).split(' ').any(|offered| offered == extension))
     }
 
     pub fn build(&mut self, source: &str, options: &CStr) -> Result<()> {
-        self.program =
-            named("clCreateProgramWithSource", program::create_program_with_source(self.context, &[source]))?;
+        self.program = named(
+            "clCreateProgramWithSource",
+            program::create_program_with_source(self.context, &[source]),
+        )?;
         let built = program::build_program(self.program, &[self.device], options, None, null_mut());
         named("clBuildProgram", built).with_context(|| {
             let log = program::get_program_build_info(self.program, self.device, CL_PROGRAM_BUILD_LOG);
@@ -82,26 +103,46 @@ impl Gpu {
     }
 
     pub fn buffer(&self, words: &[u32]) -> Result<Memory> {
-        let (flags, host) = (CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, words.as_ptr().cast_mut().cast());
+        let (flags, host) = (
+            CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR,
+            words.as_ptr().cast_mut().cast(),
+        );
         // SAFETY: the words are only read, during the call.
         let handle = unsafe { memory::create_buffer(self.context, flags, size_of_val(words), host) };
-        Ok(Memory { handle: named("clCreateBuffer", handle)?, words: words.len() })
+        Ok(Memory {
+            handle: named("clCreateBuffer", handle)?,
+            words: words.len(),
+        })
     }
 
     /// A square image of four unsigned bytes to a pixel.
     pub fn image(&self, side: usize) -> Result<Memory> {
-        let format = cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: CL_UNSIGNED_INT8 };
+        let format = cl_image_format {
+            image_channel_order: CL_RGBA,
+            image_channel_data_type: CL_UNSIGNED_INT8,
+        };
         // SAFETY: a description may be all zeros, both pointers are valid, and there is no host memory.
         let handle = unsafe {
             let (image_type, image_width, image_height) = (CL_MEM_OBJECT_IMAGE2D, side, side);
-            let description = cl_image_desc { image_type, image_width, image_height, ..std::mem::zeroed() };
+            let description = cl_image_desc {
+                image_type,
+                image_width,
+                image_height,
+                ..std::mem::zeroed()
+            };
             memory::create_image(self.context, CL_MEM_READ_WRITE, &format, &description, null_mut())
         };
-        Ok(Memory { handle: named("clCreateImage", handle)?, words: 0 })
+        Ok(Memory {
+            handle: named("clCreateImage", handle)?,
+            words: 0,
+        })
     }
 
     pub fn kernel(&self, name: &str, arguments: &[Argument]) -> Result<Kernel> {
-        let kernel = named("clCreateKernel", kernel::create_kernel(self.program, &CString::new(name)?))?;
+        let kernel = named(
+            "clCreateKernel",
+            kernel::create_kernel(self.program, &CString::new(name)?),
+        )?;
         for (index, argument) in (0..).zip(arguments) {
             let (size, value): (_, *const c_void) = match argument {
                 Argument::Memory(memory) => (size_of::<cl_mem>(), (&raw const memory.handle).cast()),
@@ -109,7 +150,9 @@ impl Gpu {
                 Argument::Word(word) => (size_of::<u32>(), std::ptr::from_ref(word).cast()),
             };
             // SAFETY: `value` is null or has `size` bytes.
-            named("clSetKernelArg", unsafe { kernel::set_kernel_arg(kernel, index, size, value) })?;
+            named("clSetKernelArg", unsafe {
+                kernel::set_kernel_arg(kernel, index, size, value)
+            })?;
         }
         Ok(Kernel(kernel))
     }
@@ -163,6 +206,9 @@ pub fn wait(event: cl_event) -> Result<u64> {
     named("clWaitForEvents", event::wait_for_events(&[event]))?;
     let time = |which| named("clGetEventProfilingInfo", event::get_event_profiling_info(event, which)).map(u64::from);
     let (start, end) = (time(CL_PROFILING_COMMAND_START)?, time(CL_PROFILING_COMMAND_END)?);
-    ensure!(start <= end, "the command ended at {end} ns, before its start at {start} ns");
+    ensure!(
+        start <= end,
+        "the command ended at {end} ns, before its start at {start} ns"
+    );
     Ok(end - start)
 }

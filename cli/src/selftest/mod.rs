@@ -44,7 +44,9 @@ struct Pass {
 impl Selftest {
     pub fn execute(self) -> Result<ExitCode> {
         let mut report = format!("Niobe {} self-test\n\n", env!("CARGO_PKG_VERSION"));
-        doctor::examine("/".as_ref()).iter().try_for_each(|finding| writeln!(report, "{finding}"))?;
+        doctor::examine("/".as_ref())
+            .iter()
+            .try_for_each(|finding| writeln!(report, "{finding}"))?;
         let software = self.gpu.is_some() || !crate::run::has_i915_gpu();
         if software {
             report += "\nThis ran on the software GPU. Its figures say nothing about hardware.\n";
@@ -61,7 +63,11 @@ impl Selftest {
         std::fs::write(&self.report, without_private_details(&report))
             .with_context(|| format!("cannot write {}", self.report.display()))?;
         println!("\nThe report, to attach to a bug, is in {}", self.report.display());
-        Ok(if ours.failure.is_none() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if ours.failure.is_none() {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
     }
 
     /// Runs the steps under `driver`, and adds the outcome to the screen and to `report`.
@@ -95,7 +101,11 @@ impl Selftest {
             .stdout(Stdio::piped())
             .stderr(stderr.try_clone()?)
             .spawn()?;
-        let mut pass = Pass { figures: Vec::new(), failure: None, stderr: String::new() };
+        let mut pass = Pass {
+            figures: Vec::new(),
+            failure: None,
+            stderr: String::new(),
+        };
         pass.failure = self.follow(&mut child, &mut pass.figures)?;
         stderr.rewind()?;
         let mut printed = Vec::new();
@@ -108,7 +118,12 @@ impl Selftest {
     fn follow(&self, child: &mut Child, figures: &mut Vec<String>) -> Result<Option<String>> {
         let (sender, lines) = mpsc::channel();
         let stdout = BufReader::new(child.stdout.take().context("the child has no output")?);
-        std::thread::spawn(move || stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        std::thread::spawn(move || {
+            stdout
+                .lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(line))
+        });
 
         let failure = loop {
             match lines.recv_timeout(Duration::from_secs(self.step_limit)) {

@@ -28,14 +28,20 @@ pub const STEPS: &[(&str, Step)] = &[
     ("device", |gpu| gpu.describe()),
     ("empty batch", empty_batch),
     ("compiler", |gpu| gpu.build(KERNELS, c"").map(|()| String::new())),
-    ("empty kernel", |gpu| wait(gpu.launch(gpu.kernel("nothing", &[])?, 1, None)?).map(|_| String::new())),
+    ("empty kernel", |gpu| {
+        wait(gpu.launch(gpu.kernel("nothing", &[])?, 1, None)?).map(|_| String::new())
+    }),
     ("fences", fences),
     ("kernel", |gpu| indices(gpu)),
     ("copy and fill", copy_and_fill),
     ("local memory", local_memory),
     ("atomics", atomics),
-    ("scratch", |gpu| check_kernel(gpu, "scratch", &[Argument::Word(1)], |item| item + item % 128)),
-    ("call stack", |gpu| check_kernel(gpu, "calls", &[], |item| [0, 1, 1, 2, 3, 5][item % 6])),
+    ("scratch", |gpu| {
+        check_kernel(gpu, "scratch", &[Argument::Word(1)], |item| item + item % 128)
+    }),
+    ("call stack", |gpu| {
+        check_kernel(gpu, "calls", &[], |item| [0, 1, 1, 2, 3, 5][item % 6])
+    }),
     ("images", images),
     ("matrices", matrices),
     ("launch latency", launch_latency),
@@ -46,7 +52,9 @@ pub const STEPS: &[(&str, Step)] = &[
 /// Runs the steps up to the first that fails.
 pub fn run() -> ExitCode {
     let outcome = Gpu::open().and_then(|mut gpu| {
-        STEPS.iter().try_for_each(|(_, step)| step(&mut gpu).map(|figure| println!("{PASSED}{figure}")))
+        STEPS
+            .iter()
+            .try_for_each(|(_, step)| step(&mut gpu).map(|figure| println!("{PASSED}{figure}")))
     });
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     println!("{FAILED}{}", format!("{error:#}").replace('\n', " "));
@@ -56,8 +64,12 @@ pub fn run() -> ExitCode {
 /// Compares a buffer with what the host computes. The pattern of wrong words says much about the cause.
 fn expect(gpu: &Gpu, buffer: Memory, expected: impl Fn(usize) -> usize) -> Result<String> {
     let words = gpu.read(buffer)?;
-    let wrong: Vec<_> = (0..words.len()).filter(|&index| words[index] != expected(index) as u32).collect();
-    let (Some(&first), Some(last)) = (wrong.first(), wrong.last()) else { return Ok(String::new()) };
+    let wrong: Vec<_> = (0..words.len())
+        .filter(|&index| words[index] != expected(index) as u32)
+        .collect();
+    let (Some(&first), Some(last)) = (wrong.first(), wrong.last()) else {
+        return Ok(String::new());
+    };
     let unwritten = wrong.iter().filter(|&&index| words[index] == UNWRITTEN).count();
     bail!(
         "{} of {} words are wrong ({unwritten} were never written), from {first} to {last}; \
@@ -72,7 +84,11 @@ fn expect(gpu: &Gpu, buffer: Memory, expected: impl Fn(usize) -> usize) -> Resul
 /// Launches a kernel whose first argument is its output.
 fn check_kernel(gpu: &Gpu, name: &str, more: &[Argument], expected: impl Fn(usize) -> usize) -> Result<String> {
     let output = gpu.buffer(&[UNWRITTEN; ITEMS])?;
-    wait(gpu.launch(gpu.kernel(name, &[&[Argument::Memory(output)], more].concat())?, ITEMS, Some(GROUP))?)?;
+    wait(gpu.launch(
+        gpu.kernel(name, &[&[Argument::Memory(output)], more].concat())?,
+        ITEMS,
+        Some(GROUP),
+    )?)?;
     expect(gpu, output, expected)
 }
 
@@ -82,8 +98,15 @@ fn empty_batch(gpu: &mut Gpu) -> Result<String> {
     if !gpu.is_niobes()? {
         return wait(gpu.marker()?).map(|_| String::new());
     }
-    let adapter = Adapter::nodes().iter().find_map(|node| Adapter::probe(node).ok()).context("the GPU is gone")?;
-    let stream = Stream::new(&Space::new([&*Box::leak(Box::new(adapter))].into_iter())?, 0, Priority::default())?;
+    let adapter = Adapter::nodes()
+        .iter()
+        .find_map(|node| Adapter::probe(node).ok())
+        .context("the GPU is gone")?;
+    let stream = Stream::new(
+        &Space::new([&*Box::leak(Box::new(adapter))].into_iter())?,
+        0,
+        Priority::default(),
+    )?;
     let seqno = stream.record()?.commit();
     stream.wait(seqno)?;
     Ok(String::new())
@@ -91,7 +114,9 @@ fn empty_batch(gpu: &mut Gpu) -> Result<String> {
 
 fn fences(gpu: &mut Gpu) -> Result<String> {
     let nothing = gpu.kernel("nothing", &[])?;
-    let events = (0..200).map(|_| gpu.launch(nothing, 1, None)).collect::<Result<Vec<_>>>()?;
+    let events = (0..200)
+        .map(|_| gpu.launch(nothing, 1, None))
+        .collect::<Result<Vec<_>>>()?;
     let nanoseconds = events.into_iter().rev().map(wait).sum::<Result<u64>>()?;
     ensure!(nanoseconds != 0, "the GPU's timestamps do not advance");
     Ok(String::new())
@@ -100,7 +125,10 @@ fn fences(gpu: &mut Gpu) -> Result<String> {
 /// A kernel goes first, because the driver copies idle buffers on the CPU.
 fn copy_and_fill(gpu: &mut Gpu) -> Result<String> {
     const PATTERN: u32 = 0x0102_0304;
-    let (first, second) = (gpu.buffer(&[UNWRITTEN; 16 * ITEMS])?, gpu.buffer(&[UNWRITTEN; 16 * ITEMS])?);
+    let (first, second) = (
+        gpu.buffer(&[UNWRITTEN; 16 * ITEMS])?,
+        gpu.buffer(&[UNWRITTEN; 16 * ITEMS])?,
+    );
     gpu.launch(gpu.kernel("indices", &[Argument::Memory(first)])?, 16 * ITEMS, None)?;
     gpu.copy(first, second)?;
     wait(gpu.fill(first, PATTERN)?)?;
@@ -126,7 +154,12 @@ fn large_registers(gpu: &mut Gpu) -> Result<String> {
 }
 
 fn local_memory(gpu: &mut Gpu) -> Result<String> {
-    check_kernel(gpu, "reverse_in_groups", &[Argument::LocalBytes(GROUP * size_of::<u32>())], |item| item ^ (GROUP - 1))
+    check_kernel(
+        gpu,
+        "reverse_in_groups",
+        &[Argument::LocalBytes(GROUP * size_of::<u32>())],
+        |item| item ^ (GROUP - 1),
+    )
 }
 
 fn atomics(gpu: &mut Gpu) -> Result<String> {
@@ -140,7 +173,9 @@ fn images(gpu: &mut Gpu) -> Result<String> {
     let picture = [Argument::Memory(gpu.image(IMAGE_SIDE)?)];
     wait(gpu.launch(gpu.kernel("paint", &picture)?, ITEMS, None)?)?;
     let is_last_column = |item| item % IMAGE_SIDE == IMAGE_SIDE - 1;
-    check_kernel(gpu, "sample", &picture, |item| item + usize::from(!is_last_column(item)))
+    check_kernel(gpu, "sample", &picture, |item| {
+        item + usize::from(!is_last_column(item))
+    })
 }
 
 fn launch_latency(gpu: &mut Gpu) -> Result<String> {
@@ -157,12 +192,18 @@ fn launch_latency(gpu: &mut Gpu) -> Result<String> {
 /// Bytes read and written by a kernel that copies more than any cache holds, in the best of three runs.
 fn bandwidth(gpu: &mut Gpu) -> Result<String> {
     const WORDS: usize = 8 << 20;
-    let (input, output) = (gpu.buffer(&(0..WORDS as u32).collect::<Vec<_>>())?, gpu.buffer(&vec![UNWRITTEN; WORDS])?);
+    let (input, output) = (
+        gpu.buffer(&(0..WORDS as u32).collect::<Vec<_>>())?,
+        gpu.buffer(&vec![UNWRITTEN; WORDS])?,
+    );
     let stream = gpu.kernel("stream", &[Argument::Memory(output), Argument::Memory(input)])?;
     let mut best = u64::MAX;
     for _ in 0..3 {
         best = best.min(wait(gpu.launch(stream, WORDS / 4, None)?)?);
     }
     expect(gpu, output, |item| item)?;
-    Ok(format!("{:.1} GB/s", (2 * WORDS * size_of::<u32>()) as f64 / best as f64))
+    Ok(format!(
+        "{:.1} GB/s",
+        (2 * WORDS * size_of::<u32>()) as f64 / best as f64
+    ))
 }

@@ -86,12 +86,19 @@ impl Binary {
         }
         let binary = Self::parse(bytes)?;
         let product = binary.target.product;
-        require!(product == target.product, "the binary is for {product:?}, not {:?}", target.product);
+        require!(
+            product == target.product,
+            "the binary is for {product:?}, not {:?}",
+            target.product
+        );
         if (binary.target.revision, binary.target.topology) == (target.revision, target.topology) {
             return Ok(binary);
         }
         // The code may depend on the stepping and on the number of execution units, so it is generated again.
-        require!(!binary.units.is_empty(), "the binary is for another model of {product:?}");
+        require!(
+            !binary.units.is_empty(),
+            "the binary is for another model of {product:?}"
+        );
         Self::new(binary.kind, *target, &binary.options, &binary.units, None)
     }
 
@@ -102,15 +109,39 @@ impl Binary {
         units: &[Spirv],
         code: Option<Code<'_>>,
     ) -> Result<Self, InvalidBinary> {
-        let units = units.iter().map(|unit| (unit.bytes().into(), unit.constants.clone())).collect();
-        let (module, zebin) = (code.map(|code| code.module.into()), code.and_then(|code| code.zebin).map(Into::into));
-        let contents = postcard::to_allocvec(&Contents { kind, target, options, units, module, zebin })?;
-        let notes = [(NOTE_PRODUCT, target.product as u32), (NOTE_FAMILY, target.product.family().core())];
+        let units = units
+            .iter()
+            .map(|unit| (unit.bytes().into(), unit.constants.clone()))
+            .collect();
+        let (module, zebin) = (
+            code.map(|code| code.module.into()),
+            code.and_then(|code| code.zebin).map(Into::into),
+        );
+        let contents = postcard::to_allocvec(&Contents {
+            kind,
+            target,
+            options,
+            units,
+            module,
+            zebin,
+        })?;
+        let notes = [
+            (NOTE_PRODUCT, target.product as u32),
+            (NOTE_FAMILY, target.product.family().core()),
+        ];
         let data = [&FORMAT_VERSION.to_le_bytes(), &contents[..]].concat();
         let sections = vec![
             Section::compatibility_notes(&notes),
-            Section { kind: SECTION_CONTENTS, name: b".niobe", data },
-            Section { kind: SECTION_ZE_INFO, name: b".ze_info", data: Vec::new() },
+            Section {
+                kind: SECTION_CONTENTS,
+                name: b".niobe",
+                data,
+            },
+            Section {
+                kind: SECTION_ZE_INFO,
+                name: b".ze_info",
+                data: Vec::new(),
+            },
         ];
         let mut file = elf::write(FILE_RELOCATABLE, sections)?;
         file.extend(xxh3_64(&file).to_le_bytes());
@@ -122,17 +153,45 @@ impl Binary {
         let fields = || {
             let (file, checksum) = bytes.split_last_chunk()?;
             let (version, contents) = own_section(file)?.split_first_chunk()?;
-            Some((u32::from_le_bytes(*version), u64::from_le_bytes(*checksum) == xxh3_64(file), contents))
+            Some((
+                u32::from_le_bytes(*version),
+                u64::from_le_bytes(*checksum) == xxh3_64(file),
+                contents,
+            ))
         };
         let (version, is_intact, contents) = fields().ok_or_else(|| invalid!("the binary is cut short"))?;
-        require!(version == FORMAT_VERSION, "the binary has format {version}; this driver reads {FORMAT_VERSION}");
+        require!(
+            version == FORMAT_VERSION,
+            "the binary has format {version}; this driver reads {FORMAT_VERSION}"
+        );
         require!(is_intact, "the binary is damaged or cut short");
 
-        let Contents { kind, target, options, units, module, zebin } = postcard::from_bytes(contents)?;
-        let units = units.into_iter().map(|(code, constants)| Spirv { code: bytes.slice_ref(code), constants });
-        let module = module.map(|module| Module::load(bytes.slice_ref(module))).transpose()?.map(Arc::new);
+        let Contents {
+            kind,
+            target,
+            options,
+            units,
+            module,
+            zebin,
+        } = postcard::from_bytes(contents)?;
+        let units = units.into_iter().map(|(code, constants)| Spirv {
+            code: bytes.slice_ref(code),
+            constants,
+        });
+        let module = module
+            .map(|module| Module::load(bytes.slice_ref(module)))
+            .transpose()?
+            .map(Arc::new);
         let zebin = zebin.map(|zebin| bytes.slice_ref(zebin));
-        Ok(Self { kind, target, options: options.into(), units: units.collect(), module, zebin, stored: bytes.clone() })
+        Ok(Self {
+            kind,
+            target,
+            options: options.into(),
+            units: units.collect(),
+            module,
+            zebin,
+            stored: bytes.clone(),
+        })
     }
 
     /// The binary as CL_PROGRAM_BINARIES gives it.

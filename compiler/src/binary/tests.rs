@@ -6,17 +6,43 @@ use crate::{Family, Product, Segment};
 /// A binary that uses every type in the format.
 pub(crate) fn sample() -> Binary {
     let field = |offset| Field { offset, size: 4 };
-    let buffer = BufferArgument { address: Some(field(4)), binding: Some(0), offset: Some(field(8)) };
+    let buffer = BufferArgument {
+        address: Some(field(4)),
+        binding: Some(0),
+        offset: Some(field(8)),
+    };
     let properties = vec![(ImageProperty::Samples, field(16))];
     let kinds = [
-        ArgumentKind::Value { size: 8, parts: vec![(4, field(0))] },
+        ArgumentKind::Value {
+            size: 8,
+            parts: vec![(4, field(0))],
+        },
         ArgumentKind::Buffer(buffer),
-        ArgumentKind::Local { offset: Some(field(12)), alignment: 16 },
-        ArgumentKind::Image(ImageArgument { image_type: ImageType::Image3d, binding: Some(1), properties }),
-        ArgumentKind::Sampler { index: Some(0), properties: vec![(SamplerProperty::SnapWorkaround, field(20))] },
+        ArgumentKind::Local {
+            offset: Some(field(12)),
+            alignment: 16,
+        },
+        ArgumentKind::Image(ImageArgument {
+            image_type: ImageType::Image3d,
+            binding: Some(1),
+            properties,
+        }),
+        ArgumentKind::Sampler {
+            index: Some(0),
+            properties: vec![(SamplerProperty::SnapWorkaround, field(20))],
+        },
     ];
-    let info = ArgumentInfo { name: "a".into(), access: Some(Access::ReadWrite), ..ArgumentInfo::default() };
-    let sampler = InlineSampler { index: 1, addressing: Addressing::MirroredRepeat, linear: true, normalized: false };
+    let info = ArgumentInfo {
+        name: "a".into(),
+        access: Some(Access::ReadWrite),
+        ..ArgumentInfo::default()
+    };
+    let sampler = InlineSampler {
+        index: 1,
+        addressing: Addressing::MirroredRepeat,
+        linear: true,
+        normalized: false,
+    };
     let kernel = Kernel {
         name: "k".into(),
         code: 0..16,
@@ -33,7 +59,12 @@ pub(crate) fn sample() -> Binary {
         walk_order: [1, 0, 2],
         binding_count: 3,
         sampler_count: 2,
-        arguments: kinds.map(|kind| Argument { kind, info: info.clone() }).into(),
+        arguments: kinds
+            .map(|kind| Argument {
+                kind,
+                info: info.clone(),
+            })
+            .into(),
         implicit: vec![(Implicit::GlobalBase, field(24))],
         segment_bindings: vec![(Segment::Globals, 2)],
         inline_samplers: vec![sampler],
@@ -46,11 +77,32 @@ pub(crate) fn sample() -> Binary {
         target: Segment::Globals,
         target_offset: 8,
     };
-    let segments = [1, 2, 3].map(|byte| SegmentImage { bytes: vec![byte; 4], size: 16 });
-    let module = Parts { segments, relocations: vec![relocation], kernels: vec![kernel] }.store().unwrap();
-    let unit = Spirv { code: Bytes::from_static(b"SPIR-V"), constants: [(5, 6)].into() };
-    Binary::new(BinaryKind::Executable, target(), "-cl-std=CL3.0", &[unit], Some(Code { module: &module, zebin: None }))
-        .unwrap()
+    let segments = [1, 2, 3].map(|byte| SegmentImage {
+        bytes: vec![byte; 4],
+        size: 16,
+    });
+    let module = Parts {
+        segments,
+        relocations: vec![relocation],
+        kernels: vec![kernel],
+    }
+    .store()
+    .unwrap();
+    let unit = Spirv {
+        code: Bytes::from_static(b"SPIR-V"),
+        constants: [(5, 6)].into(),
+    };
+    Binary::new(
+        BinaryKind::Executable,
+        target(),
+        "-cl-std=CL3.0",
+        &[unit],
+        Some(Code {
+            module: &module,
+            zebin: None,
+        }),
+    )
+    .unwrap()
 }
 
 fn target() -> Target {
@@ -73,22 +125,42 @@ fn every_truncation_and_every_changed_byte_is_refused() {
         let mut changed = bytes.clone();
         changed[index] ^= 1;
         assert!(Binary::load(changed, &target()).is_err(), "byte {index}");
-        assert!(Binary::load(bytes[..index].to_vec(), &target()).is_err(), "{index} bytes");
+        assert!(
+            Binary::load(bytes[..index].to_vec(), &target()).is_err(),
+            "{index} bytes"
+        );
     }
 }
 
 #[test]
 fn another_product_refuses_a_binary_and_another_stepping_rebuilds_it() {
     let load = |target| Binary::load(sample().bytes().to_vec(), &target);
-    assert!(load(Target { product: Product::AlderLakeP, ..target() }).is_err());
-    assert!(load(Target { revision: 1, ..target() }).unwrap().module().is_none());
+    assert!(
+        load(Target {
+            product: Product::AlderLakeP,
+            ..target()
+        })
+        .is_err()
+    );
+    assert!(
+        load(Target {
+            revision: 1,
+            ..target()
+        })
+        .unwrap()
+        .module()
+        .is_none()
+    );
 }
 
 #[test]
 fn a_binary_names_its_gpu_as_a_zebin_does() {
     let binary = sample();
     let elf = Elf::parse(binary.bytes()).unwrap();
-    assert_eq!([NOTE_PRODUCT, NOTE_FAMILY].map(|kind| elf.compatibility_note(kind)), [Some(29), Some(18)]);
+    assert_eq!(
+        [NOTE_PRODUCT, NOTE_FAMILY].map(|kind| elf.compatibility_note(kind)),
+        [Some(29), Some(18)]
+    );
 }
 
 #[test]

@@ -25,8 +25,14 @@ impl<'a> Elf<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, InvalidBinary> {
         let header = FileHeader64::<Le>::parse(bytes)?;
         let sections = header.sections(header.endian()?, bytes)?;
-        sections.iter().try_for_each(|section| section.data(Le, bytes).map(drop))?;
-        Ok(Self { bytes, header, sections })
+        sections
+            .iter()
+            .try_for_each(|section| section.data(Le, bytes).map(drop))?;
+        Ok(Self {
+            bytes,
+            header,
+            sections,
+        })
     }
 
     pub fn file_type(&self) -> u16 {
@@ -34,18 +40,28 @@ impl<'a> Elf<'a> {
     }
 
     pub fn section_named(&self, name: &str) -> Option<&'a [u8]> {
-        self.sections.section_by_name(Le, name.as_bytes())?.1.data(Le, self.bytes).ok()
+        self.sections
+            .section_by_name(Le, name.as_bytes())?
+            .1
+            .data(Le, self.bytes)
+            .ok()
     }
 
     pub fn section_of_type(&self, kind: u32) -> Option<&'a [u8]> {
-        self.sections.iter().find(|section| section.sh_type(Le).0 == kind)?.data(Le, self.bytes).ok()
+        self.sections
+            .iter()
+            .find(|section| section.sh_type(Le).0 == kind)?
+            .data(Le, self.bytes)
+            .ok()
     }
 
     /// One of the numbers that say which GPUs a zebin is for.
     pub fn compatibility_note(&self, kind: u32) -> Option<u32> {
         // The notes are aligned to words whatever the section claims, which in oneDNN's files is 16.
         let notes = NoteIterator::<FileHeader64<Le>>::new(Le, 4, self.section_named(COMPATIBILITY_NOTES)?).ok()?;
-        let note = notes.map_while(Result::ok).find(|note| note.name() == b"IntelGT" && note.n_type(Le).0 == kind)?;
+        let note = notes
+            .map_while(Result::ok)
+            .find(|note| note.name() == b"IntelGT" && note.n_type(Le).0 == kind)?;
         Some(u32::from_le_bytes(note.desc().try_into().ok()?))
     }
 }

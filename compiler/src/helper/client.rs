@@ -47,7 +47,12 @@ pub(crate) struct Helper {
 
 impl Helper {
     pub fn new(installation: &'static Installation, emulate_doubles: bool, back_end_options: String) -> Self {
-        Self { installation, emulate_doubles, back_end_options, chosen: None }
+        Self {
+            installation,
+            emulate_doubles,
+            back_end_options,
+            chosen: None,
+        }
     }
 
     fn surroundings(&self, target: Target) -> Surroundings {
@@ -86,7 +91,11 @@ impl Worker for Helper {
 impl Drop for Helper {
     fn drop(&mut self) {
         if let Some((process, surroundings)) = self.chosen.take().filter(|_| idle_limit().is_some()) {
-            IDLE.get().lock().push(Idle { process, surroundings, since: Instant::now() });
+            IDLE.get().lock().push(Idle {
+                process,
+                surroundings,
+                since: Instant::now(),
+            });
         }
     }
 }

@@ -48,9 +48,14 @@ impl Greeting {
 /// It is the first thing that the process does.
 pub unsafe extern "C" fn serve() -> ! {
     // SAFETY: the caller's promise is the one that is asked for.
-    let server = unsafe { supervisor::become_worker() }
-        .and_then(|socket| std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || serve_jobs(&socket)));
-    let ended_well = server.inspect_err(|error| eprintln!("{error}")).is_ok_and(|server| server.join().is_ok());
+    let server = unsafe { supervisor::become_worker() }.and_then(|socket| {
+        std::thread::Builder::new()
+            .stack_size(STACK_SIZE)
+            .spawn(move || serve_jobs(&socket))
+    });
+    let ended_well = server
+        .inspect_err(|error| eprintln!("{error}"))
+        .is_ok_and(|server| server.join().is_ok());
     supervisor::exit_at_once(if ended_well { 0 } else { 1 })
 }
 

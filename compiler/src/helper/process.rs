@@ -33,7 +33,9 @@ impl From<Failure> for BuildError {
         match failure {
             Failure::TimedOut => {
                 let limit = flags::CompilerTimeout.get();
-                Self::failed(format!("the compiler was stopped after {limit} s (NIOBE_CompilerTimeout)"))
+                Self::failed(format!(
+                    "the compiler was stopped after {limit} s (NIOBE_CompilerTimeout)"
+                ))
             }
             Failure::Died(last_words) => Self::failed("the compiler crashed on this program").after(&last_words),
         }
@@ -49,12 +51,17 @@ pub(super) struct Process {
 impl Process {
     pub fn start(installation: &Installation, emulate_doubles: bool) -> Result<Self, BuildError> {
         let unavailable = |cause: &dyn std::fmt::Display| {
-            BuildError::new(BuildErrorKind::Unavailable, format!("cannot start the compiler's process: {cause}"))
+            BuildError::new(
+                BuildErrorKind::Unavailable,
+                format!("cannot start the compiler's process: {cause}"),
+            )
         };
         let process = Self::spawn(installation, emulate_doubles).map_err(|error| unavailable(&error))?;
         match receive::<Greeting>(&process.socket) {
             Ok(greeting) if greeting == Greeting::ours() => Ok(process),
-            Ok(_) => Err(unavailable(&"the driver was replaced while in use; restart the application")),
+            Ok(_) => Err(unavailable(
+                &"the driver was replaced while in use; restart the application",
+            )),
             Err(error) => Err(unavailable(&error).after(&process.last_words(0))),
         }
     }
@@ -63,7 +70,9 @@ impl Process {
         let (socket, helpers_end) = UnixStream::pair()?;
         socket.set_read_timeout(seconds(flags::CompilerTimeout.get()))?;
         let printed = system::memory_file()?;
-        let mut loader = installation.own_loader().map_or_else(|| system::dynamic_loader().map(Command::new), Ok)?;
+        let mut loader = installation
+            .own_loader()
+            .map_or_else(|| system::dynamic_loader().map(Command::new), Ok)?;
         let mut child = loader
             .arg(system::own_library()?)
             // A preloaded library was meant for the application, and may bring another LLVM.
@@ -83,12 +92,12 @@ impl Process {
 
     pub fn run(&self, installation: &Installation, job: &Job) -> Result<Reply, Failure> {
         let printed_before = self.printed_size();
-        send(&self.socket, &(installation, job)).and_then(|()| receive(&self.socket)).map_err(|error| {
-            match error.kind() {
+        send(&self.socket, &(installation, job))
+            .and_then(|()| receive(&self.socket))
+            .map_err(|error| match error.kind() {
                 ErrorKind::WouldBlock => Failure::TimedOut,
                 _ => Failure::Died(self.last_words(printed_before)),
-            }
-        })
+            })
     }
 
     fn printed_size(&self) -> u64 {
@@ -97,7 +106,10 @@ impl Process {
 
     fn last_words(&self, from: u64) -> String {
         let mut words = vec![0; LAST_WORDS_SIZE as usize];
-        let size = self.printed.read_at(&mut words, from.max(self.printed_size().saturating_sub(LAST_WORDS_SIZE)));
+        let size = self.printed.read_at(
+            &mut words,
+            from.max(self.printed_size().saturating_sub(LAST_WORDS_SIZE)),
+        );
         String::from_utf8_lossy(&words[..size.unwrap_or(0)]).replace('\0', "")
     }
 }

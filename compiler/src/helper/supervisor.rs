@@ -21,7 +21,13 @@ pub(super) unsafe fn become_worker() -> io::Result<UnixStream> {
     // SAFETY: the caller vouches for the descriptors and for the forks; the rest sets attributes.
     unsafe {
         libc::prctl(libc::PR_SET_NAME, c"niobe-compiler".as_ptr());
-        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+        libc::setrlimit(
+            libc::RLIMIT_CORE,
+            &libc::rlimit {
+                rlim_cur: 0,
+                rlim_max: 0,
+            },
+        );
         libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         if libc::syscall(libc::SYS_close_range, libc::STDERR_FILENO + 1, u32::MAX, 0) != 0 {
             (libc::STDERR_FILENO + 1..USUAL_DESCRIPTORS).for_each(|descriptor| _ = libc::close(descriptor));
@@ -55,7 +61,11 @@ unsafe fn fork() -> io::Result<Option<libc::pid_t>> {
 
 fn supervise(worker: libc::pid_t, socket: &UnixStream, worker_lives: &PipeReader) -> ! {
     // With no events asked for, only a hang-up ends the wait.
-    let mut ends = [socket.as_raw_fd(), worker_lives.as_raw_fd()].map(|fd| libc::pollfd { fd, events: 0, revents: 0 });
+    let mut ends = [socket.as_raw_fd(), worker_lives.as_raw_fd()].map(|fd| libc::pollfd {
+        fd,
+        events: 0,
+        revents: 0,
+    });
     let mut status = 0;
     // SAFETY: the pointers are to these variables, and the id stays the worker's until it has been waited for.
     unsafe {
@@ -63,7 +73,10 @@ fn supervise(worker: libc::pid_t, socket: &UnixStream, worker_lives: &PipeReader
         libc::kill(worker, libc::SIGKILL);
         libc::waitpid(worker, &raw mut status, 0);
     }
-    eprintln!("note: the compiler's process ended with {}", ExitStatus::from_raw(status));
+    eprintln!(
+        "note: the compiler's process ended with {}",
+        ExitStatus::from_raw(status)
+    );
     exit_at_once(0)
 }
 

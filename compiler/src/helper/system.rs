@@ -32,7 +32,11 @@ unsafe fn ask_loader(name: &CStr, request: i32, answer: *mut c_void) -> io::Resu
         let handle = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
         !handle.is_null() && (libc::dlinfo(handle, request, answer), libc::dlclose(handle)).0 == 0
     };
-    if found { Ok(()) } else { Err(io::Error::other(format!("{} is not loaded", name.to_string_lossy()))) }
+    if found {
+        Ok(())
+    } else {
+        Err(io::Error::other(format!("{} is not loaded", name.to_string_lossy())))
+    }
 }
 
 /// The dynamic loader that runs this process.

@@ -127,7 +127,9 @@ impl Library {
             let library = std::mem::ManuallyDrop::new(libloading::Library::new(path)?);
             library.get::<unsafe extern "C" fn() -> Option<Object>>("CIFCreateMain")?()
         };
-        Ok(Self { main: main.map(Owned).ok_or(Error::Missing("main object"))? })
+        Ok(Self {
+            main: main.map(Owned).ok_or(Error::Missing("main object"))?,
+        })
     }
 
     /// Runs `translation` if this is the front end's library.
@@ -159,8 +161,12 @@ impl Library {
         // SAFETY: `device` is an IgcOclDeviceCtx, and `context` the IgcOclTranslationCtx that it makes.
         unsafe {
             describe_target(device.0, target)?;
-            let context =
-                create_context(device.0, slot::BACK_END_CREATE_CONTEXT, BACK_END_CONTEXT_VERSION, translation)?;
+            let context = create_context(
+                device.0,
+                slot::BACK_END_CREATE_CONTEXT,
+                BACK_END_CONTEXT_VERSION,
+                translation,
+            )?;
             read_output(call!(context.0, slot::BACK_END_TRANSLATE, (
                 FIRST => u64, input.0 => Object, ids.0 => Object, values.0 => Object, options.0 => Object,
                 internal.0 => Object, None => Option<Object>, 0 => u32, null_mut() => *mut c_void
@@ -178,7 +184,11 @@ impl Library {
     /// The input and both sets of options, which IGC reads as C strings.
     fn buffers(&self, translation: &Translation<'_>) -> Result<[Owned; 3], Error> {
         let text = |text: &str| self.buffer(&[text.as_bytes(), b"\0"]);
-        Ok([self.buffer(&[translation.input])?, text(translation.options)?, text(translation.internal_options)?])
+        Ok([
+            self.buffer(&[translation.input])?,
+            text(translation.options)?,
+            text(translation.internal_options)?,
+        ])
     }
 
     fn buffer(&self, parts: &[&[u8]]) -> Result<Owned, Error> {
@@ -226,7 +236,10 @@ unsafe fn describe_target(device: Object, target: &Target) -> Result<(), Error> 
             (slot::SET_THREADS, topology.eus * topology.threads_per_eu),
             (slot::SET_SLICES, topology.slices),
             (slot::SET_SUBSLICES, topology.subslices),
-            (slot::SET_MAX_EUS_PER_SUBSLICE, topology.eus.div_ceil(topology.subslices)),
+            (
+                slot::SET_MAX_EUS_PER_SUBSLICE,
+                topology.eus.div_ceil(topology.subslices),
+            ),
             (slot::SET_MAX_SLICES, topology.slices),
             (slot::SET_MAX_SUBSLICES, topology.subslices),
         ] {

@@ -17,9 +17,21 @@ const SECTION_CONSTANT_VALUES: u32 = 0xff00_000c;
 
 /// A source and its headers, for the front end.
 pub(super) fn of_source(source: &[u8], headers: &[Header]) -> Result<Vec<u8>, InvalidBinary> {
-    let text = |kind, name, text| Section { kind, name, data: [text, b"\0".as_slice()].concat() };
-    let headers = headers.iter().map(|header| text(SECTION_HEADER, &header.name, &header.text));
-    write(FILE_SOURCE, [text(SECTION_SOURCE, b"CLMain", source)].into_iter().chain(headers).collect())
+    let text = |kind, name, text| Section {
+        kind,
+        name,
+        data: [text, b"\0".as_slice()].concat(),
+    };
+    let headers = headers
+        .iter()
+        .map(|header| text(SECTION_HEADER, &header.name, &header.text));
+    write(
+        FILE_SOURCE,
+        [text(SECTION_SOURCE, b"CLMain", source)]
+            .into_iter()
+            .chain(headers)
+            .collect(),
+    )
 }
 
 /// Modules to link, each after its specialization constants.
@@ -28,10 +40,22 @@ pub(super) fn of_objects(units: &[Spirv]) -> Result<Vec<u8>, InvalidBinary> {
     for unit in units {
         if !unit.constants.is_empty() {
             let (ids, values) = specialization(&unit.constants);
-            sections.push(Section { kind: SECTION_CONSTANT_IDS, name: b"ids", data: ids });
-            sections.push(Section { kind: SECTION_CONSTANT_VALUES, name: b"values", data: values });
+            sections.push(Section {
+                kind: SECTION_CONSTANT_IDS,
+                name: b"ids",
+                data: ids,
+            });
+            sections.push(Section {
+                kind: SECTION_CONSTANT_VALUES,
+                name: b"values",
+                data: values,
+            });
         }
-        sections.push(Section { kind: SECTION_SPIRV, name: b"object", data: unit.code.to_vec() });
+        sections.push(Section {
+            kind: SECTION_SPIRV,
+            name: b"object",
+            data: unit.code.to_vec(),
+        });
     }
     write(FILE_OBJECTS, sections)
 }
@@ -39,5 +63,8 @@ pub(super) fn of_objects(units: &[Spirv]) -> Result<Vec<u8>, InvalidBinary> {
 /// Specialization constants as IGC takes them: an array of ids and an array of values.
 pub(super) fn specialization(constants: &BTreeMap<u32, u64>) -> (Vec<u8>, Vec<u8>) {
     let ids = constants.keys().flat_map(|id| id.to_le_bytes());
-    (ids.collect(), constants.values().flat_map(|value| value.to_le_bytes()).collect())
+    (
+        ids.collect(),
+        constants.values().flat_map(|value| value.to_le_bytes()).collect(),
+    )
 }

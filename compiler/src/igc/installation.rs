@@ -16,8 +16,13 @@ use crate::helper::LOADER;
 use crate::{BuildError, BuildErrorKind, Family};
 
 /// Where Intel's own packages and the distributions put IGC, in the dynamic loader's usual order.
-const SYSTEM_DIRECTORIES: &[&str] =
-    &["/usr/local/lib", "/usr/local/lib64", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"];
+const SYSTEM_DIRECTORIES: &[&str] = &[
+    "/usr/local/lib",
+    "/usr/local/lib64",
+    "/usr/lib/x86_64-linux-gnu",
+    "/usr/lib64",
+    "/usr/lib",
+];
 
 /// An installed IGC.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,24 +42,33 @@ impl Installation {
             return Ok(installation);
         }
         let installation = Self::search(family)?;
-        let installation = Self { identity: installation.identify(), ..installation };
+        let installation = Self {
+            identity: installation.identify(),
+            ..installation
+        };
         Ok(found.get_or_init(|| installation))
     }
 
     fn search(family: Family) -> Result<Self, BuildError> {
         let directories = search_path();
         let mut candidates = majors(family).iter().flat_map(|&major| {
-            directories.iter().map(move |directory| Self { directory: directory.into(), major, identity: 0 })
+            directories.iter().map(move |directory| Self {
+                directory: directory.into(),
+                major,
+                identity: 0,
+            })
         });
-        candidates.find(|candidate| candidate.back_end().exists() && candidate.front_end().exists()).ok_or_else(|| {
-            let cause = format!(
-                "{}. Install {} (Debian, Ubuntu), intel-igc (Fedora) or intel-graphics-compiler (Arch), \
+        candidates
+            .find(|candidate| candidate.back_end().exists() && candidate.front_end().exists())
+            .ok_or_else(|| {
+                let cause = format!(
+                    "{}. Install {} (Debian, Ubuntu), intel-igc (Fedora) or intel-graphics-compiler (Arch), \
                  or name its folder in NIOBE_IgcDirectory.",
-                Self::absence(family),
-                Self::packages(family),
-            );
-            BuildError::new(BuildErrorKind::Unavailable, cause)
-        })
+                    Self::absence(family),
+                    Self::packages(family),
+                );
+                BuildError::new(BuildErrorKind::Unavailable, cause)
+            })
     }
 
     /// Says what is missing when nothing is found for `family`.
@@ -69,7 +83,10 @@ impl Installation {
 
     /// The Debian packages that serve `family`.
     pub fn packages(family: Family) -> String {
-        let pairs = majors(family).iter().rev().map(|major| format!("libigc{major} libigdfcl{major}"));
+        let pairs = majors(family)
+            .iter()
+            .rev()
+            .map(|major| format!("libigc{major} libigdfcl{major}"));
         pairs.collect::<Vec<_>>().join(", or ")
     }
 
@@ -96,8 +113,15 @@ impl Installation {
     /// The major and minor version, as the name of the library's file has them. Without one it counts as the oldest.
     pub(crate) fn release(&self) -> [u32; 2] {
         let file = self.back_end().canonicalize().unwrap_or_default();
-        let version = file.file_name().and_then(|name| name.to_str()?.strip_prefix("libigc.so."));
-        [self.major, version.and_then(|version| version.split('.').nth(1)?.parse().ok()).unwrap_or(0)]
+        let version = file
+            .file_name()
+            .and_then(|name| name.to_str()?.strip_prefix("libigc.so."));
+        [
+            self.major,
+            version
+                .and_then(|version| version.split('.').nth(1)?.parse().ok())
+                .unwrap_or(0),
+        ]
     }
 
     fn library(&self, name: &str) -> PathBuf {

@@ -21,17 +21,27 @@ impl Worker for InProcess {
     fn run(&mut self, job: Job) -> Result<Output, BuildError> {
         match &job.step {
             Step::FrontEnd { source, headers } => self.front_end(&job, source, headers),
-            Step::BackEnd { units, uniform_work_groups } => {
+            Step::BackEnd {
+                units,
+                uniform_work_groups,
+            } => {
                 let Output { bytes, log, .. } = self.back_end(&job, units, CodeType::DeviceBinary)?;
                 let zebin = units.iter().any(Spirv::has_inline_assembly).then(|| bytes.clone());
                 match zebin::translate(&bytes, *uniform_work_groups) {
-                    Ok(translated) => Ok(Output { bytes: translated.module.into(), zebin, log }),
+                    Ok(translated) => Ok(Output {
+                        bytes: translated.module.into(),
+                        zebin,
+                        log,
+                    }),
                     Err(error) => Err(BuildError::from(error).after(&log)),
                 }
             }
             Step::CheckLibrary { units } => {
                 let log = self.back_end(&job, units, CodeType::Bitcode)?.log;
-                Ok(Output { log, ..Output::default() })
+                Ok(Output {
+                    log,
+                    ..Output::default()
+                })
             }
         }
     }
@@ -44,9 +54,15 @@ impl InProcess {
             _ => (CodeType::Container, container::of_source(source, headers)?),
         };
         let translation = translation(job, input_type, &input, CodeType::SpirV);
-        let mut outcome = finish(load(&self.0.front_end())?.run_front_end(&translation), "the front end failed");
+        let mut outcome = finish(
+            load(&self.0.front_end())?.run_front_end(&translation),
+            "the front end failed",
+        );
         if let Err(error) = &mut outcome
-            && error.log.lines().any(|line| line.starts_with("Unrecognized build options"))
+            && error
+                .log
+                .lines()
+                .any(|line| line.starts_with("Unrecognized build options"))
         {
             error.kind = BuildErrorKind::InvalidOptions;
         }
@@ -59,25 +75,45 @@ impl InProcess {
         let units = &units.iter().map(|unit| repairs.apply(unit)).collect::<Vec<_>>()[..];
         let options = &Repairs::options(&job.options, units);
         let run = |input_type, input: &[u8], constants, silent_failure| {
-            let translation = Translation { options, ..translation(job, input_type, input, output) };
-            finish(library.run_back_end(&translation, &job.target, constants), silent_failure)
+            let translation = Translation {
+                options,
+                ..translation(job, input_type, input, output)
+            };
+            finish(
+                library.run_back_end(&translation, &job.target, constants),
+                silent_failure,
+            )
         };
         if let ([unit], CodeType::DeviceBinary) = (units, output) {
             return run(CodeType::SpirV, &unit.code, &unit.constants, "code generation failed");
         }
         // IGC's linker says nothing when it fails.
         let silent_failure = "linking failed; is a function or variable defined twice?";
-        run(CodeType::Container, &container::of_objects(units)?, &Default::default(), silent_failure)
+        run(
+            CodeType::Container,
+            &container::of_objects(units)?,
+            &Default::default(),
+            silent_failure,
+        )
     }
 }
 
 fn translation<'a>(job: &'a Job, input_type: CodeType, input: &'a [u8], output_type: CodeType) -> Translation<'a> {
-    Translation { input_type, input, output_type, options: &job.options, internal_options: &job.internal_options }
+    Translation {
+        input_type,
+        input,
+        output_type,
+        options: &job.options,
+        internal_options: &job.internal_options,
+    }
 }
 
 fn load(path: &Path) -> Result<Library, BuildError> {
     Library::load(path).map_err(|error| {
-        BuildError::new(BuildErrorKind::Unavailable, format!("cannot load {}: {error}", path.display()))
+        BuildError::new(
+            BuildErrorKind::Unavailable,
+            format!("cannot load {}: {error}", path.display()),
+        )
     })
 }
 
@@ -89,8 +125,15 @@ fn finish(outcome: Result<cif::Outcome, cif::Error>, silent_failure: &str) -> Re
         text => text.replace('\0', "") + "\n",
     };
     match outcome.output {
-        Some(bytes) => Ok(Output { bytes: bytes.into(), zebin: None, log }),
+        Some(bytes) => Ok(Output {
+            bytes: bytes.into(),
+            zebin: None,
+            log,
+        }),
         None if log.is_empty() => Err(BuildError::failed(silent_failure)),
-        None => Err(BuildError { kind: BuildErrorKind::Failed, log }),
+        None => Err(BuildError {
+            kind: BuildErrorKind::Failed,
+            log,
+        }),
     }
 }

@@ -17,9 +17,18 @@ impl Kernel {
     pub(crate) fn check(&self, code_segment_size: u64) -> Result<(), InvalidBinary> {
         let Self { slm_size, code, .. } = self;
         let scratch_size = self.scratch_size.max(self.private_scratch_size);
-        require!(!self.name.is_empty() && !self.name.contains([';', '\0']), "its name cannot be listed");
-        require!(*slm_size <= MAX_SLM_SIZE, "it needs {slm_size} bytes of local memory; there are {MAX_SLM_SIZE}");
-        require!(scratch_size <= MAX_SCRATCH_SIZE, "it needs {scratch_size} bytes of scratch space for each thread");
+        require!(
+            !self.name.is_empty() && !self.name.contains([';', '\0']),
+            "its name cannot be listed"
+        );
+        require!(
+            *slm_size <= MAX_SLM_SIZE,
+            "it needs {slm_size} bytes of local memory; there are {MAX_SLM_SIZE}"
+        );
+        require!(
+            scratch_size <= MAX_SCRATCH_SIZE,
+            "it needs {scratch_size} bytes of scratch space for each thread"
+        );
         require!(
             !code.is_empty() && code.start.is_multiple_of(CODE_ALIGNMENT) && u64::from(code.end) <= code_segment_size,
             "its code is misplaced"
@@ -46,7 +55,8 @@ impl Kernel {
             "its arguments do not fit a thread's registers"
         );
         require!(
-            self.fields().all(|field| field.range().end <= self.cross_thread_size as usize)
+            self.fields()
+                .all(|field| field.range().end <= self.cross_thread_size as usize)
                 && self.arguments.iter().all(|argument| argument.kind.is_consistent()),
             "an argument is misplaced"
         );
@@ -80,7 +90,9 @@ impl Kernel {
     }
 
     fn fields(&self) -> impl Iterator<Item = Field> {
-        places(&self.implicit).into_iter().chain(self.arguments.iter().flat_map(|argument| argument.kind.fields()))
+        places(&self.implicit)
+            .into_iter()
+            .chain(self.arguments.iter().flat_map(|argument| argument.kind.fields()))
     }
 }
 
@@ -97,9 +109,9 @@ impl ArgumentKind {
 
     fn is_consistent(&self) -> bool {
         match self {
-            Self::Value { size, parts } => {
-                parts.iter().all(|(start, field)| u64::from(*start) + u64::from(field.size) <= u64::from(*size))
-            }
+            Self::Value { size, parts } => parts
+                .iter()
+                .all(|(start, field)| u64::from(*start) + u64::from(field.size) <= u64::from(*size)),
             Self::Local { alignment, .. } => alignment.is_power_of_two() && *alignment <= MAX_SLM_SIZE,
             _ => true,
         }

@@ -85,7 +85,10 @@ impl Kernel {
 
     /// Where the kernel wants `value`, if it does.
     pub fn implicit_field(&self, value: Implicit) -> Option<Field> {
-        self.implicit.iter().find(|(kind, _)| *kind == value).map(|&(_, field)| field)
+        self.implicit
+            .iter()
+            .find(|(kind, _)| *kind == value)
+            .map(|&(_, field)| field)
     }
 }
 
@@ -174,7 +177,13 @@ pub struct Argument {
 impl Argument {
     /// Whether the same values suit both, wherever each puts them.
     pub fn is_declared_like(&self, other: &Self) -> bool {
-        let size = |argument: &Self| if let ArgumentKind::Value { size, .. } = argument.kind { size } else { 0 };
+        let size = |argument: &Self| {
+            if let ArgumentKind::Value { size, .. } = argument.kind {
+                size
+            } else {
+                0
+            }
+        };
         self.info.type_name == other.info.type_name
             && self.info.address_space == other.info.address_space
             && size(self) == size(other)

@@ -76,7 +76,10 @@ impl Spirv {
 
     /// Wraps the front end's output.
     pub(crate) fn trusted(code: Bytes) -> Self {
-        Self { code, constants: BTreeMap::new() }
+        Self {
+            code,
+            constants: BTreeMap::new(),
+        }
     }
 
     pub(crate) fn is_spirv(bytes: &[u8]) -> bool {
@@ -94,15 +97,20 @@ impl Spirv {
         if value.len() != size {
             return Err(SpecializationError::WrongSize(size));
         }
-        self.constants.insert(id, value.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+        self.constants.insert(
+            id,
+            value.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        );
         Ok(())
     }
 
     /// Whether the module was compiled from OpenCL C 1.x, whose work-groups are always uniform.
     pub(crate) fn is_opencl_c_1(&self) -> bool {
-        self.instructions().find(|instruction| instruction.opcode == op::SOURCE).is_some_and(|source| {
-            source.operand(0) == Some(LANGUAGE_OPENCL_C) && source.operand(1) < Some(OPENCL_C_2_0)
-        })
+        self.instructions()
+            .find(|instruction| instruction.opcode == op::SOURCE)
+            .is_some_and(|source| {
+                source.operand(0) == Some(LANGUAGE_OPENCL_C) && source.operand(1) < Some(OPENCL_C_2_0)
+            })
     }
 
     /// Whether the module has inline assembly, with which oneDNN marks the places where it puts code of its own.
@@ -112,11 +120,14 @@ impl Spirv {
 
     /// Whether the module computes with halves, or loads or stores them.
     fn has_halves(&self) -> bool {
-        self.capabilities().any(|capability| CAPABILITIES_OF_HALVES.contains(&capability))
+        self.capabilities()
+            .any(|capability| CAPABILITIES_OF_HALVES.contains(&capability))
     }
 
     fn capabilities(&self) -> impl Iterator<Item = u32> {
-        let declarations = self.instructions().take_while(|instruction| instruction.opcode == op::CAPABILITY);
+        let declarations = self
+            .instructions()
+            .take_while(|instruction| instruction.opcode == op::CAPABILITY);
         declarations.filter_map(|declaration| declaration.operand(0))
     }
 
@@ -145,7 +156,10 @@ impl Spirv {
             let first = u32::from_le_bytes(*words.first()?);
             let (instruction, rest) = words.split_at_checked((first >> 16) as usize)?;
             words = rest;
-            Some(Instruction { opcode: first as u16, operands: instruction.get(1..)? })
+            Some(Instruction {
+                opcode: first as u16,
+                operands: instruction.get(1..)?,
+            })
         })
     }
 }

@@ -24,8 +24,14 @@ impl Arguments {
             let argument = arguments.at(entry.arg_index)?;
             argument.kind = match entry.addrspace.as_str() {
                 "global" | "constant" => ArgumentKind::Buffer(BufferArgument::default()),
-                "local" => ArgumentKind::Local { offset: None, alignment: DEFAULT_LOCAL_ALIGNMENT },
-                "sampler" => ArgumentKind::Sampler { index: None, properties: Vec::new() },
+                "local" => ArgumentKind::Local {
+                    offset: None,
+                    alignment: DEFAULT_LOCAL_ALIGNMENT,
+                },
+                "sampler" => ArgumentKind::Sampler {
+                    index: None,
+                    properties: Vec::new(),
+                },
                 "image" => image(image_type(&entry.image_type).or_else(|| image_type(&argument.info.type_name)))?,
                 other => return Err(invalid!("the address space {other:?} is not supported")),
             };
@@ -34,17 +40,29 @@ impl Arguments {
     }
 
     fn declared(list: &[ArgInfo]) -> Result<Self, InvalidBinary> {
-        require!(list.iter().enumerate().all(|(index, info)| index == info.index.into()), "an argument is missing");
+        require!(
+            list.iter().enumerate().all(|(index, info)| index == info.index.into()),
+            "an argument is missing"
+        );
         Ok(Self(list.iter().map(from_declaration).collect()))
     }
 
     /// What the payload tells of a kernel that declares nothing, as those of oneDNN's generator: there are as many
     /// arguments as it mentions, and a value is as long as the part that is read.
     fn inferred(payload: &[PayloadArgument]) -> Result<Self, InvalidBinary> {
-        let count = payload.iter().filter_map(|entry| entry.arg_index).max().map_or(0, |last| usize::from(last) + 1);
+        let count = payload
+            .iter()
+            .filter_map(|entry| entry.arg_index)
+            .max()
+            .map_or(0, |last| usize::from(last) + 1);
         require!(count <= MAX_VALUE_SIZE as usize, "it has {count} arguments");
-        let unused =
-            Argument { kind: ArgumentKind::Value { size: 0, parts: Vec::new() }, info: ArgumentInfo::default() };
+        let unused = Argument {
+            kind: ArgumentKind::Value {
+                size: 0,
+                parts: Vec::new(),
+            },
+            info: ArgumentInfo::default(),
+        };
         let mut arguments = Self(vec![unused; count]);
         for entry in payload.iter().filter(|entry| entry.arg_type == "arg_byvalue") {
             if let ArgumentKind::Value { size, .. } = &mut arguments.at(entry.arg_index)?.kind {
@@ -64,9 +82,13 @@ impl Arguments {
             ("arg_byvalue", ArgumentKind::Value { size, parts }) => {
                 // Places are padded to four bytes, so the last one can reach past the end of the value.
                 let available = size.saturating_sub(entry.source_offset).min(entry.size.into()) as u16;
-                parts.extend(
-                    (available != 0).then_some((entry.source_offset, Field { offset: entry.offset, size: available })),
-                );
+                parts.extend((available != 0).then_some((
+                    entry.source_offset,
+                    Field {
+                        offset: entry.offset,
+                        size: available,
+                    },
+                )));
             }
             ("arg_bypointer", ArgumentKind::Buffer(buffer)) => buffer.address = place.or(buffer.address),
             ("buffer_address", ArgumentKind::Buffer(buffer)) => buffer.address = place,
@@ -81,7 +103,9 @@ impl Arguments {
                 properties.push(sampler_property(kind).zip(place).ok_or_else(unsupported)?);
             }
             (_, ArgumentKind::Image(image)) => {
-                image.properties.push(image_property(kind).zip(place).ok_or_else(unsupported)?);
+                image
+                    .properties
+                    .push(image_property(kind).zip(place).ok_or_else(unsupported)?);
             }
             _ => return Err(unsupported()),
         }
@@ -133,17 +157,30 @@ fn from_declaration(declared: &ArgInfo) -> Argument {
     };
     let kind = match (image(image_type(type_name)), info.address_space) {
         (Ok(image), _) => image,
-        _ if type_name == "sampler_t" => ArgumentKind::Sampler { index: None, properties: Vec::new() },
+        _ if type_name == "sampler_t" => ArgumentKind::Sampler {
+            index: None,
+            properties: Vec::new(),
+        },
         (_, AddressSpace::Global | AddressSpace::Constant) => ArgumentKind::Buffer(BufferArgument::default()),
-        (_, AddressSpace::Local) => ArgumentKind::Local { offset: None, alignment: DEFAULT_LOCAL_ALIGNMENT },
-        (_, AddressSpace::Private) => ArgumentKind::Value { size: size.parse().unwrap_or(0), parts: Vec::new() },
+        (_, AddressSpace::Local) => ArgumentKind::Local {
+            offset: None,
+            alignment: DEFAULT_LOCAL_ALIGNMENT,
+        },
+        (_, AddressSpace::Private) => ArgumentKind::Value {
+            size: size.parse().unwrap_or(0),
+            parts: Vec::new(),
+        },
     };
     Argument { kind, info }
 }
 
 fn image(image_type: Option<ImageType>) -> Result<ArgumentKind, InvalidBinary> {
     let image_type = image_type.ok_or_else(|| invalid!("an image's type is not supported"))?;
-    Ok(ArgumentKind::Image(ImageArgument { image_type, binding: None, properties: Vec::new() }))
+    Ok(ArgumentKind::Image(ImageArgument {
+        image_type,
+        binding: None,
+        properties: Vec::new(),
+    }))
 }
 
 /// Reads zebin's name for an image type, or OpenCL C's.

@@ -19,13 +19,28 @@ pub(super) fn translate(
         return Err(invalid!("the compiler marked it as invalid: {reason}"));
     }
     let environment = &described.execution_env;
-    require!(matches!(environment.simd_size, 8 | 16 | 32), "SIMD{} is not supported", environment.simd_size);
-    require!(environment.slm_alloc_mode == 0, "local arguments that the driver must move are not supported");
-    let callees = functions.iter().filter(|_| environment.has_stack_calls).map(|function| &function.execution_env);
+    require!(
+        matches!(environment.simd_size, 8 | 16 | 32),
+        "SIMD{} is not supported",
+        environment.simd_size
+    );
+    require!(
+        environment.slm_alloc_mode == 0,
+        "local arguments that the driver must move are not supported"
+    );
+    let callees = functions
+        .iter()
+        .filter(|_| environment.has_stack_calls)
+        .map(|function| &function.execution_env);
     let anywhere = |has: fn(&ExecutionEnv) -> bool| has(environment) || callees.clone().any(has);
     let second_entry = environment.offset_to_skip_per_thread_data_load;
     let inline_data_size = u32::from(environment.inline_data_payload_size);
-    let payload_end = described.payload_arguments.iter().filter_map(field).map(|field| field.range().end).max();
+    let payload_end = described
+        .payload_arguments
+        .iter()
+        .filter_map(field)
+        .map(|field| field.range().end)
+        .max();
 
     let mut kernel = Kernel {
         name: described.name.clone(),
@@ -38,11 +53,17 @@ pub(super) fn translate(
         slm_size: environment.slm_size,
         uses_barrier: anywhere(|environment| environment.barrier_count != 0),
         attributes: attributes(described),
-        cross_thread_size: (payload_end.unwrap_or(0) as u32).max(inline_data_size).next_multiple_of(REGISTER_SIZE),
+        cross_thread_size: (payload_end.unwrap_or(0) as u32)
+            .max(inline_data_size)
+            .next_multiple_of(REGISTER_SIZE),
         inline_data_size,
         local_id_channels: local_id_channels(described)?,
         walk_order: walk_order(&environment.work_group_walk_order_dimensions),
-        inline_samplers: described.inline_samplers.iter().map(inline_sampler).collect::<Result<_, _>>()?,
+        inline_samplers: described
+            .inline_samplers
+            .iter()
+            .map(inline_sampler)
+            .collect::<Result<_, _>>()?,
         ..Kernel::default()
     };
     add_memory(&mut kernel, described)?;
@@ -54,7 +75,10 @@ pub(super) fn translate(
 
 /// The entry's place in the payload. Entries that only describe an argument have none.
 pub(super) fn field(entry: &PayloadArgument) -> Option<Field> {
-    (entry.size != 0).then_some(Field { offset: entry.offset, size: entry.size })
+    (entry.size != 0).then_some(Field {
+        offset: entry.offset,
+        size: entry.size,
+    })
 }
 
 fn add_payload(
@@ -104,12 +128,18 @@ fn implicit(kind: &str) -> Option<Implicit> {
 
 fn add_memory(kernel: &mut Kernel, described: &ze_info::Kernel) -> Result<(), InvalidBinary> {
     for buffer in &described.per_thread_memory_buffers {
-        let size = buffer.size.saturating_mul(if buffer.is_simt_thread { kernel.simd_size } else { 1 });
+        let size = buffer
+            .size
+            .saturating_mul(if buffer.is_simt_thread { kernel.simd_size } else { 1 });
         match (buffer.r#type.as_str(), buffer.slot) {
             ("global", 0) => kernel.private_size = size,
             ("scratch", 0) => kernel.scratch_size = size,
             ("scratch", 1) => kernel.private_scratch_size = size,
-            (kind, slot) => return Err(invalid!("per-thread memory of type {kind} in slot {slot} is not supported")),
+            (kind, slot) => {
+                return Err(invalid!(
+                    "per-thread memory of type {kind} in slot {slot} is not supported"
+                ));
+            }
         }
     }
     Ok(())
@@ -138,11 +168,18 @@ fn attributes(described: &ze_info::Kernel) -> Attributes {
     let text = [
         sizes("reqd_work_group_size", written.reqd_work_group_size),
         sizes("work_group_size_hint", written.work_group_size_hint),
-        written.vec_type_hint.as_ref().map(|name| format!("vec_type_hint({name})")),
-        written.intel_reqd_sub_group_size.map(|size| format!("intel_reqd_sub_group_size({size})")),
+        written
+            .vec_type_hint
+            .as_ref()
+            .map(|name| format!("vec_type_hint({name})")),
+        written
+            .intel_reqd_sub_group_size
+            .map(|size| format!("intel_reqd_sub_group_size({size})")),
     ];
     let work_group_size = environment.required_work_group_size.or(written.reqd_work_group_size);
-    let sub_group_size = environment.required_sub_group_size.or(written.intel_reqd_sub_group_size);
+    let sub_group_size = environment
+        .required_sub_group_size
+        .or(written.intel_reqd_sub_group_size);
     Attributes {
         required_work_group_size: work_group_size.filter(|sizes| !sizes.contains(&0)),
         required_sub_group_size: sub_group_size.filter(|&size| size != 0),
@@ -160,5 +197,10 @@ fn inline_sampler(sampler: &ze_info::InlineSampler) -> Result<InlineSampler, Inv
         other => return Err(invalid!("the addressing mode {other} is not supported")),
     };
     let linear = sampler.filtermode == "linear";
-    Ok(InlineSampler { index: sampler.sampler_index, addressing, linear, normalized: sampler.normalized })
+    Ok(InlineSampler {
+        index: sampler.sampler_index,
+        addressing,
+        linear,
+        normalized: sampler.normalized,
+    })
 }

@@ -26,7 +26,10 @@ impl Place {
     /// Where in the segment `entry` writes its `size` bytes.
     fn locate(&self, entry: &Rela64<Le>, size: usize) -> Result<u32, InvalidBinary> {
         let offset = entry.r_offset.get(Le).saturating_add(self.range.start.into());
-        require!(offset.saturating_add(size as u64) <= self.range.end.into(), "a relocation lies outside its section");
+        require!(
+            offset.saturating_add(size as u64) <= self.range.end.into(),
+            "a relocation lies outside its section"
+        );
         Ok(offset as u32)
     }
 }
@@ -98,10 +101,17 @@ impl<'a> Layout<'a> {
 
     fn append(&mut self, segment: Segment, data: &[u8], size: u64) -> Result<Range<u32>, InvalidBinary> {
         let image = &mut self.segments[segment as usize];
-        let alignment = if segment == Segment::Code { CODE_ALIGNMENT.into() } else { DATA_ALIGNMENT };
+        let alignment = if segment == Segment::Code {
+            CODE_ALIGNMENT.into()
+        } else {
+            DATA_ALIGNMENT
+        };
         let start = image.size.next_multiple_of(alignment);
         image.size = start.saturating_add(size);
-        require!(image.size <= MAX_SEGMENT_SIZE, "the program's code or variables exceed {MAX_SEGMENT_SIZE} bytes");
+        require!(
+            image.size <= MAX_SEGMENT_SIZE,
+            "the program's code or variables exceed {MAX_SEGMENT_SIZE} bytes"
+        );
         if !data.is_empty() {
             image.bytes.resize(start as usize, 0);
             image.bytes.extend_from_slice(data);
@@ -126,14 +136,25 @@ impl<'a> Layout<'a> {
         let symbols = elf.sections.symbols(Le, elf.bytes, SHT_SYMTAB)?;
         let mut relocations = Vec::new();
         for section in elf.sections.iter() {
-            let Some(place) = self.places.get(&section.info_link(Le)) else { continue };
+            let Some(place) = self.places.get(&section.info_link(Le)) else {
+                continue;
+            };
             let without_addends = section.rel(Le, elf.bytes)?.map_or(&[][..], |(entries, _)| entries);
             let with_addends = section.rela(Le, elf.bytes)?.map_or(&[][..], |(entries, _)| entries);
-            for entry in without_addends.iter().map(|&entry| Rela64::from(entry)).chain(with_addends.iter().copied()) {
+            for entry in without_addends
+                .iter()
+                .map(|&entry| Rela64::from(entry))
+                .chain(with_addends.iter().copied())
+            {
                 let symbol = symbols.symbol(SymbolIndex(entry.r_sym(Le, false) as usize));
-                let name = symbol.and_then(|symbol| symbols.symbol_name(Le, symbol)).unwrap_or_default();
+                let name = symbol
+                    .and_then(|symbol| symbols.symbol_name(Le, symbol))
+                    .unwrap_or_default();
                 match PayloadOffset::of(entry.r_type(Le, false).0, name).filter(|_| place.segment == Segment::Code) {
-                    Some(value) => drop(self.payload_offsets.insert(place.locate(&entry, size_of::<u32>())?, value)),
+                    Some(value) => drop(
+                        self.payload_offsets
+                            .insert(place.locate(&entry, size_of::<u32>())?, value),
+                    ),
                     None => relocations.push(self.relocation(place, &entry, &symbols)?),
                 }
             }
@@ -174,19 +195,32 @@ impl<'a> Layout<'a> {
 
         let index = SymbolIndex(entry.r_sym(Le, false) as usize);
         let symbol = symbols.symbol(index)?;
-        let Some(home) = symbols.symbol_section(Le, symbol, index)?.and_then(|section| self.places.get(&section))
+        let Some(home) = symbols
+            .symbol_section(Le, symbol, index)?
+            .and_then(|section| self.places.get(&section))
         else {
-            return Err(invalid!("undefined reference to {}", symbols.symbol_name(Le, symbol)?.escape_ascii()));
+            return Err(invalid!(
+                "undefined reference to {}",
+                symbols.symbol_name(Le, symbol)?.escape_ascii()
+            ));
         };
         let target_offset = (symbol.st_value(Le).wrapping_add(home.range.start.into()))
             .wrapping_add_signed(entry.r_addend.get(Le))
             .wrapping_add(self.stored_addend(place.segment, offset as usize, part));
-        Ok(Relocation { segment: place.segment, offset, part, target: home.segment, target_offset })
+        Ok(Relocation {
+            segment: place.segment,
+            offset,
+            part,
+            target: home.segment,
+            target_offset,
+        })
     }
 
     /// A pointer in data already holds an offset from its symbol; an instruction holds only a placeholder.
     fn stored_addend(&self, segment: Segment, offset: usize, part: AddressPart) -> u64 {
-        let stored = self.segments[segment as usize].bytes.get(offset..offset + part.bytes().len());
+        let stored = self.segments[segment as usize]
+            .bytes
+            .get(offset..offset + part.bytes().len());
         let mut addend = [0; 8];
         if let Some(stored) = stored.filter(|_| segment != Segment::Code) {
             addend[part.bytes()].copy_from_slice(stored);

@@ -32,11 +32,19 @@ pub(crate) struct Translated {
 pub(crate) fn translate(bytes: &[u8], uniform_work_groups: bool) -> Result<Translated, InvalidBinary> {
     let elf = Elf::parse(bytes)?;
     // A program without kernels has no description.
-    let info = elf.section_named(".ze_info").map(ZeInfo::parse).transpose()?.unwrap_or_default();
+    let info = elf
+        .section_named(".ze_info")
+        .map(ZeInfo::parse)
+        .transpose()?
+        .unwrap_or_default();
     let mut layout = Layout::new(&elf)?;
     let relocations = layout.relocations(&elf)?;
 
-    let declarations: HashMap<_, _> = info.kernels_misc_info.iter().map(|misc| (&misc.name, &misc.args_info)).collect();
+    let declarations: HashMap<_, _> = info
+        .kernels_misc_info
+        .iter()
+        .map(|misc| (&misc.name, &misc.args_info))
+        .collect();
     let mut kernels = Vec::new();
     for described in info.kernels.iter().filter(|kernel| kernel.name != PSEUDO_KERNEL) {
         let name = &described.name;
@@ -50,8 +58,16 @@ pub(crate) fn translate(bytes: &[u8], uniform_work_groups: bool) -> Result<Trans
         });
         kernels.push(translated.map_err(|error| invalid!("kernel {name}: {error}"))?);
     }
-    let module = Parts { segments: layout.into_segments(), relocations, kernels }.store()?;
-    Ok(Translated { module, is_stateless: info.kernels.iter().all(|kernel| kernel.execution_env.has_4gb_buffers) })
+    let module = Parts {
+        segments: layout.into_segments(),
+        relocations,
+        kernels,
+    }
+    .store()?;
+    Ok(Translated {
+        module,
+        is_stateless: info.kernels.iter().all(|kernel| kernel.execution_env.has_4gb_buffers),
+    })
 }
 
 /// Checks that a zebin which others made is for `target`.

@@ -33,7 +33,10 @@ static ZEBIN: LazyLock<Bytes> = LazyLock::new(|| {
         target,
         options: options.back_end(),
         internal_options: options.internal(&target, Language::new(target)),
-        step: Step::FrontEnd { source: SOURCE.into(), headers: Vec::new() },
+        step: Step::FrontEnd {
+            source: SOURCE.into(),
+            headers: Vec::new(),
+        },
     };
     let mut igc = InProcess(Installation::find(Family::Gen12Lp).unwrap().clone());
     let spirv = Spirv::new(igc.run(job()).unwrap().bytes).unwrap();
@@ -48,12 +51,19 @@ fn module() -> Module {
 fn exercise(module: &Module) {
     for segment in Segment::ALL {
         if module.segment_size(segment) < 1 << 20 {
-            module.write_segment(segment, Placement::default(), &mut vec![0; module.segment_size(segment)]);
+            module.write_segment(
+                segment,
+                Placement::default(),
+                &mut vec![0; module.segment_size(segment)],
+            );
         }
     }
     for kernel in (0..module.kernel_count()).filter_map(|index| module.kernel(index).ok()) {
         let mut payload = vec![0; kernel.cross_thread_size as usize];
-        kernel.implicit.iter().for_each(|(_, field)| field.write(&mut payload, &[1; 12]));
+        kernel
+            .implicit
+            .iter()
+            .for_each(|(_, field)| field.write(&mut payload, &[1; 12]));
     }
 }
 
@@ -61,7 +71,11 @@ fn mutated(original: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
     let mut bytes = original.to_vec();
     for _ in 0..random.usize(1..4) {
         let index = random.usize(..bytes.len());
-        bytes[index] = if bytes[index].is_ascii_digit() { random.u8(b'0'..=b'9') } else { random.u8(..) };
+        bytes[index] = if bytes[index].is_ascii_digit() {
+            random.u8(b'0'..=b'9')
+        } else {
+            random.u8(..)
+        };
     }
     bytes
 }
@@ -72,16 +86,32 @@ fn a_kernel_is_described_as_it_was_declared() {
     assert_eq!(module.kernel_names(), "y");
     let kernel: &Kernel = module.kernel(0).unwrap();
     assert_eq!((kernel.simd_size, kernel.uses_barrier), (16, true));
-    assert_eq!(kernel.attributes.text, "reqd_work_group_size(64,2,1) intel_reqd_sub_group_size(16)");
+    assert_eq!(
+        kernel.attributes.text,
+        "reqd_work_group_size(64,2,1) intel_reqd_sub_group_size(16)"
+    );
     assert!(kernel.implicit_field(Implicit::PrintfBuffer).is_some());
     let sampler = kernel.inline_samplers[0];
-    assert_eq!((sampler.addressing, sampler.linear, sampler.normalized), (Addressing::Repeat, true, true));
+    assert_eq!(
+        (sampler.addressing, sampler.linear, sampler.normalized),
+        (Addressing::Repeat, true, true)
+    );
 
-    let names: Vec<_> = kernel.arguments.iter().map(|argument| argument.info.name.as_str()).collect();
+    let names: Vec<_> = kernel
+        .arguments
+        .iter()
+        .map(|argument| argument.info.name.as_str())
+        .collect();
     assert_eq!(names, ["on", "shared", "pair", "no", "picture"]);
     let kind = |index: usize| &kernel.arguments[index].kind;
     assert!(matches!(kind(0), ArgumentKind::Buffer(buffer) if buffer.binding.is_some()));
-    assert!(matches!(kind(1), ArgumentKind::Local { offset: Some(_), alignment: 16 }));
+    assert!(matches!(
+        kind(1),
+        ArgumentKind::Local {
+            offset: Some(_),
+            alignment: 16
+        }
+    ));
     assert!(matches!(kind(2), ArgumentKind::Value { size: 8, .. }));
     assert!(matches!(kind(3), ArgumentKind::Value { size: 1, parts } if parts[0].1.size == 1));
     assert!(matches!(kind(4), ArgumentKind::Image(image) if image.image_type == ImageType::Image2d));
@@ -92,7 +122,14 @@ fn a_pointer_among_the_globals_is_relocated_with_its_offset() {
     const BASE: u64 = 0x1234_0000_0000;
     let module = module();
     let mut globals = vec![0xff; module.segment_size(Segment::Globals)];
-    module.write_segment(Segment::Globals, Placement { globals: BASE, ..Placement::default() }, &mut globals);
+    module.write_segment(
+        Segment::Globals,
+        Placement {
+            globals: BASE,
+            ..Placement::default()
+        },
+        &mut globals,
+    );
     let mut words = globals.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
     let pointer = words.find(|word| word >> 32 == BASE >> 32).unwrap();
     assert_eq!(globals[(pointer - BASE) as usize..][..8], [8, 0, 0, 0, 0, 0, 0, 0]);
@@ -120,9 +157,16 @@ fn a_zebin_that_is_cut_short_is_refused() {
 #[test]
 fn a_damaged_zebin_is_refused_or_safe_to_use() {
     let mut random = fastrand::Rng::with_seed(1);
-    let translated: Vec<_> = (0..3000).filter_map(|_| translate(&mutated(&ZEBIN, &mut random), false).ok()).collect();
-    assert!((100..2900).contains(&translated.len()), "the damage should be caught sometimes, and harmless sometimes");
-    translated.into_iter().for_each(|translated| exercise(&Module::load(translated.module).unwrap()));
+    let translated: Vec<_> = (0..3000)
+        .filter_map(|_| translate(&mutated(&ZEBIN, &mut random), false).ok())
+        .collect();
+    assert!(
+        (100..2900).contains(&translated.len()),
+        "the damage should be caught sometimes, and harmless sometimes"
+    );
+    translated
+        .into_iter()
+        .for_each(|translated| exercise(&Module::load(translated.module).unwrap()));
 }
 
 #[test]
@@ -138,5 +182,11 @@ fn damaged_spirv_is_refused_or_safe_to_read() {
     assert!(Spirv::new(original[..original.len() - 4].to_vec()).is_err());
     let mut random = fastrand::Rng::with_seed(3);
     let accepted = (0..5000).filter_map(|_| Spirv::new(mutated(original, &mut random)).ok());
-    assert!((100..5000).contains(&accepted.filter_map(|mut spirv| spirv.specialize(1, &[0; 4]).err()).count()));
+    assert!(
+        (100..5000).contains(
+            &accepted
+                .filter_map(|mut spirv| spirv.specialize(1, &[0; 4]).err())
+                .count()
+        )
+    );
 }

@@ -28,7 +28,11 @@ impl ZeInfo {
         };
         let info: Self = serde_saphyr::from_slice_with_options(section, options)
             .map_err(|error| invalid!("the kernels' description is damaged: {error}"))?;
-        require!(info.version.starts_with("1."), "version {} of zebin is not supported", info.version);
+        require!(
+            info.version.starts_with("1."),
+            "version {} of zebin is not supported",
+            info.version
+        );
         Ok(info)
     }
 }

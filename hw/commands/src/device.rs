@@ -107,7 +107,10 @@ impl Product {
 
     /// Whether it is Meteor Lake or Arrow Lake: integrated, with page attribute (PAT) indices.
     pub const fn is_xe_lpg(self) -> bool {
-        matches!(self, Self::MeteorLakeU | Self::MeteorLakeH | Self::ArrowLakeS | Self::ArrowLakeH)
+        matches!(
+            self,
+            Self::MeteorLakeU | Self::MeteorLakeH | Self::ArrowLakeS | Self::ArrowLakeH
+        )
     }
 
     /// Whether its execution units have the systolic array that runs matrix instructions.
@@ -176,7 +179,12 @@ impl DeviceInfo {
     /// Every supported GPU.
     pub fn all() -> impl Iterator<Item = Self> {
         table::ROWS.iter().flat_map(|row| {
-            row.ids.iter().map(|&pci_id| Self { pci_id, product: row.product, name: row.name, topology: row.topology })
+            row.ids.iter().map(|&pci_id| Self {
+                pci_id,
+                product: row.product,
+                name: row.name,
+                topology: row.topology,
+            })
         })
     }
 
@@ -188,7 +196,10 @@ impl DeviceInfo {
     /// The GPU that a user means by a product's short name or a hexadecimal PCI id, in either letter case.
     pub fn from_name(name: &str) -> Option<Self> {
         let name = name.trim().to_ascii_lowercase();
-        let typical = Product::ALL.iter().find(|(_, short_name, _)| *short_name == name).map(|&(.., pci_id)| pci_id);
+        let typical = Product::ALL
+            .iter()
+            .find(|(_, short_name, _)| *short_name == name)
+            .map(|&(.., pci_id)| pci_id);
         Self::from_pci_id(typical.or_else(|| u16::from_str_radix(name.strip_prefix("0x").unwrap_or(&name), 16).ok())?)
     }
 

@@ -209,7 +209,11 @@ impl SurfaceFormat {
 
     /// Whether typed surface messages can write this format. The sampler reads them all.
     pub const fn is_writable(self) -> bool {
-        let Texel { components, bits, numeric } = self.texel();
+        let Texel {
+            components,
+            bits,
+            numeric,
+        } = self.texel();
         match components {
             Components::R | Components::Rg | Components::Rgba | Components::Bgra => !matches!(numeric, Numeric::Srgb),
             Components::A => bits == 8,

@@ -162,5 +162,9 @@ pub(crate) fn slm_bytes(size: u32) -> u64 {
 /// Encodes a descriptor's size of local memory.
 #[inline]
 pub(crate) const fn slm_size(bytes: u32) -> u32 {
-    if bytes == 0 { 0 } else { bytes.div_ceil(KIB).next_power_of_two().ilog2() + 1 }
+    if bytes == 0 {
+        0
+    } else {
+        bytes.div_ceil(KIB).next_power_of_two().ilog2() + 1
+    }
 }

@@ -32,7 +32,11 @@ pub const fn opcode(header: u32) -> u32 {
 /// The length in dwords of the command that `header` opens.
 #[inline]
 pub const fn length(header: u32) -> usize {
-    if has_length(header) { (header & LENGTH_MASK) as usize + LENGTH_BIAS } else { 1 }
+    if has_length(header) {
+        (header & LENGTH_MASK) as usize + LENGTH_BIAS
+    } else {
+        1
+    }
 }
 
 /// `header` for a command of `dwords` dwords.

@@ -83,7 +83,10 @@ impl Field {
         let mask = self.mask();
         let bits = match self.kind {
             Kind::InPlace => {
-                debug_assert!(value & ADDRESS_MASK & !mask == 0, "misaligned or oversized address in a command");
+                debug_assert!(
+                    value & ADDRESS_MASK & !mask == 0,
+                    "misaligned or oversized address in a command"
+                );
                 value & ADDRESS_MASK & mask
             }
             _ => {
@@ -130,7 +133,9 @@ impl Schema {
             dwords[field.dword] &= !(field.mask() as u32);
             dwords[field.dword + 1] &= !((field.mask() >> 32) as u32);
         }
-        self.parts.iter().for_each(|&(first, part)| part.clear_fields(generation, &mut dwords[first..]));
+        self.parts
+            .iter()
+            .for_each(|&(first, part)| part.clear_fields(generation, &mut dwords[first..]));
     }
 
     /// Prints the name and each field of `dwords` that is not zero.

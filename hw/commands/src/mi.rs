@@ -117,7 +117,9 @@ impl FlushDw {
     #[inline(always)]
     #[must_use]
     pub const fn with_write(self, address: Address, value: u64) -> Self {
-        self.with_post_sync(PostSync::WriteImmediate).with_address(address).with_data(value)
+        self.with_post_sync(PostSync::WriteImmediate)
+            .with_address(address)
+            .with_data(value)
     }
 }
 

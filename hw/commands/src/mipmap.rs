@@ -39,9 +39,17 @@ impl MipChain {
             _ if is_1d => ALIGNMENT_1D,
             _ => 2 << state.horizontal_alignment()? as usize,
         };
-        let down = if is_1d { 1 } else { 2 << state.vertical_alignment()? as usize };
+        let down = if is_1d {
+            1
+        } else {
+            2 << state.vertical_alignment()? as usize
+        };
         let size = [state.width_minus_one(), state.height_minus_one()].map(|field| field as usize + 1);
-        Some(Self { size, alignment: [across, down], is_1d })
+        Some(Self {
+            size,
+            alignment: [across, down],
+            is_1d,
+        })
     }
 
     /// The same chain in tiles of 64 KiB that are this many texels wide and high. Each level starts on one.
@@ -60,13 +68,20 @@ impl MipChain {
             _ if self.is_1d => [(0..level).map(|earlier| self.room(earlier, 0)).sum(), 0],
             0 => [0, 0],
             1 => [0, self.room(0, 1)],
-            _ => [self.room(1, 0), self.room(0, 1) + (2..level).map(|above| self.room(above, 1)).sum::<usize>()],
+            _ => [
+                self.room(1, 0),
+                self.room(0, 1) + (2..level).map(|above| self.room(above, 1)).sum::<usize>(),
+            ],
         }
     }
 
     /// The width and height of the rectangle that holds the first `levels`.
     pub fn extent(self, levels: usize) -> [usize; 2] {
-        let end = |axis| (0..levels).map(|level| self.origin(level)[axis] + self.room(level, axis)).max();
+        let end = |axis| {
+            (0..levels)
+                .map(|level| self.origin(level)[axis] + self.room(level, axis))
+                .max()
+        };
         [0, 1].map(|axis| end(axis).unwrap_or(0))
     }
 }
@@ -88,15 +103,27 @@ mod tests {
     #[test]
     fn level_1_lies_below_level_0_and_the_rest_stack_up_beside_it() {
         let chain = MipChain::of(&state(SurfaceType::Image2D, [21, 10]), Generation::Gen9, 4).unwrap();
-        assert_eq!([0, 1, 2, 3, 4].map(|level| chain.origin(level)), [[0, 0], [0, 12], [12, 12], [12, 16], [12, 20]]);
-        assert_eq!([1, 2, 5].map(|levels| chain.extent(levels)), [[24, 12], [24, 20], [24, 24]]);
+        assert_eq!(
+            [0, 1, 2, 3, 4].map(|level| chain.origin(level)),
+            [[0, 0], [0, 12], [12, 12], [12, 16], [12, 20]]
+        );
+        assert_eq!(
+            [1, 2, 5].map(|levels| chain.extent(levels)),
+            [[24, 12], [24, 20], [24, 24]]
+        );
     }
 
     #[test]
     fn the_levels_of_a_1d_surface_lie_side_by_side() {
         let state = state(SurfaceType::Image1D, [130, 1]);
-        assert_eq!(MipChain::of(&state, Generation::Gen12Lp, 4).unwrap().origin(2), [192 + 128, 0]);
+        assert_eq!(
+            MipChain::of(&state, Generation::Gen12Lp, 4).unwrap().origin(2),
+            [192 + 128, 0]
+        );
         let state = state.with_row_alignment(RowAlignment::Bytes128);
-        assert_eq!(MipChain::of(&state, Generation::XeHpg, 4).unwrap().origin(2), [160 + 96, 0]);
+        assert_eq!(
+            MipChain::of(&state, Generation::XeHpg, 4).unwrap().origin(2),
+            [160 + 96, 0]
+        );
     }
 }

@@ -147,7 +147,9 @@ impl PipeControl {
     #[inline(always)]
     #[must_use]
     pub const fn with_write(self, address: Address, value: u64) -> Self {
-        self.with_post_sync(PostSync::WriteImmediate).with_address(address).with_data(value)
+        self.with_post_sync(PostSync::WriteImmediate)
+            .with_address(address)
+            .with_data(value)
     }
 
     /// Also writes the GPU's clock to `address`, which must be a multiple of 8.

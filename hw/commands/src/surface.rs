@@ -214,7 +214,8 @@ impl RenderSurfaceState {
     #[must_use]
     pub const fn with_chroma_row(self, row: u32) -> Self {
         let low_bits = Self::CHROMA_ROW_HIGH.low;
-        self.with_auxiliary_mode(row % (1 << low_bits)).with_chroma_row_high(row >> low_bits)
+        self.with_auxiliary_mode(row % (1 << low_bits))
+            .with_chroma_row_high(row >> low_bits)
     }
 
     /// The row at which a planar format's second plane starts.

@@ -39,7 +39,11 @@ pub enum Tiling {
 impl Tiling {
     /// The tall tiles that a generation has.
     pub const fn tall(generation: Generation) -> Self {
-        if matches!(generation, Generation::XeHpg) { Self::Four } else { Self::Y }
+        if matches!(generation, Generation::XeHpg) {
+            Self::Four
+        } else {
+            Self::Y
+        }
     }
 
     /// The value of RENDER_SURFACE_STATE's tile mode field.
@@ -53,7 +57,9 @@ impl Tiling {
 
     /// The tiling with this mode. W tiling, which only stencil buffers use, and [`Tile64`] give `None`.
     pub fn from_mode(mode: TileMode, generation: Generation) -> Option<Self> {
-        [Self::Linear, Self::X, Self::tall(generation)].into_iter().find(|tiling| tiling.mode() == mode)
+        [Self::Linear, Self::X, Self::tall(generation)]
+            .into_iter()
+            .find(|tiling| tiling.mode() == mode)
     }
 
     /// What the pitch must be a multiple of.
@@ -186,7 +192,11 @@ impl Rows {
     #[inline(always)]
     fn for_each_piece(self, area: &Area, pitch: usize, mut copy: impl FnMut(usize, usize, Piece)) {
         let plain = |x: usize, y: usize| (y - area.y.start) * pitch + (x - area.x.start);
-        let width = if self.tiling == Tiling::Linear { area.x.end } else { self.tiling.tile_width() };
+        let width = if self.tiling == Tiling::Linear {
+            area.x.end
+        } else {
+            self.tiling.tile_width()
+        };
         for rows in split(area.y.clone(), STRIP) {
             for tile in split(area.x.clone(), width) {
                 let mut tile_rows = |tiling| {
@@ -247,14 +257,20 @@ mod tests {
 
     #[test]
     fn y_tiles_hold_columns_of_sixteen_bytes() {
-        let rows = Rows { tiling: Tiling::Y, pitch: 256 };
+        let rows = Rows {
+            tiling: Tiling::Y,
+            pitch: 256,
+        };
         let offsets = [(15, 0), (0, 1), (16, 0), (127, 31), (128, 0), (0, 32)].map(|(x, y)| rows.offset(x, y));
         assert_eq!(offsets, [15, 16, 512, 4095, 4096, 8192]);
     }
 
     #[test]
     fn tile4_holds_cache_lines_of_four_rows() {
-        let rows = Rows { tiling: Tiling::Four, pitch: 256 };
+        let rows = Rows {
+            tiling: Tiling::Four,
+            pitch: 256,
+        };
         let offsets =
             [(0, 3), (16, 0), (0, 4), (64, 0), (0, 8), (127, 31), (128, 0), (0, 32)].map(|(x, y)| rows.offset(x, y));
         assert_eq!(offsets, [48, 64, 256, 512, 1024, 4095, 4096, 8192]);
@@ -262,7 +278,10 @@ mod tests {
 
     #[test]
     fn x_tiles_hold_rows_of_512_bytes() {
-        let rows = Rows { tiling: Tiling::X, pitch: 1024 };
+        let rows = Rows {
+            tiling: Tiling::X,
+            pitch: 1024,
+        };
         let offsets = [(511, 0), (0, 1), (511, 7), (512, 0), (0, 8)].map(|(x, y)| rows.offset(x, y));
         assert_eq!(offsets, [511, 512, 4095, 4096, 8192]);
     }

@@ -20,15 +20,34 @@ fn every_size_offset_and_value_matches_the_c_header() {
     let mut source = String::from("#include <stddef.h>\n#include <libdrm/i915_drm.h>\n#include <linux/dma-buf.h>\n");
     source.push_str(NEWER_DECLARATIONS);
     for (expression, value) in [CONSTANT_FACTS, STRUCT_FACTS].concat() {
-        writeln!(source, "_Static_assert(({expression}) == {value}ull, \"{expression}\");").unwrap();
+        writeln!(
+            source,
+            "_Static_assert(({expression}) == {value}ull, \"{expression}\");"
+        )
+        .unwrap();
     }
     // The kernel goes by the number alone, and some structures have grown since older headers.
-    for (name, request) in REQUESTS.iter().chain(&[(DMA_BUF_IOCTL_SYNC.name, DMA_BUF_IOCTL_SYNC.code)]) {
-        let mask = if name.contains("SYNCOBJ_WAIT") { "0xc000ffff" } else { "~0ull" };
-        writeln!(source, "_Static_assert((({name} ^ {request}ull) & {mask}) == 0, \"{name}\");").unwrap();
+    for (name, request) in REQUESTS
+        .iter()
+        .chain(&[(DMA_BUF_IOCTL_SYNC.name, DMA_BUF_IOCTL_SYNC.code)])
+    {
+        let mask = if name.contains("SYNCOBJ_WAIT") {
+            "0xc000ffff"
+        } else {
+            "~0ull"
+        };
+        writeln!(
+            source,
+            "_Static_assert((({name} ^ {request}ull) & {mask}) == 0, \"{name}\");"
+        )
+        .unwrap();
     }
     let file = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
     std::fs::write(&file, source).unwrap();
-    let output = Command::new("cc").arg("-fsyntax-only").arg(file.path()).output().expect("a C compiler");
+    let output = Command::new("cc")
+        .arg("-fsyntax-only")
+        .arg(file.path())
+        .output()
+        .expect("a C compiler");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }

@@ -28,7 +28,11 @@ impl<T> Copy for Request<T> {}
 
 /// The part of a request code by which the kernel picks the handler; `None` if it is not a DRM request.
 pub const fn request_number(code: libc::Ioctl) -> Option<u8> {
-    if (code >> 8) as u8 == DRM_IOCTL_BASE as u8 { Some(code as u8) } else { None }
+    if (code >> 8) as u8 == DRM_IOCTL_BASE as u8 {
+        Some(code as u8)
+    } else {
+        None
+    }
 }
 
 /// The size of the argument that a request code announces.
@@ -88,5 +92,8 @@ requests! {
 }
 
 /// The one request here that is made on a dma-buf, and not on a render node.
-pub const DMA_BUF_IOCTL_SYNC: Request<dma_buf_sync> =
-    Request { code: libc::_IOW::<dma_buf_sync>(b'b' as u32, 0), name: "DMA_BUF_IOCTL_SYNC", argument: PhantomData };
+pub const DMA_BUF_IOCTL_SYNC: Request<dma_buf_sync> = Request {
+    code: libc::_IOW::<dma_buf_sync>(b'b' as u32, 0),
+    name: "DMA_BUF_IOCTL_SYNC",
+    argument: PhantomData,
+};

@@ -37,7 +37,12 @@ impl Chunk {
     pub const SIZE: usize = 256 << 10;
 
     pub fn new(space: &Arc<Space>, size: usize) -> Result<Self> {
-        Ok(Self { memory: space.allocate_block(false, size)?, table: 0, command: size / TABLE_SHARE, state: size })
+        Ok(Self {
+            memory: space.allocate_block(false, size)?,
+            table: 0,
+            command: size / TABLE_SHARE,
+            state: size,
+        })
     }
 
     #[inline]
@@ -70,7 +75,8 @@ impl Chunk {
     /// Adds earlier `commands` again.
     #[inline(always)]
     pub fn repeat(&mut self, commands: Range<u32>) {
-        self.span(self.command, commands.len()).copy_from(self.span(commands.start as usize, commands.len()));
+        self.span(self.command, commands.len())
+            .copy_from(self.span(commands.start as usize, commands.len()));
         self.command += commands.len();
     }
 

@@ -146,7 +146,11 @@ impl StateLayout {
         let indirect = samplers_end + inline.next_multiple_of(STATE_ALIGNMENT);
         let payload = indirect + dispatch.prefix.len() - inline;
         let local_ids = payload + (kernel.cross_thread_size as usize).max(inline);
-        let id_bytes = if generated_order.is_some() { 0 } else { group.threads() * group.registers() * REGISTER_BYTES };
+        let id_bytes = if generated_order.is_some() {
+            0
+        } else {
+            group.threads() * group.registers() * REGISTER_BYTES
+        };
         let end = (local_ids + id_bytes as usize).next_multiple_of(STATE_ALIGNMENT);
         Self {
             group,
@@ -171,7 +175,11 @@ impl StateLayout {
     /// The sampler table, or 0.
     #[inline]
     pub fn samplers(&self) -> u32 {
-        if self.samplers_end == self.border_color { 0 } else { (self.border_color + BORDER_COLOR_BYTES) as u32 }
+        if self.samplers_end == self.border_color {
+            0
+        } else {
+            (self.border_color + BORDER_COLOR_BYTES) as u32
+        }
     }
 
     /// Takes room in `chunk`, and writes the tables and the local ids.
@@ -256,13 +264,18 @@ impl DispatchState<'_> {
     #[inline]
     pub fn bind(&mut self, index: u8, surface: &RenderSurfaceState) {
         self.surfaces
-            .slice(usize::from(index) * RenderSurfaceState::BYTES, RenderSurfaceState::BYTES)
+            .slice(
+                usize::from(index) * RenderSurfaceState::BYTES,
+                RenderSurfaceState::BYTES,
+            )
             .write(surface.bytes());
     }
 
     /// Sets an entry of the sampler table. Its border colour is all zeros.
     pub fn set_sampler(&mut self, index: u8, sampler: SamplerState) {
         let offset = BORDER_COLOR_BYTES + usize::from(index) * SamplerState::BYTES;
-        self.samplers.slice(offset, SamplerState::BYTES).write(sampler.with_border_color(self.border_color).bytes());
+        self.samplers
+            .slice(offset, SamplerState::BYTES)
+            .write(sampler.with_border_color(self.border_color).bytes());
     }
 }

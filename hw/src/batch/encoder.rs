@@ -104,14 +104,21 @@ impl Encoder {
             adapter,
             facts: adapter.generation.facts(),
             engine,
-            pipeline: if fence.is_some() { Pipeline::default() } else { Pipeline::already_started() },
+            pipeline: if fence.is_some() {
+                Pipeline::default()
+            } else {
+                Pipeline::already_started()
+            },
             fence,
             chunk: Chunk::new(space, Chunk::FIRST_SIZE)?,
             private: PerThread::default(),
             local_ids: LocalIds::default(),
             hazards: Hazards::default(),
             repeatable: None,
-            open: Box::new(Batch { seqno: 1, ..Batch::default() }),
+            open: Box::new(Batch {
+                seqno: 1,
+                ..Batch::default()
+            }),
             closed: VecDeque::new(),
             spare: Vec::new(),
         })
@@ -141,8 +148,13 @@ impl Encoder {
         fill: impl FnOnce(&mut DispatchState<'_>) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
         let (layout, private_address) = self.begin_dispatch(dispatch)?;
-        let filled =
-            DispatchState::with(&layout, &self.chunk, (&mut self.open, self.gpu, self.adapter), private_address, fill);
+        let filled = DispatchState::with(
+            &layout,
+            &self.chunk,
+            (&mut self.open, self.gpu, self.adapter),
+            private_address,
+            fill,
+        );
         self.open.check_uses()?;
         filled?;
         self.end_dispatch(dispatch, &layout);
@@ -151,16 +163,21 @@ impl Encoder {
 
     fn begin_dispatch(&mut self, dispatch: &Dispatch<'_>) -> Result<(StateLayout, u64)> {
         let (kernel, layout) = (dispatch.kernel, StateLayout::new(dispatch));
-        self.pipeline.reserve_scratch(kernel.scratch_sizes, &self.space, self.gpu)?;
+        self.pipeline
+            .reserve_scratch(kernel.scratch_sizes, &self.space, self.gpu)?;
         self.private.grow(kernel.private_size, &self.space, self.gpu)?;
         self.make_room(StateLayout::table_bytes(kernel), layout.end)?;
         for scratch in self.pipeline.scratch.iter().filter_map(|slot| slot.memory.as_ref()) {
             self.open.uses(scratch, self.gpu);
         }
         let private = self.private.memory.as_ref().filter(|_| kernel.private_size > 0);
-        let private_address =
-            private.inspect(|memory| self.open.uses(memory, self.gpu)).map_or(0, |memory| memory.address());
-        Ok((layout.place(kernel, &mut self.local_ids, &mut self.chunk), private_address))
+        let private_address = private
+            .inspect(|memory| self.open.uses(memory, self.gpu))
+            .map_or(0, |memory| memory.address());
+        Ok((
+            layout.place(kernel, &mut self.local_ids, &mut self.chunk),
+            private_address,
+        ))
     }
 
     fn end_dispatch(&mut self, dispatch: &Dispatch<'_>, layout: &StateLayout) {
@@ -170,14 +187,25 @@ impl Encoder {
             self.barrier();
         }
         self.settle_hazards(kernel.uses_sampler);
-        self.pipeline.prepare(self.adapter, &mut self.chunk, dispatch.mode(self.adapter));
+        self.pipeline
+            .prepare(self.adapter, &mut self.chunk, dispatch.mode(self.adapter));
         self.allow_rereads(kernel, true);
-        let commands =
-            (self.facts.front_end.walk(self.adapter, dispatch, layout, &mut self.chunk), self.chunk.position());
+        let commands = (
+            self.facts
+                .front_end
+                .walk(self.adapter, dispatch, layout, &mut self.chunk),
+            self.chunk.position(),
+        );
         let items = dispatch.items();
         let (load, gauge) = (dispatch.gauge.estimate(items), self.open.runs(dispatch.gauge, items));
         let key = dispatch.key.filter(|_| !kernel.uses_sampler);
-        self.repeatable = key.map(|key| Repeatable { key, commands, items, load, gauge });
+        self.repeatable = key.map(|key| Repeatable {
+            key,
+            commands,
+            items,
+            load,
+            gauge,
+        });
         self.note_walker(load);
         self.allow_rereads(kernel, false);
         self.close_if_full();
@@ -186,7 +214,9 @@ impl Encoder {
     #[inline]
     fn allow_rereads(&mut self, kernel: &KernelShape, allowed: bool) {
         if kernel.rereads_images {
-            self.adapter.generation.allow_image_rereads(self.adapter, allowed, &mut self.chunk);
+            self.adapter
+                .generation
+                .allow_image_rereads(self.adapter, allowed, &mut self.chunk);
         }
     }
 
@@ -209,7 +239,11 @@ impl Encoder {
     fn settle_hazards(&mut self, uses_sampler: bool) {
         if self.hazards.ordered {
             self.chunk.emit(self.facts.barrier);
-            self.hazards = Hazards { running: false, ordered: false, stale_sampler: true };
+            self.hazards = Hazards {
+                running: false,
+                ordered: false,
+                stale_sampler: true,
+            };
         }
         // A cache is invalidated when the command is parsed, so that must come after the stall and not with it.
         if uses_sampler && mem::replace(&mut self.hazards.stale_sampler, self.facts.sampler_mixes_formats) {
@@ -250,15 +284,20 @@ impl Encoder {
         size: usize,
     ) -> Result<()> {
         let ends = [source, target];
-        self.blit_between(ends.map(|(memory, offset)| memory.address() + offset as u64), size, |batch, gpu| {
-            ends.iter().for_each(|(memory, _)| batch.uses(memory, gpu));
-        })
+        self.blit_between(
+            ends.map(|(memory, offset)| memory.address() + offset as u64),
+            size,
+            |batch, gpu| {
+                ends.iter().for_each(|(memory, _)| batch.uses(memory, gpu));
+            },
+        )
     }
 
     /// Like [`Encoder::blit`], between two objects at these addresses. The caller keeps both until it has run.
     pub(crate) fn blit_objects(&mut self, ends: [(&Object, u64); 2], size: usize) -> Result<()> {
         self.blit_between(ends.map(|(_, address)| address), size, |batch, _| {
-            ends.iter().for_each(|&(object, address)| batch.objects.add(object, address));
+            ends.iter()
+                .for_each(|&(object, address)| batch.objects.add(object, address));
         })
     }
 
@@ -285,11 +324,19 @@ impl Encoder {
             self.make_room(0, 0)?;
             self.pipeline.start(self.adapter, &mut self.chunk);
             // Each part starts by setting the base addresses, which stalls, flushes and invalidates.
-            self.chunk
-                .emit(BatchBufferStart::new().with_ppgtt(true).with_second_level(true).with_address(part.address()));
+            self.chunk.emit(
+                BatchBufferStart::new()
+                    .with_ppgtt(true)
+                    .with_second_level(true)
+                    .with_address(part.address()),
+            );
             self.pipeline.forget();
             self.repeatable = None;
-            self.hazards = Hazards { running: true, ordered: false, stale_sampler: true };
+            self.hazards = Hazards {
+                running: true,
+                ordered: false,
+                stale_sampler: true,
+            };
             self.open.calls(recording, part);
             self.close_if_full();
         }

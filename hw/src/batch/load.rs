@@ -21,19 +21,28 @@ pub struct Gauge(AtomicU64);
 impl Gauge {
     #[inline]
     pub(crate) fn estimate(&self, items: u64) -> Load {
-        self.known_load(items).unwrap_or(Load { walkers: 1, ns: UNKNOWN_NS })
+        self.known_load(items).unwrap_or(Load {
+            walkers: 1,
+            ns: UNKNOWN_NS,
+        })
     }
 
     /// Gives nothing if the kernel has never run.
     #[inline]
     pub(crate) fn known_load(&self, items: u64) -> Option<Load> {
         let per_item = self.0.load(Ordering::Relaxed);
-        (per_item > 0).then(|| Load { walkers: 1, ns: per_item.saturating_mul(items) >> FRACTION_BITS })
+        (per_item > 0).then(|| Load {
+            walkers: 1,
+            ns: per_item.saturating_mul(items) >> FRACTION_BITS,
+        })
     }
 
     /// Notes that `items` work-items took at most `ns`.
     pub(crate) fn observe(&self, items: u64, ns: u64) {
-        self.0.store((ns.saturating_mul(1 << FRACTION_BITS) / items.max(1)).max(1), Ordering::Relaxed);
+        self.0.store(
+            (ns.saturating_mul(1 << FRACTION_BITS) / items.max(1)).max(1),
+            Ordering::Relaxed,
+        );
     }
 }
 
@@ -46,9 +55,15 @@ pub(crate) struct Load {
 
 impl Load {
     /// A batch is closed when it reaches this.
-    pub const BATCH: Self = Self { walkers: 128, ns: 250 * MILLISECOND_NS };
+    pub const BATCH: Self = Self {
+        walkers: 128,
+        ns: 250 * MILLISECOND_NS,
+    };
     /// The most that one stream gives the kernel at a time, unless it is a single batch.
-    pub const IN_FLIGHT: Self = Self { walkers: 320, ns: 1000 * MILLISECOND_NS };
+    pub const IN_FLIGHT: Self = Self {
+        walkers: 320,
+        ns: 1000 * MILLISECOND_NS,
+    };
 
     #[inline]
     pub fn reaches(self, limit: Self) -> bool {
@@ -61,7 +76,10 @@ impl Add for Load {
 
     #[inline]
     fn add(self, other: Self) -> Self {
-        Self { walkers: self.walkers + other.walkers, ns: self.ns.saturating_add(other.ns) }
+        Self {
+            walkers: self.walkers + other.walkers,
+            ns: self.ns.saturating_add(other.ns),
+        }
     }
 }
 
@@ -77,7 +95,11 @@ mod tests {
 
     fn launches_in_a_batch(gauge: &Gauge, items: u64) -> usize {
         (1..)
-            .find(|&count| std::iter::repeat_n(gauge.estimate(items), count).sum::<Load>().reaches(Load::BATCH))
+            .find(|&count| {
+                std::iter::repeat_n(gauge.estimate(items), count)
+                    .sum::<Load>()
+                    .reaches(Load::BATCH)
+            })
             .unwrap()
     }
 

@@ -20,7 +20,12 @@ pub struct GroupShape {
 impl GroupShape {
     #[inline]
     pub fn new(kernel: &KernelShape, size: [u32; 3]) -> Self {
-        Self { size, simd: kernel.simd, channels: kernel.local_id_channels, order: kernel.walk_order }
+        Self {
+            size,
+            simd: kernel.simd,
+            channels: kernel.local_id_channels,
+            order: kernel.walk_order,
+        }
     }
 
     #[inline]
@@ -55,7 +60,9 @@ impl GroupShape {
         let advancing = |order: [usize; 3]| order.into_iter().filter(|&dimension| self.size[dimension] > 1);
         [Xyz, Xzy, Yxz, Zxy, Yzx, Zyx].into_iter().find(|order| {
             let order = order.dimensions();
-            order[..2].iter().all(|&dimension| self.size[dimension].is_power_of_two())
+            order[..2]
+                .iter()
+                .all(|&dimension| self.size[dimension].is_power_of_two())
                 && (advancing(order).eq(advancing(self.order.map(usize::from))) || self.channels == 0)
         })
     }
@@ -111,7 +118,11 @@ pub struct LocalIds {
 impl LocalIds {
     #[inline]
     pub fn get(&mut self, shape: GroupShape) -> &[u8] {
-        let index = self.kept.iter().position(|(kept, _)| *kept == shape).unwrap_or_else(|| self.add(shape));
+        let index = self
+            .kept
+            .iter()
+            .position(|(kept, _)| *kept == shape)
+            .unwrap_or_else(|| self.add(shape));
         bytemuck::cast_slice(&self.kept[index].1)
     }
 
@@ -133,7 +144,15 @@ mod tests {
 
     #[test]
     fn the_dispatcher_makes_ids_only_if_no_odd_dimension_lies_below_another() {
-        let order = |size, order| GroupShape { size, simd: 16, channels: 3, order }.generated_order();
+        let order = |size, order| {
+            GroupShape {
+                size,
+                simd: 16,
+                channels: 3,
+                order,
+            }
+            .generated_order()
+        };
         assert_eq!(order([8, 4, 3], [0, 1, 2]), Some(WalkOrder::Xyz));
         assert_eq!(order([100, 1, 1], [0, 1, 2]), Some(WalkOrder::Yzx));
         assert_eq!(order([5, 4, 1], [1, 0, 2]), Some(WalkOrder::Yzx));
@@ -143,11 +162,20 @@ mod tests {
     #[test]
     fn ids_advance_in_the_walk_order_and_each_channel_fills_a_register() {
         let mut ids = Vec::new();
-        GroupShape { size: [3, 4, 1], simd: 8, channels: 2, order: [1, 0, 2] }.generate(&mut ids);
+        GroupShape {
+            size: [3, 4, 1],
+            simd: 8,
+            channels: 2,
+            order: [1, 0, 2],
+        }
+        .generate(&mut ids);
         let registers: Vec<_> = ids.chunks(REGISTER_LANES).collect();
         assert_eq!(registers.len(), 4);
         assert_eq!(registers[0][..8], [0, 0, 0, 0, 1, 1, 1, 1]);
         assert_eq!(registers[1][..8], [0, 1, 2, 3, 0, 1, 2, 3]);
-        assert_eq!((&registers[2][..4], &registers[3][..4]), (&[2; 4][..], &[0, 1, 2, 3][..]));
+        assert_eq!(
+            (&registers[2][..4], &registers[3][..4]),
+            (&[2; 4][..], &[0, 1, 2, 3][..])
+        );
     }
 }

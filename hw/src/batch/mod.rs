@@ -87,10 +87,14 @@ impl Batch {
     /// Notes that the batch runs `items` work-items of the kernel that `gauge` measures, and returns its entry.
     #[inline]
     pub fn runs(&mut self, gauge: &Arc<Gauge>, items: u64) -> usize {
-        let entry = self.gauges.iter().rposition(|(known, _)| Arc::ptr_eq(known, gauge)).unwrap_or_else(|| {
-            self.gauges.push((gauge.clone(), 0));
-            self.gauges.len() - 1
-        });
+        let entry = self
+            .gauges
+            .iter()
+            .rposition(|(known, _)| Arc::ptr_eq(known, gauge))
+            .unwrap_or_else(|| {
+                self.gauges.push((gauge.clone(), 0));
+                self.gauges.len() - 1
+            });
         self.gauges[entry].1 = self.gauges[entry].1.saturating_add(items);
         entry
     }

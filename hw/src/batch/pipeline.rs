@@ -26,8 +26,13 @@ impl PerThread {
         let adapter = space.gpu(gpu).adapter;
         let size = bytes as usize * adapter.generation.thread_ids(adapter) as usize;
         // A kernel is slower with it in system memory, but buffers that fill the card must not keep it from running.
-        let on_card = (space.card() == Some(gpu)).then(|| space.allocate_block(true, size).ok()).flatten();
-        *self = Self { memory: Some(on_card.map_or_else(|| space.allocate_block(false, size), Ok)?), bytes };
+        let on_card = (space.card() == Some(gpu))
+            .then(|| space.allocate_block(true, size).ok())
+            .flatten();
+        *self = Self {
+            memory: Some(on_card.map_or_else(|| space.allocate_block(false, size), Ok)?),
+            bytes,
+        };
         Ok(true)
     }
 }
@@ -59,7 +64,10 @@ pub struct Pipeline {
 impl Pipeline {
     /// The state of a recording, which runs in a context that has been started.
     pub fn already_started() -> Self {
-        Self { started: true, ..Self::default() }
+        Self {
+            started: true,
+            ..Self::default()
+        }
     }
 
     pub fn forget_bases(&mut self) {
@@ -133,13 +141,32 @@ fn bases(chunk: &Memory, general: u64, adapter: &Adapter) -> StateBaseAddress {
         .with_l1_policy(l1.unwrap_or(L1Policy::WriteBypass))
         .with_stateless_mocs(mocs)
         .with_bindless_surface_mocs(mocs);
-    let bases = bases.with_general_modify(true).with_general_mocs(mocs).with_general_base(general);
-    let bases = bases.with_surface_modify(true).with_surface_mocs(mocs).with_surface_base(address);
-    let bases = bases.with_dynamic_modify(true).with_dynamic_mocs(mocs).with_dynamic_base(address);
-    let bases = bases.with_indirect_modify(true).with_indirect_mocs(mocs).with_indirect_base(address);
-    let bases = bases.with_instruction_modify(true).with_instruction_mocs(mocs).with_instruction_base(0);
-    let bases = bases.with_general_size_modify(true).with_general_pages(StateBaseAddress::MAX_PAGES);
+    let bases = bases
+        .with_general_modify(true)
+        .with_general_mocs(mocs)
+        .with_general_base(general);
+    let bases = bases
+        .with_surface_modify(true)
+        .with_surface_mocs(mocs)
+        .with_surface_base(address);
+    let bases = bases
+        .with_dynamic_modify(true)
+        .with_dynamic_mocs(mocs)
+        .with_dynamic_base(address);
+    let bases = bases
+        .with_indirect_modify(true)
+        .with_indirect_mocs(mocs)
+        .with_indirect_base(address);
+    let bases = bases
+        .with_instruction_modify(true)
+        .with_instruction_mocs(mocs)
+        .with_instruction_base(0);
+    let bases = bases
+        .with_general_size_modify(true)
+        .with_general_pages(StateBaseAddress::MAX_PAGES);
     let bases = bases.with_dynamic_size_modify(true).with_dynamic_pages(pages);
     let bases = bases.with_indirect_size_modify(true).with_indirect_pages(pages);
-    bases.with_instruction_size_modify(true).with_instruction_pages(StateBaseAddress::MAX_PAGES)
+    bases
+        .with_instruction_size_modify(true)
+        .with_instruction_pages(StateBaseAddress::MAX_PAGES)
 }

@@ -21,7 +21,9 @@ impl Recording {
         let mut encoder = Encoder::new(space, gpu, space.gpu(gpu).adapter.generation.facts().engine, None)?;
         encode(&mut encoder)?;
         encoder.close();
-        Ok(Arc::new(Self { parts: encoder.closed.drain(..).map(|part| *part).collect() }))
+        Ok(Arc::new(Self {
+            parts: encoder.closed.drain(..).map(|part| *part).collect(),
+        }))
     }
 
     /// Whether it should be recorded anew, because its kernels have turned out far quicker or slower than was thought.
@@ -57,6 +59,9 @@ impl Batch {
     /// Its load by what is known of its kernels now.
     fn present_load(&self) -> Load {
         let known: Option<Load> = self.gauges.iter().map(|(gauge, items)| gauge.known_load(*items)).sum();
-        Load { walkers: self.load.walkers, ns: known.map_or(self.load.ns, |known| known.ns) }
+        Load {
+            walkers: self.load.walkers,
+            ns: known.map_or(self.load.ns, |known| known.ns),
+        }
     }
 }

@@ -61,14 +61,21 @@ impl FrontEnd for Compute {
             .with_groups_z(dispatch.end_group[2]);
         if let Some(order) = layout.generated_order.filter(|_| kernel.local_id_channels > 0) {
             let [x, y, z] = dispatch.local_size.map(|size| size - 1);
-            walker = walker.with_local_x_minus_one(x).with_local_y_minus_one(y).with_local_z_minus_one(z);
+            walker = walker
+                .with_local_x_minus_one(x)
+                .with_local_y_minus_one(y)
+                .with_local_z_minus_one(z);
             walker = walker.with_generate_local_ids(true).with_walk_order(order);
             walker = walker.with_emit_local_ids((1 << kernel.local_id_channels) - 1);
         }
         if kernel.inline_size > 0 {
             let inline = out.span(layout.payload, InlineData::BYTES);
             let [first, second, third, fourth] = std::array::from_fn(|index| inline.load(index));
-            let data = InlineData::new().with_first(first).with_second(second).with_third(third).with_fourth(fourth);
+            let data = InlineData::new()
+                .with_first(first)
+                .with_second(second)
+                .with_third(third)
+                .with_fourth(fourth);
             walker = walker.with_emit_inline_data(true).with_inline_data(data);
         }
         // The end of the prefix takes the place of what has gone inline.
@@ -81,7 +88,10 @@ impl FrontEnd for Compute {
 
 fn describe(adapter: &Adapter, dispatch: &Dispatch<'_>, layout: &StateLayout) -> ComputeDescriptor {
     let (kernel, threads) = (dispatch.kernel, layout.group.threads());
-    let skipped = kernel.local_id_loader.filter(|_| layout.generated_order.is_some()).unwrap_or(0);
+    let skipped = kernel
+        .local_id_loader
+        .filter(|_| layout.generated_order.is_some())
+        .unwrap_or(0);
     let descriptor = ComputeDescriptor::new()
         .with_kernel_start(kernel.start as u32 + skipped)
         .with_denorm_set_by_kernel(true)
@@ -91,7 +101,11 @@ fn describe(adapter: &Adapter, dispatch: &Dispatch<'_>, layout: &StateLayout) ->
         .with_threads_per_group(threads)
         .with_slm_bytes(dispatch.local_memory)
         .with_barriers(kernel.uses_barrier.into())
-        .with_dispatch_size(if threads == 1 { DispatchSize::Two } else { DispatchSize::One });
+        .with_dispatch_size(if threads == 1 {
+            DispatchSize::Two
+        } else {
+            DispatchSize::One
+        });
     let groups_in_subslice = adapter.threads_per_subslice(kernel.large_registers) / threads;
     descriptor.with_slm_partition(partition(descriptor.slm_bytes() as u32 * groups_in_subslice))
 }
@@ -110,7 +124,12 @@ fn partition(bytes: u32) -> SlmPartition {
 
 /// A surface with an element of `bytes` for each thread id. No other thread sees those, so L1 may keep its writes.
 fn scratch_surface(adapter: &Adapter, address: Option<u64>, bytes: u32) -> RenderSurfaceState {
-    let Some(address) = address else { return adapter.buffer_surface(0, 0) };
+    let Some(address) = address else {
+        return adapter.buffer_surface(0, 0);
+    };
     let surface = adapter.buffer_surface(address, adapter.generation.thread_ids(adapter) as usize);
-    surface.with_surface_type(SurfaceType::Scratch).with_pitch_minus_one(bytes - 1).with_l1_policy(L1Policy::WriteBack)
+    surface
+        .with_surface_type(SurfaceType::Scratch)
+        .with_pitch_minus_one(bytes - 1)
+        .with_l1_policy(L1Policy::WriteBack)
 }

@@ -16,7 +16,9 @@ const ROUND_ROBIN_AFTER_DEPENDENCY: LoadRegisterImm = load_register(register::RO
 const NON_COHERENT: LoadRegisterImm = load_register(register::HDC_MODE, 0x0010_0010);
 
 const MEDIA: Media = Media {
-    descriptor: InterfaceDescriptor::new().with_denorm_set_by_kernel(true).with_preemption_disable(true),
+    descriptor: InterfaceDescriptor::new()
+        .with_denorm_set_by_kernel(true)
+        .with_preemption_disable(true),
     // Wa_1606682166: prefetch neither samplers nor surfaces.
     prefetched_bindings: 0,
     urb_entry_size: 0x782,

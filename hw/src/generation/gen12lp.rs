@@ -11,11 +11,14 @@ const INVALIDATE_STATE_AND_CONSTANTS: PipeControl = INVALIDATE_STATE.with_hdc_fl
 const LEAVE_3D: PipeControl = FLUSH_3D.with_hdc_flush(true).with_depth_stall(true);
 
 /// Kernels need not be coherent with the CPU while they run, and are faster for it.
-const NON_COHERENT: StateComputeMode =
-    StateComputeMode::new().with_force_non_coherent(ForceNonCoherent::Gpu).with_mask(0b1_1000);
+const NON_COHERENT: StateComputeMode = StateComputeMode::new()
+    .with_force_non_coherent(ForceNonCoherent::Gpu)
+    .with_mask(0b1_1000);
 
 const MEDIA: Media = Media {
-    descriptor: InterfaceDescriptor::new().with_denorm_set_by_kernel(true).with_preemption_disable(true),
+    descriptor: InterfaceDescriptor::new()
+        .with_denorm_set_by_kernel(true)
+        .with_preemption_disable(true),
     // Wa_1606682166: prefetch neither samplers nor surfaces.
     prefetched_bindings: 0,
     urb_entry_size: 1024,

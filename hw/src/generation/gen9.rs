@@ -62,7 +62,11 @@ impl Generation for Gen9 {
     }
 
     fn l3_kib(&self, adapter: &Adapter) -> u32 {
-        if adapter.info.product.has_llc() && adapter.units.subslices > 2 { 768 * adapter.units.slices } else { 384 }
+        if adapter.info.product.has_llc() && adapter.units.subslices > 2 {
+            768 * adapter.units.slices
+        } else {
+            384
+        }
     }
 
     fn start(&self, adapter: &Adapter, out: &mut Chunk) {
@@ -83,7 +87,11 @@ impl Generation for Gen9 {
         out.emit(FLUSH);
         out.emit(load_register(
             register::L3_CONTROL,
-            if local_memory { L3_WITH_LOCAL_MEMORY } else { L3_WITHOUT_LOCAL_MEMORY },
+            if local_memory {
+                L3_WITH_LOCAL_MEMORY
+            } else {
+                L3_WITHOUT_LOCAL_MEMORY
+            },
         ));
     }
 

@@ -44,7 +44,10 @@ impl Media {
 
 impl FrontEnd for Media {
     fn general_base(&self, _: &Chunk, scratch: &Scratch) -> u64 {
-        scratch[0].memory.as_ref().map_or(0, |memory| memory.address() - SCRATCH_OFFSET)
+        scratch[0]
+            .memory
+            .as_ref()
+            .map_or(0, |memory| memory.address() - SCRATCH_OFFSET)
     }
 
     fn set_dispatcher(&self, adapter: &Adapter, scratch: &Scratch, _: bool, out: &mut Chunk) {
@@ -53,7 +56,9 @@ impl FrontEnd for Media {
             .with_urb_entries(1)
             .with_urb_entry_allocation_size(self.urb_entry_size);
         if scratch[0].bytes > 0 {
-            state = state.with_scratch_base(SCRATCH_OFFSET).with_per_thread_scratch_bytes(scratch[0].bytes);
+            state = state
+                .with_scratch_base(SCRATCH_OFFSET)
+                .with_per_thread_scratch_bytes(scratch[0].bytes);
             state = state.with_stack_size(state.per_thread_scratch());
         }
         if let Some(flush) = self.before_dispatcher {
@@ -63,7 +68,8 @@ impl FrontEnd for Media {
     }
 
     fn walk(&self, _: &Adapter, dispatch: &Dispatch<'_>, layout: &StateLayout, out: &mut Chunk) -> u32 {
-        out.span(layout.descriptor, InterfaceDescriptor::BYTES).write(self.describe(dispatch, layout).bytes());
+        out.span(layout.descriptor, InterfaceDescriptor::BYTES)
+            .write(self.describe(dispatch, layout).bytes());
         let load = MediaInterfaceDescriptorLoad::new().with_total_length(InterfaceDescriptor::BYTES as u32);
         out.emit(MediaStateFlush::new());
         out.emit(load.with_start(layout.descriptor as u32));

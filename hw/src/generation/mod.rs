@@ -31,7 +31,9 @@ const FLUSH: PipeControl = STALL.with_dc_flush(true);
 const FLUSH_3D: PipeControl = FLUSH.with_render_target_flush(true).with_depth_cache_flush(true);
 
 /// Forgets what was read through the old base addresses. The sampler keeps surface states in its own cache.
-const INVALIDATE_STATE: PipeControl = STALL.with_state_cache_invalidate(true).with_texture_cache_invalidate(true);
+const INVALIDATE_STATE: PipeControl = STALL
+    .with_state_cache_invalidate(true)
+    .with_texture_cache_invalidate(true);
 
 /// A generation's constants.
 #[derive(Debug)]
@@ -132,8 +134,9 @@ const fn select_pipeline(pipeline: Pipeline) -> PipelineSelect {
 }
 
 /// Forgets all that kernels have read.
-const INVALIDATE_ALL: PipeControl =
-    INVALIDATE_STATE.with_constant_cache_invalidate(true).with_instruction_cache_invalidate(true);
+const INVALIDATE_ALL: PipeControl = INVALIDATE_STATE
+    .with_constant_cache_invalidate(true)
+    .with_instruction_cache_invalidate(true);
 
 /// Before Gen12, a change of pipeline follows a flush and, in a command of its own, an invalidation.
 fn flush_and_select(select: PipelineSelect, out: &mut Chunk) {

@@ -62,8 +62,14 @@ impl Generation for XeHpg {
         let mocs = if product.has_device_memory() { 3 } else { 1 };
         // As in Intel's driver, only a card's buffers are written back. The untyped flush would not cover images.
         let writes_back = product.has_device_memory() && state.format() == RenderSurfaceState::FORMAT_RAW;
-        let l1 = if writes_back { L1Policy::WriteBack } else { L1Policy::WriteBypass };
-        let state = state.with_row_alignment(RowAlignment::Bytes128).with_vertical_alignment(SurfaceAlignment::Align4);
+        let l1 = if writes_back {
+            L1Policy::WriteBack
+        } else {
+            L1Policy::WriteBypass
+        };
+        let state = state
+            .with_row_alignment(RowAlignment::Bytes128)
+            .with_vertical_alignment(SurfaceAlignment::Align4);
         state.with_mocs(mocs).with_l1_policy(l1)
     }
 
@@ -83,7 +89,10 @@ impl Generation for XeHpg {
         out.emit(AROUND_STATE.with_dc_flush(true));
         out.emit(bases.with_bindless_sampler_mocs(mocs));
         out.emit(
-            BindingTablePool::new().with_mocs(mocs).with_base(bases.surface_base()).with_pages(bases.dynamic_pages()),
+            BindingTablePool::new()
+                .with_mocs(mocs)
+                .with_base(bases.surface_base())
+                .with_pages(bases.dynamic_pages()),
         );
         out.emit(AROUND_STATE);
     }
@@ -92,13 +101,21 @@ impl Generation for XeHpg {
         if old.is_none_or(|old| old.systolic != new.systolic) {
             let select = select_pipeline(Pipeline::Gpgpu);
             out.emit(AROUND_STATE);
-            out.emit(select.with_systolic_mode(new.systolic).with_mask(select.mask() | SYSTOLIC_MASK));
+            out.emit(
+                select
+                    .with_systolic_mode(new.systolic)
+                    .with_mask(select.mask() | SYSTOLIC_MASK),
+            );
         }
         if old.is_none_or(|old| old.large_registers != new.large_registers) {
-            let mut mode = StateComputeMode::new().with_large_grf(new.large_registers).with_mask(LARGE_REGISTERS_MASK);
+            let mut mode = StateComputeMode::new()
+                .with_large_grf(new.large_registers)
+                .with_mask(LARGE_REGISTERS_MASK);
             // Kernels need not be coherent with the CPU while they run. Intel's driver says so on cards only.
             if product.has_device_memory() {
-                mode = mode.with_force_non_coherent(ForceNonCoherent::Gpu).with_mask(mode.mask() | COHERENCE_MASK);
+                mode = mode
+                    .with_force_non_coherent(ForceNonCoherent::Gpu)
+                    .with_mask(mode.mask() | COHERENCE_MASK);
             }
             out.emit(AROUND_STATE);
             out.emit(mode);

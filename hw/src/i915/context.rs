@@ -21,7 +21,10 @@ impl Vm {
     pub fn new(file: File) -> Result<Self> {
         // SAFETY: the argument holds no address.
         let id = unsafe { file.ioctl(DRM_IOCTL_I915_GEM_VM_CREATE, drm_i915_gem_vm_control::default()) }?.vm_id;
-        Ok(Self { file: Arc::new(file), id })
+        Ok(Self {
+            file: Arc::new(file),
+            id,
+        })
     }
 }
 
@@ -73,7 +76,9 @@ impl ObjectList {
     }
 
     pub fn clear(&mut self) {
-        self.entries.drain(..).for_each(|entry| self.listed[entry.handle as usize / 64] = 0);
+        self.entries
+            .drain(..)
+            .for_each(|entry| self.listed[entry.handle as usize / 64] = 0);
     }
 }
 
@@ -108,15 +113,32 @@ fn address_of<T>(value: &T) -> u64 {
 impl HardwareContext {
     pub fn new(vm: &Vm, engine: Engine, priority: Priority) -> Result<Self> {
         let setting = |param, size, value, next_extension| drm_i915_gem_context_create_ext_setparam {
-            base: i915_user_extension { next_extension, name: I915_CONTEXT_CREATE_EXT_SETPARAM, ..Default::default() },
-            param: drm_i915_gem_context_param { param, size, value, ..Default::default() },
+            base: i915_user_extension {
+                next_extension,
+                name: I915_CONTEXT_CREATE_EXT_SETPARAM,
+                ..Default::default()
+            },
+            param: drm_i915_gem_context_param {
+                param,
+                size,
+                value,
+                ..Default::default()
+            },
         };
         // The compute engine has no number among the fixed rings, so it is entry 0 of a map of engines.
         let map = EngineMap {
             extensions: 0,
-            engine: i915_engine_class_instance { engine_class: I915_ENGINE_CLASS_COMPUTE, engine_instance: 0 },
+            engine: i915_engine_class_instance {
+                engine_class: I915_ENGINE_CLASS_COMPUTE,
+                engine_instance: 0,
+            },
         };
-        let mapped = setting(I915_CONTEXT_PARAM_ENGINES, size_of_val(&map) as u32, address_of(&map), 0);
+        let mapped = setting(
+            I915_CONTEXT_PARAM_ENGINES,
+            size_of_val(&map) as u32,
+            address_of(&map),
+            0,
+        );
         let (ring, engines) = match engine {
             Engine::Render => (I915_EXEC_RENDER, 0),
             Engine::Copy => (I915_EXEC_BLT, 0),
@@ -132,7 +154,11 @@ impl HardwareContext {
         };
         // SAFETY: the kernel reads the chain of extensions above, and the map.
         let id = unsafe { vm.file.ioctl(DRM_IOCTL_I915_GEM_CONTEXT_CREATE_EXT, request) }?.ctx_id;
-        let context = Self { file: vm.file.clone(), id, ring };
+        let context = Self {
+            file: vm.file.clone(),
+            id,
+            ring,
+        };
         // A runaway kernel then stops with its process. The kernel refuses this if it cannot reset one engine alone.
         context.suggest(I915_CONTEXT_PARAM_PERSISTENCE, 0);
         match priority {
@@ -146,7 +172,12 @@ impl HardwareContext {
 
     /// Sets a parameter that the context can do without.
     fn suggest(&self, param: u64, value: i64) {
-        let request = drm_i915_gem_context_param { ctx_id: self.id, size: 0, param, value: value as u64 };
+        let request = drm_i915_gem_context_param {
+            ctx_id: self.id,
+            size: 0,
+            param,
+            value: value as u64,
+        };
         // SAFETY: the argument holds no address.
         _ = unsafe { self.file.ioctl(DRM_IOCTL_I915_GEM_CONTEXT_SETPARAM, request) };
     }
@@ -180,7 +211,10 @@ impl HardwareContext {
 
 impl Drop for HardwareContext {
     fn drop(&mut self) {
-        let request = drm_i915_gem_context_destroy { ctx_id: self.id, pad: 0 };
+        let request = drm_i915_gem_context_destroy {
+            ctx_id: self.id,
+            pad: 0,
+        };
         // SAFETY: the argument holds no address.
         _ = unsafe { self.file.ioctl(DRM_IOCTL_I915_GEM_CONTEXT_DESTROY, request) };
     }

@@ -28,7 +28,11 @@ impl DmaBuf {
         let mut file = File::from(descriptor.try_clone_to_owned().map_err(|_| Error::last("dup"))?);
         let size = file.seek(SeekFrom::End(0)).map_err(|_| Error::last("lseek"))? as usize;
         if features.device_memory.is_some() {
-            return Ok(Self { file, mapping: Mapping::sparse(size, PAGE)?, refusal: Some(Error::Hidden) });
+            return Ok(Self {
+                file,
+                mapping: Mapping::sparse(size, PAGE)?,
+                refusal: Some(Error::Hidden),
+            });
         }
         // Intel's VA-API driver exports read-only descriptors, but its surfaces are i915's own objects.
         let (mapping, refusal) = match Mapping::shared(file.as_fd(), 0, size).or_else(|_| object.map(features, size)) {
@@ -53,7 +57,9 @@ impl DmaBuf {
     }
 
     fn sync(&self, edge: u64) -> Result<()> {
-        let mut argument = dma_buf_sync { flags: edge | DMA_BUF_SYNC_RW };
+        let mut argument = dma_buf_sync {
+            flags: edge | DMA_BUF_SYNC_RW,
+        };
         let Request { code, name, .. } = DMA_BUF_IOCTL_SYNC;
         // SAFETY: the argument is the request's, and holds no address.
         unsafe { super::file::retry_ioctl(self.file.as_raw_fd(), code, name, (&raw mut argument).cast()) }

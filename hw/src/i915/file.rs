@@ -19,8 +19,15 @@ pub struct File {
 
 impl File {
     pub fn open(path: &Path) -> Result<Self> {
-        let file = OpenOptions::new().read(true).write(true).open(path).map_err(|_| Error::last("open"))?;
-        Ok(Self { file, epoch: Epoch::watch() })
+        let file = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .open(path)
+            .map_err(|_| Error::last("open"))?;
+        Ok(Self {
+            file,
+            epoch: Epoch::watch(),
+        })
     }
 
     /// Makes an ioctl, and returns the argument as the kernel left it.
@@ -37,7 +44,10 @@ impl File {
     unsafe fn raw_ioctl(&self, code: libc::Ioctl, call: &'static str, argument: *mut libc::c_void) -> Result<()> {
         // In a forked child the descriptor still names the parent's objects.
         if self.epoch != Epoch::current() {
-            return Err(Error::System { call, errno: libc::EBADF });
+            return Err(Error::System {
+                call,
+                errno: libc::EBADF,
+            });
         }
         // SAFETY: as promised to `ioctl`.
         unsafe { retry_ioctl(self.file.as_raw_fd(), code, call, argument) }
@@ -59,7 +69,10 @@ pub(super) unsafe fn retry_ioctl(
         let failed = unsafe { libc::ioctl(fd, code, argument) } != 0;
         let error = failed.then(|| Error::last(call));
         if flags::PrintIoctlEntries.get() {
-            flags::report!("ioctl {}", error.map_or_else(|| format!("{call} succeeded"), |error| error.to_string()));
+            flags::report!(
+                "ioctl {}",
+                error.map_or_else(|| format!("{call} succeeded"), |error| error.to_string())
+            );
         }
         if !matches!(error.and_then(Error::errno), Some(libc::EINTR | libc::EAGAIN)) {
             return error.map_or(Ok(()), Err);

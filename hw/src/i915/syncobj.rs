@@ -23,7 +23,10 @@ impl Syncobj {
     pub fn new(file: &Arc<File>) -> Result<Self> {
         // SAFETY: the argument holds no address.
         let created = unsafe { file.ioctl(DRM_IOCTL_SYNCOBJ_CREATE, drm_syncobj_create::default()) }?;
-        Ok(Self { file: file.clone(), handle: created.handle })
+        Ok(Self {
+            file: file.clone(),
+            handle: created.handle,
+        })
     }
 
     /// Sleeps for at most `timeout`, and returns whether the batch has ended.
@@ -31,7 +34,11 @@ impl Syncobj {
         let request = drm_syncobj_wait {
             handles: (&raw const self.handle).expose_provenance() as u64,
             count_handles: 1,
-            timeout_nsec: if timeout.is_zero() { 0 } else { (monotonic_ns() + timeout.as_nanos() as u64) as i64 },
+            timeout_nsec: if timeout.is_zero() {
+                0
+            } else {
+                (monotonic_ns() + timeout.as_nanos() as u64) as i64
+            },
             ..Default::default()
         };
         // SAFETY: the kernel reads one handle.
@@ -39,13 +46,24 @@ impl Syncobj {
     }
 
     pub(super) fn fence(&self, flags: u32) -> drm_i915_gem_exec_fence {
-        drm_i915_gem_exec_fence { handle: self.handle, flags }
+        drm_i915_gem_exec_fence {
+            handle: self.handle,
+            flags,
+        }
     }
 }
 
 impl Drop for Syncobj {
     fn drop(&mut self) {
         // SAFETY: the argument holds no address.
-        _ = unsafe { self.file.ioctl(DRM_IOCTL_SYNCOBJ_DESTROY, drm_syncobj_destroy { handle: self.handle, pad: 0 }) };
+        _ = unsafe {
+            self.file.ioctl(
+                DRM_IOCTL_SYNCOBJ_DESTROY,
+                drm_syncobj_destroy {
+                    handle: self.handle,
+                    pad: 0,
+                },
+            )
+        };
     }
 }

@@ -54,12 +54,26 @@ struct Reachable {
 
 impl Addresses {
     pub fn new(adapters: impl Iterator<Item = &'static Adapter>) -> Result<Self> {
-        let open = |adapter: &'static Adapter| Ok(Gpu { adapter, vm: Vm::new(File::open(&adapter.path)?)? });
+        let open = |adapter: &'static Adapter| {
+            Ok(Gpu {
+                adapter,
+                vm: Vm::new(File::open(&adapter.path)?)?,
+            })
+        };
         let gpus: Vec<Gpu> = adapters.map(open).collect::<Result<_>>()?;
         let card = gpus.iter().enumerate().find_map(|(number, gpu)| Card::of(number, gpu));
-        let end = gpus.iter().map(|gpu| gpu.adapter.address_space_size).fold(DATA_ADDRESSES.end, u64::min);
+        let end = gpus
+            .iter()
+            .map(|gpu| gpu.adapter.address_space_size)
+            .fold(DATA_ADDRESSES.end, u64::min);
         let free = [CODE_ADDRESSES, DATA_ADDRESSES.start..end].map(|all| Mutex::new(RangeAllocator::new(all)));
-        Ok(Self { gpus, card, free, reachable: Mutex::default(), imports: Mutex::default() })
+        Ok(Self {
+            gpus,
+            card,
+            free,
+            reachable: Mutex::default(),
+            imports: Mutex::default(),
+        })
     }
 
     /// Whether such a block covers any of `host`.
@@ -72,7 +86,9 @@ impl Addresses {
     /// Notes that the GPUs reach `pages` at `address`.
     pub fn add_reach(&self, pages: Span<'_>, address: u64) {
         let mut reachable = self.reachable.lock();
-        reachable.ends.insert((pages.address(), address), pages.address() + pages.len());
+        reachable
+            .ends
+            .insert((pages.address(), address), pages.address() + pages.len());
         reachable.longest = reachable.longest.max(pages.len());
     }
 
@@ -88,8 +104,15 @@ impl Addresses {
     /// Takes addresses for `size` bytes. With a card, every range is whole device pages, and so starts on one.
     pub fn reserve(self: &Arc<Self>, zone: Zone, size: usize) -> Result<Reservation> {
         let length = (size as u64).next_multiple_of(if self.card.is_some() { DEVICE_PAGE } else { PAGE } as u64);
-        let range = self.free[zone as usize].lock().allocate_range(length).map_err(|_| Error::AddressSpace(size))?;
-        Ok(Reservation { addresses: self.clone(), zone, range })
+        let range = self.free[zone as usize]
+            .lock()
+            .allocate_range(length)
+            .map_err(|_| Error::AddressSpace(size))?;
+        Ok(Reservation {
+            addresses: self.clone(),
+            zone,
+            range,
+        })
     }
 }
 
@@ -103,6 +126,8 @@ pub struct Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.addresses.free[self.zone as usize].lock().free_range(self.range.clone());
+        self.addresses.free[self.zone as usize]
+            .lock()
+            .free_range(self.range.clone());
     }
 }

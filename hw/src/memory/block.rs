@@ -51,7 +51,11 @@ pub enum Objects {
     /// One on each GPU.
     Fixed(SmallVec<[Object; 1]>),
     /// Hidden memory of a space's only GPU. It has no pages until a batch `has_listed` it.
-    OnCard { object: Object, has_listed: AtomicBool, _charge: Charge },
+    OnCard {
+        object: Object,
+        has_listed: AtomicBool,
+        _charge: Charge,
+    },
     /// Hidden memory of a space with other GPUs too.
     Movable(Box<Movable>),
 }
@@ -62,7 +66,12 @@ impl Objects {
     }
 
     fn over(addresses: &Addresses, pages: Span<'_>) -> Result<Self> {
-        addresses.gpus.iter().map(|gpu| Object::from_host(&gpu.vm.file, pages)).collect::<Result<_>>().map(Self::Fixed)
+        addresses
+            .gpus
+            .iter()
+            .map(|gpu| Object::from_host(&gpu.vm.file, pages))
+            .collect::<Result<_>>()
+            .map(Self::Fixed)
     }
 }
 
@@ -116,33 +125,59 @@ impl Block {
         let objects = match addresses.gpus.len() {
             1 => {
                 let (object, _charge) = card.create_hidden(size)?;
-                Objects::OnCard { object, has_listed: AtomicBool::new(false), _charge }
+                Objects::OnCard {
+                    object,
+                    has_listed: AtomicBool::new(false),
+                    _charge,
+                }
             }
             gpus => Objects::Movable(Box::new(Movable::new(card, gpus, size)?)),
         };
         let stand_in = Mapping::sparse(size, DEVICE_PAGE)?;
-        let place = (!addresses.can_share(stand_in.span())).then(|| addresses.reserve(Zone::Data, size)).transpose()?;
+        let place = (!addresses.can_share(stand_in.span()))
+            .then(|| addresses.reserve(Zone::Data, size))
+            .transpose()?;
         Ok(Self::assemble(addresses, objects, Pages::Device(stand_in), place))
     }
 
     /// The application's `pages`. They get an address of their own, since two such blocks may overlap.
     pub fn from_host(addresses: &Arc<Addresses>, pages: Span<'static>) -> Result<Self> {
         let place = addresses.reserve(Zone::Data, pages.len())?;
-        Ok(Self::assemble(addresses, Objects::over(addresses, pages)?, Pages::Application(pages), Some(place)))
+        Ok(Self::assemble(
+            addresses,
+            Objects::over(addresses, pages)?,
+            Pages::Application(pages),
+            Some(place),
+        ))
     }
 
     /// Another driver's memory, which `objects` are the imports of.
     pub fn from_dma_buf(addresses: &Arc<Addresses>, objects: Vec<Object>, dma_buf: DmaBuf) -> Result<Self> {
-        let (place, objects) = (addresses.reserve(Zone::Data, dma_buf.span().len())?, Objects::Fixed(objects.into()));
+        let (place, objects) = (
+            addresses.reserve(Zone::Data, dma_buf.span().len())?,
+            Objects::Fixed(objects.into()),
+        );
         Ok(Self::assemble(addresses, objects, Pages::Foreign(Box::new(dma_buf)), Some(place)).written())
     }
 
     fn assemble(addresses: &Arc<Addresses>, objects: Objects, pages: Pages, place: Option<Reservation>) -> Self {
-        let address = place.as_ref().map_or(pages.span().address() as u64, |place| place.range.start);
+        let address = place
+            .as_ref()
+            .map_or(pages.span().address() as u64, |place| place.range.start);
         // Another driver's memory may be on the card too.
         let is_hidden = matches!(pages, Pages::Device(_) | Pages::Foreign(_)) && addresses.card.is_some();
         let (addresses, (import, probe, stand_in)) = (addresses.clone(), Default::default());
-        Self { objects, pages, address, is_hidden, addresses, _reservation: place, import, probe, stand_in }
+        Self {
+            objects,
+            pages,
+            address,
+            is_hidden,
+            addresses,
+            _reservation: place,
+            import,
+            probe,
+            stand_in,
+        }
     }
 
     /// Notes that a GPU may write it.
@@ -159,7 +194,11 @@ impl Block {
 
     /// The object on each GPU of a block that is not the card's.
     pub fn fixed_objects(&self) -> &[Object] {
-        if let Objects::Fixed(objects) = &self.objects { objects } else { &[] }
+        if let Objects::Fixed(objects) = &self.objects {
+            objects
+        } else {
+            &[]
+        }
     }
 
     pub fn with_entry(mut self, entry: foreign::Entry) -> Self {
@@ -169,7 +208,11 @@ impl Block {
 
     #[inline]
     pub fn dma_buf(&self) -> Option<&DmaBuf> {
-        if let Pages::Foreign(dma_buf) = &self.pages { Some(dma_buf) } else { None }
+        if let Pages::Foreign(dma_buf) = &self.pages {
+            Some(dma_buf)
+        } else {
+            None
+        }
     }
 
     #[inline]
@@ -184,7 +227,9 @@ impl Block {
 
     /// Lets i915 take its pages whenever anyone needs the room. Returns false unless that costs others nothing.
     pub fn shelve(&self) -> bool {
-        let Pages::Device(stand_in) = &self.pages else { return false };
+        let Pages::Device(stand_in) = &self.pages else {
+            return false;
+        };
         self.stand_in.lock().take();
         self.if_it_has_pages(|object| {
             stand_in.discard();
@@ -199,7 +244,9 @@ impl Block {
 
     /// Advice would end an object that has none yet.
     fn if_it_has_pages(&self, advise: impl FnOnce(&Object) -> bool) -> bool {
-        let Objects::OnCard { object, has_listed, .. } = &self.objects else { return false };
+        let Objects::OnCard { object, has_listed, .. } = &self.objects else {
+            return false;
+        };
         !has_listed.load(Ordering::Relaxed) || advise(object)
     }
 

@@ -25,7 +25,12 @@ impl Card {
     /// The GPU with this `number`, if it is a card.
     pub fn of(number: usize, gpu: &Gpu) -> Option<Arc<Self>> {
         let region = gpu.adapter.features.device_memory?;
-        Some(Arc::new(Self { gpu: number, file: gpu.vm.file.clone(), region, taken: Mutex::default() }))
+        Some(Arc::new(Self {
+            gpu: number,
+            file: gpu.vm.file.clone(),
+            region,
+            taken: Mutex::default(),
+        }))
     }
 
     /// An object that the CPU can map. There are few, so they are not counted.

@@ -37,7 +37,10 @@ pub fn import(addresses: &Arc<Addresses>, descriptor: BorrowedFd<'_>) -> Result<
         if imports.values().all(|block| block.strong_count() > 0) {
             let mut objects = vec![Object::imported(first, handle)];
             for gpu in &addresses.gpus[1..] {
-                objects.push(Object::imported(&gpu.vm.file, Object::handle_for(&gpu.vm.file, descriptor)?));
+                objects.push(Object::imported(
+                    &gpu.vm.file,
+                    Object::handle_for(&gpu.vm.file, descriptor)?,
+                ));
             }
             let dma_buf = DmaBuf::open(descriptor, &objects[0], addresses.gpus[0].adapter.features)?;
             let block = Block::from_dma_buf(addresses, objects, dma_buf)?;

@@ -30,7 +30,9 @@ impl Mapping {
     pub fn sparse(size: usize, alignment: usize) -> Result<Self> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         let mut mapping = Self::map(flags, -1, 0, size.saturating_add(alignment - PAGE))?;
-        mapping.used = mapping.whole.slice(mapping.whole.address().wrapping_neg() % alignment, size);
+        mapping.used = mapping
+            .whole
+            .slice(mapping.whole.address().wrapping_neg() % alignment, size);
         Ok(mapping)
     }
 

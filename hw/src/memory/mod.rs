@@ -67,7 +67,12 @@ enum Origin {
 impl Memory {
     /// The bytes `host`, in a block of the pages that hold them.
     fn over(block: Arc<Block>, host: Span<'_>, origin: Origin) -> Arc<Self> {
-        Arc::new(Self { offset: host.address() - block.span().address(), block, size: host.len(), origin })
+        Arc::new(Self {
+            offset: host.address() - block.span().address(),
+            block,
+            size: host.len(),
+            origin,
+        })
     }
 
     /// Its address on every GPU of its space.
@@ -126,7 +131,9 @@ impl Memory {
     /// Moves it, with all that shares its kernel object, to where the GPU number `gpu` reaches it best. It stays off
     /// the card while a batch or a recording uses it.
     pub fn migrate(&self, gpu: usize) -> Result<()> {
-        let Objects::Movable(movable) = &self.block.objects else { return Ok(()) };
+        let Objects::Movable(movable) = &self.block.objects else {
+            return Ok(());
+        };
         movable.migrate(self.space(), gpu, self.block.address())
     }
 
@@ -154,7 +161,12 @@ impl Memory {
     pub fn slice(self: &Arc<Self>, offset: usize, size: usize) -> Arc<Self> {
         assert!(size <= self.size && offset <= self.size - size);
         let origin = Origin::Parent(self.clone());
-        Arc::new(Self { block: self.block.clone(), offset: self.offset + offset, size, origin })
+        Arc::new(Self {
+            block: self.block.clone(),
+            offset: self.offset + offset,
+            size,
+            origin,
+        })
     }
 
     /// Makes it reachable by a batch on the space's GPU number `gpu`. The batch must hold what this gives.

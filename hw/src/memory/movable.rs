@@ -37,7 +37,11 @@ impl State {
         let (object, charge) = card.create_hidden(size)?;
         let mut objects: Vec<_> = (0..gpus).map(|_| OnceLock::new()).collect();
         objects[card.gpu] = OnceLock::from(object);
-        Ok(Self { lodging: Arc::new(Lodging(objects)), charge: Some(charge), card_uses: 0 })
+        Ok(Self {
+            lodging: Arc::new(Lodging(objects)),
+            charge: Some(charge),
+            card_uses: 0,
+        })
     }
 
     fn object(&self, gpu: usize) -> &Object {
@@ -55,7 +59,11 @@ pub struct Movable {
 impl Movable {
     /// `size` bytes on `card`, which is one of so many `gpus`.
     pub fn new(card: &Arc<Card>, gpus: usize, size: usize) -> Result<Self> {
-        Ok(Self { card: card.clone(), size, state: Mutex::new(State::on_card(card, gpus, size)?) })
+        Ok(Self {
+            card: card.clone(),
+            size,
+            state: Mutex::new(State::on_card(card, gpus, size)?),
+        })
     }
 
     /// Whether it is in system memory now.
@@ -66,7 +74,11 @@ impl Movable {
     /// Lists it at `address` for a batch on the GPU number `gpu`.
     pub fn list(&self, space: &Arc<Space>, gpu: usize, address: u64, objects: &mut ObjectList) -> Result<Arc<Lodging>> {
         let mut state = self.state.lock();
-        state.card_uses = if gpu == self.card.gpu { state.card_uses.saturating_add(1) } else { 0 };
+        state.card_uses = if gpu == self.card.gpu {
+            state.card_uses.saturating_add(1)
+        } else {
+            0
+        };
         if gpu != self.card.gpu || state.card_uses >= RETURNING_USE {
             self.move_for(&mut state, space, gpu, address)?;
         }
@@ -99,9 +111,15 @@ impl Movable {
     fn copy_to_card(&self, old: &State, space: &Arc<Space>, address: u64) -> Result<State> {
         let gpu = self.card.gpu;
         let new = space.making_room(true, || State::on_card(&self.card, old.lodging.0.len(), self.size))?;
-        let (place, stream) = (space.addresses.reserve(Zone::Data, self.size)?, Stream::for_copies(space, gpu)?);
+        let (place, stream) = (
+            space.addresses.reserve(Zone::Data, self.size)?,
+            Stream::for_copies(space, gpu)?,
+        );
         let mut recorder = stream.record()?;
-        recorder.blit_objects([(old.object(gpu), address), (new.object(gpu), place.range.start)], self.size)?;
+        recorder.blit_objects(
+            [(old.object(gpu), address), (new.object(gpu), place.range.start)],
+            self.size,
+        )?;
         let seqno = recorder.commit();
         stream.wait(seqno).map(|()| new)
     }

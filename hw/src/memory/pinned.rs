@@ -15,7 +15,11 @@ impl Space {
     /// The application's own memory, used in place. It must start and end on a cache line, and the kernel refuses
     /// pages that are read-only or belong to a device.
     pub fn import(&self, host: Span<'static>) -> Result<Arc<Memory>> {
-        Ok(Memory::over(self.pin(host.pages())?.written().into(), host, Origin::Unique))
+        Ok(Memory::over(
+            self.pin(host.pages())?.written().into(),
+            host,
+            Origin::Unique,
+        ))
     }
 
     /// Like [`Space::import`], for the length of one transfer. It may start and end anywhere.
@@ -25,11 +29,19 @@ impl Space {
 
     /// Like [`Space::borrow`], but the batch that lists it is the one to be refused.
     pub(crate) fn borrow_unpinned(&self, host: Span<'static>, is_target: bool) -> Result<Arc<Memory>> {
-        Ok(Self::borrowed(Block::from_host(&self.addresses, host.pages())?, host, is_target))
+        Ok(Self::borrowed(
+            Block::from_host(&self.addresses, host.pages())?,
+            host,
+            is_target,
+        ))
     }
 
     fn borrowed(block: Block, host: Span<'_>, is_target: bool) -> Arc<Memory> {
-        Memory::over(if is_target { block.written() } else { block }.into(), host, Origin::Borrowed)
+        Memory::over(
+            if is_target { block.written() } else { block }.into(),
+            host,
+            Origin::Borrowed,
+        )
     }
 
     /// Borrows `host`, which lies in the CPU's view of `hidden`. The view of its whole kernel object is pinned, and
@@ -45,12 +57,19 @@ impl Space {
     /// A block of the process's own `pages`, which the kernel has found fit. One GPU's word holds for all.
     fn pin(&self, pages: Span<'static>) -> Result<Block> {
         let block = Block::from_host(&self.addresses, pages)?;
-        let Some(card) = self.card() else { return block.fixed_objects()[0].pin().map(|()| block) };
+        let Some(card) = self.card() else {
+            return block.fixed_objects()[0].pin().map(|()| block);
+        };
         let mut known = self.probe.lock();
-        let probe = known.take().map_or_else(|| Probe::new(&self.addresses, card).map(Arc::new), Ok)?;
+        let probe = known
+            .take()
+            .map_or_else(|| Probe::new(&self.addresses, card).map(Arc::new), Ok)?;
         let pinned = probe.pin(&block.fixed_objects()[card], block.address());
         // Any other failure may be its context's.
-        *known = pinned.err().is_none_or(|error| error.errno() == Some(libc::EFAULT)).then(|| probe.clone());
+        *known = pinned
+            .err()
+            .is_none_or(|error| error.errno() == Some(libc::EFAULT))
+            .then(|| probe.clone());
         pinned.map(|()| block.with_probe(probe))
     }
 }

@@ -94,7 +94,10 @@ impl Pool {
 
     pub fn add_slab(&mut self, class: Class, block: Arc<Block>) {
         let slabs = &mut self.classes[class.0];
-        let free = (0..block.span().len() as u32).step_by(class.piece_size()).rev().collect();
+        let free = (0..block.span().len() as u32)
+            .step_by(class.piece_size())
+            .rev()
+            .collect();
         let index = slabs.vacant.pop().unwrap_or(slabs.all.len());
         slabs.all.resize_with(slabs.all.len().max(index + 1), || None);
         slabs.all[index] = Some(Slab { block, free });
@@ -139,7 +142,11 @@ impl Pool {
         self.blocks.push_back(block);
         let mut surplus = Vec::new();
         while self.blocks.len() > KEPT_BLOCKS || self.kept_bytes > KEPT_BYTES {
-            surplus.extend(self.blocks.pop_front().inspect(|block| self.kept_bytes -= block.span().len()));
+            surplus.extend(
+                self.blocks
+                    .pop_front()
+                    .inspect(|block| self.kept_bytes -= block.span().len()),
+            );
         }
         surplus
     }

@@ -25,10 +25,21 @@ pub struct Probe {
 impl Probe {
     pub fn new(addresses: &Arc<Addresses>, gpu: usize) -> Result<Self> {
         // The command streamer reads ahead.
-        let (vm, batch) = (&addresses.gpus[gpu].vm, Block::new(addresses, Zone::Data, Home::System, 2 * PAGE)?);
-        batch.span().slice(0, BatchBufferEnd::BYTES).write(BatchBufferEnd::new().bytes());
+        let (vm, batch) = (
+            &addresses.gpus[gpu].vm,
+            Block::new(addresses, Zone::Data, Home::System, 2 * PAGE)?,
+        );
+        batch
+            .span()
+            .slice(0, BatchBufferEnd::BYTES)
+            .write(BatchBufferEnd::new().bytes());
         let context = HardwareContext::new(vm, Engine::Copy, Priority::default())?;
-        Ok(Self { gpu, context, done: Syncobj::new(&vm.file)?, batch })
+        Ok(Self {
+            gpu,
+            context,
+            done: Syncobj::new(&vm.file)?,
+            batch,
+        })
     }
 
     /// Fails if the kernel refuses the pages of `object`.
@@ -37,7 +48,8 @@ impl Probe {
         objects.add(&self.batch.fixed_objects()[self.gpu], self.batch.address());
         objects.add(object, address);
         let commands = 0..(BatchBufferEnd::BYTES + Noop::BYTES) as u32;
-        self.context.submit(&mut objects, commands, std::iter::empty(), &self.done)
+        self.context
+            .submit(&mut objects, commands, std::iter::empty(), &self.done)
     }
 
     /// Waits until none of its batches lists anything, after [`Probe::pin`] has succeeded.

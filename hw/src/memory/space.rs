@@ -30,7 +30,11 @@ impl Space {
     /// A space on `adapters`, which are numbered in this order.
     pub fn new(adapters: impl Iterator<Item = &'static Adapter>) -> Result<Arc<Self>> {
         let (pools, probe) = Default::default();
-        Ok(Arc::new(Self { addresses: Arc::new(Addresses::new(adapters)?), pools, probe }))
+        Ok(Arc::new(Self {
+            addresses: Arc::new(Addresses::new(adapters)?),
+            pools,
+            probe,
+        }))
     }
 
     pub(crate) fn gpu(&self, number: usize) -> &Gpu {
@@ -64,7 +68,12 @@ impl Space {
         let mut pool = self.pool(hidden).lock();
         loop {
             if let Some((slab, block, offset)) = pool.take_piece(class) {
-                return Ok(Arc::new(Memory { block, offset, size, origin: Origin::Slab(self.clone(), slab) }));
+                return Ok(Arc::new(Memory {
+                    block,
+                    offset,
+                    size,
+                    origin: Origin::Slab(self.clone(), slab),
+                }));
             }
             let slab_size = pool.next_slab_size(class);
             drop(pool);
@@ -76,10 +85,18 @@ impl Space {
 
     /// Memory in a kernel object that holds nothing else. Only a space with a card has any that is `hidden`.
     pub(crate) fn allocate_block(self: &Arc<Self>, hidden: bool, size: usize) -> Result<Arc<Memory>> {
-        let kept = self.pool(hidden).lock().take_block(size.next_multiple_of(if hidden { DEVICE_PAGE } else { PAGE }));
+        let kept = self
+            .pool(hidden)
+            .lock()
+            .take_block(size.next_multiple_of(if hidden { DEVICE_PAGE } else { PAGE }));
         let kept = kept.filter(|block| !is_oversized(block) || block.unshelve());
         let block = kept.map_or_else(|| self.new_pooled_block(hidden, size), Ok)?;
-        Ok(Arc::new(Memory { block, offset: 0, size, origin: Origin::Recycled(self.clone()) }))
+        Ok(Arc::new(Memory {
+            block,
+            offset: 0,
+            size,
+            origin: Origin::Recycled(self.clone()),
+        }))
     }
 
     /// Takes back what [`Space::allocate_block`] gave.
@@ -94,7 +111,12 @@ impl Space {
     /// the instruction base.
     pub fn allocate_code(&self, size: usize) -> Result<Arc<Memory>> {
         let block = self.new_block(Zone::Code, Home::Window, size + CODE_PADDING)?;
-        Ok(Arc::new(Memory { block, offset: 0, size, origin: Origin::Unique }))
+        Ok(Arc::new(Memory {
+            block,
+            offset: 0,
+            size,
+            origin: Origin::Unique,
+        }))
     }
 
     /// Memory for a program's variables, which the CPU writes once and seldom reads.
@@ -103,13 +125,23 @@ impl Space {
             return self.allocate(size);
         }
         let block = self.new_block(Zone::Data, Home::Window, size)?;
-        Ok(Arc::new(Memory { block, offset: 0, size, origin: Origin::Unique }))
+        Ok(Arc::new(Memory {
+            block,
+            offset: 0,
+            size,
+            origin: Origin::Unique,
+        }))
     }
 
     /// All of another driver's memory, used in place. The caller keeps its descriptor.
     pub fn import_dma_buf(&self, descriptor: BorrowedFd<'_>) -> Result<Arc<Memory>> {
         let block = foreign::import(&self.addresses, descriptor)?;
-        Ok(Arc::new(Memory { offset: 0, size: block.span().len(), block, origin: Origin::Unique }))
+        Ok(Arc::new(Memory {
+            offset: 0,
+            size: block.span().len(),
+            block,
+            origin: Origin::Unique,
+        }))
     }
 
     /// Whether a kernel could be writing any of `host`.
@@ -127,7 +159,9 @@ impl Space {
     }
 
     fn new_block(&self, zone: Zone, home: Home, size: usize) -> Result<Arc<Block>> {
-        self.making_room(home == Home::Device, || Block::new(&self.addresses, zone, home, size).map(Arc::new))
+        self.making_room(home == Home::Device, || {
+            Block::new(&self.addresses, zone, home, size).map(Arc::new)
+        })
     }
 
     /// Calls `create`, and if that fails, again without the blocks that a pool keeps.

@@ -27,12 +27,20 @@ impl<'a> Span<'a> {
     /// They must stay readable while the span is read, and writable while it is written.
     #[inline]
     pub unsafe fn new(start: *mut u8, length: usize) -> Self {
-        Self { start, length, memory: PhantomData }
+        Self {
+            start,
+            length,
+            memory: PhantomData,
+        }
     }
 
     /// A span over `bytes`.
     pub fn of(bytes: &'a mut [u8]) -> Self {
-        Self { start: bytes.as_mut_ptr(), length: bytes.len(), memory: PhantomData }
+        Self {
+            start: bytes.as_mut_ptr(),
+            length: bytes.len(),
+            memory: PhantomData,
+        }
     }
 
     /// Its start.
@@ -66,8 +74,15 @@ impl<'a> Span<'a> {
     /// The `length` bytes from `offset` on.
     #[inline]
     pub fn slice(self, offset: usize, length: usize) -> Self {
-        assert!(length <= self.length && offset <= self.length - length, "a slice leaves its span");
-        Self { start: self.start.wrapping_add(offset), length, memory: PhantomData }
+        assert!(
+            length <= self.length && offset <= self.length - length,
+            "a slice leaves its span"
+        );
+        Self {
+            start: self.start.wrapping_add(offset),
+            length,
+            memory: PhantomData,
+        }
     }
 
     /// The whole pages that it touches.
@@ -83,7 +98,11 @@ impl<'a> Span<'a> {
     /// The range `whole`, which holds it and lives as long.
     pub(super) fn widened(self, whole: Span<'_>) -> Self {
         assert!(whole.contains(self.address()));
-        Self { start: whole.start, length: whole.length, ..self }
+        Self {
+            start: whole.start,
+            length: whole.length,
+            ..self
+        }
     }
 
     /// Overwrites it with `source`, which has the same length.
@@ -104,7 +123,11 @@ impl<'a> Span<'a> {
     /// Overwrites it with `bytes`, which have the same length.
     #[inline]
     pub fn write(self, bytes: &[u8]) {
-        self.copy_from(Span { start: bytes.as_ptr().cast_mut(), length: bytes.len(), memory: PhantomData });
+        self.copy_from(Span {
+            start: bytes.as_ptr().cast_mut(),
+            length: bytes.len(),
+            memory: PhantomData,
+        });
     }
 
     /// Fills it with copies of `pattern`, whose length divides its own.
@@ -139,7 +162,10 @@ impl<'a> Span<'a> {
     /// The qword number `index`, which the GPU may be writing.
     #[inline]
     pub(crate) fn load(self, index: usize) -> u64 {
-        let word = self.slice(index * size_of::<u64>(), size_of::<u64>()).start.cast::<u64>();
+        let word = self
+            .slice(index * size_of::<u64>(), size_of::<u64>())
+            .start
+            .cast::<u64>();
         assert!(word.is_aligned());
         // SAFETY: the word is inside the span and aligned, and the GPU writes it whole.
         unsafe { AtomicU64::from_ptr(word) }.load(Ordering::Acquire)

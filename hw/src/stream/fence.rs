@@ -177,7 +177,11 @@ impl Stream {
         }
         let Some((target, syncobj, expected_ns)) = pipe.sleep_target(seqno) else {
             let next = pipe.encoder.closed.front().unwrap_or(&pipe.encoder.open);
-            return next.waits.iter().find(|wait| !wait.fence.is_submitted()).map(|wait| wait.fence.clone());
+            return next
+                .waits
+                .iter()
+                .find(|wait| !wait.fence.is_submitted())
+                .map(|wait| wait.fence.clone());
         };
         drop(pipe);
         let ended = !self.spin(target, expected_ns) && syncobj.wait(timeout);
@@ -215,14 +219,21 @@ impl Dependency {
     /// Starts `fence`'s batch on its way. There is no dependency on one that has run.
     pub(super) fn on(fence: FenceRef<'_>) -> Option<Self> {
         fence.flush();
-        (fence.poll() != Progress::Done)
-            .then(|| Self { fence: fence.to_owned(), syncobj: fence.stream.pipe.lock().syncobj(fence.seqno) })
+        (fence.poll() != Progress::Done).then(|| Self {
+            fence: fence.to_owned(),
+            syncobj: fence.stream.pipe.lock().syncobj(fence.seqno),
+        })
     }
 
     /// Whether the kernel can be told to wait for it, or need not be.
     pub(super) fn resolve(&mut self) -> bool {
         if self.syncobj.is_none() && self.fence.is_submitted() {
-            self.syncobj = self.fence.stream.pipe.try_lock().and_then(|pipe| pipe.syncobj(self.fence.seqno));
+            self.syncobj = self
+                .fence
+                .stream
+                .pipe
+                .try_lock()
+                .and_then(|pipe| pipe.syncobj(self.fence.seqno));
         }
         self.syncobj.is_some() || self.fence.stream.timeline.has_settled(self.fence.seqno)
     }

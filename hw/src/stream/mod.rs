@@ -73,7 +73,11 @@ impl Timeline {
     /// Why the batch `seqno` has failed or will.
     #[inline]
     fn failure(&self, seqno: u64) -> Option<Error> {
-        if seqno >= self.lost_from.load(Ordering::Acquire) { self.cause.get().copied() } else { None }
+        if seqno >= self.lost_from.load(Ordering::Acquire) {
+            self.cause.get().copied()
+        } else {
+            None
+        }
     }
 
     /// Why the stream is lost.
@@ -110,7 +114,11 @@ impl Stream {
             lost_from: AtomicU64::new(u64::MAX),
             cause: OnceLock::new(),
         };
-        Ok(Arc::new(Self { pipe: Mutex::new(pipe), timeline, engine }))
+        Ok(Arc::new(Self {
+            pipe: Mutex::new(pipe),
+            timeline,
+            engine,
+        }))
     }
 
     /// Starts a command.

@@ -103,7 +103,9 @@ impl Pipe {
         if self.encoder.closed.is_empty() {
             self.encoder.close();
         }
-        let Some(mut batch) = self.encoder.closed.pop_front() else { return false };
+        let Some(mut batch) = self.encoder.closed.pop_front() else {
+            return false;
+        };
         match self.submit(&mut batch) {
             Ok(()) => {
                 timeline.submitted.store(batch.seqno, Ordering::Release);
@@ -133,7 +135,12 @@ impl Pipe {
         self.last_submission_ns = monotonic_ns();
         batch.submitted_ns = self.last_submission_ns;
         let waits = batch.waits.iter().filter_map(|wait| wait.syncobj());
-        self.context.submit(&mut batch.objects, batch.commands.clone(), waits, batch.done.insert(done))
+        self.context.submit(
+            &mut batch.objects,
+            batch.commands.clone(),
+            waits,
+            batch.done.insert(done),
+        )
     }
 
     /// Lets go of the batches that have ended. With `ask`, the kernel is asked about one that shows no end.
@@ -189,7 +196,11 @@ impl Pipe {
     #[inline]
     fn settle(&self, timeline: &Timeline, seqno: u64) {
         let is_over = self.in_flight.is_empty() && timeline.loss().is_some();
-        let settled = if is_over { u64::MAX } else { seqno.max(timeline.settled.load(Ordering::Relaxed)) };
+        let settled = if is_over {
+            u64::MAX
+        } else {
+            seqno.max(timeline.settled.load(Ordering::Relaxed))
+        };
         timeline.settled.store(settled, Ordering::Release);
     }
 
@@ -197,10 +208,18 @@ impl Pipe {
     /// oldest one, so that the sleeper can send the next.
     pub fn sleep_target(&self, seqno: u64) -> Option<(u64, Arc<Syncobj>, u64)> {
         let first = self.in_flight.front()?;
-        let own = self.in_flight.iter().position(|batch| batch.seqno == seqno).unwrap_or(0);
+        let own = self
+            .in_flight
+            .iter()
+            .position(|batch| batch.seqno == seqno)
+            .unwrap_or(0);
         let load: Load = self.in_flight.iter().take(own + 1).map(|batch| batch.load).sum();
         let expected_ns = self.last_end_ns.max(first.submitted_ns).saturating_add(load.ns);
-        Some((self.in_flight[own].seqno, self.in_flight[own].done.clone()?, expected_ns))
+        Some((
+            self.in_flight[own].seqno,
+            self.in_flight[own].done.clone()?,
+            expected_ns,
+        ))
     }
 
     /// The syncobj of the batch `seqno`, if the kernel has it.
@@ -219,9 +238,14 @@ impl Drop for Pipe {
 
 #[cold]
 fn print(batch: &Batch) {
-    let commands = batch.memory[0].span().slice(batch.commands.start as usize, batch.commands.len());
+    let commands = batch.memory[0]
+        .span()
+        .slice(batch.commands.start as usize, batch.commands.len());
     commands.with_bytes(|bytes| {
-        let listing = Listing { address: batch.address(), dwords: bytemuck::cast_slice(bytes) };
+        let listing = Listing {
+            address: batch.address(),
+            dwords: bytemuck::cast_slice(bytes),
+        };
         flags::report!("batch {} with {} objects:\n{listing}", batch.seqno, batch.objects.len());
     });
 }

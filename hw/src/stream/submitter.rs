@@ -48,11 +48,16 @@ pub fn enlist(stream: &Arc<Stream>) -> bool {
         return false;
     }
     let submitter = SUBMITTER.get();
-    let Some(thread) = submitter.thread.get_or_init(|| niobe_host::spawn("niobe-submit", || submitter.run()).ok())
+    let Some(thread) = submitter
+        .thread
+        .get_or_init(|| niobe_host::spawn("niobe-submit", || submitter.run()).ok())
     else {
         return false;
     };
-    submitter.newcomers.lock().push(Client { stream: Arc::downgrade(stream), seen: 0 });
+    submitter.newcomers.lock().push(Client {
+        stream: Arc::downgrade(stream),
+        seen: 0,
+    });
     thread.unpark();
     true
 }
@@ -68,7 +73,11 @@ impl Submitter {
                 busiest = busiest.max(activity);
                 activity != Activity::Finished
             });
-            pause = if busiest == Activity::Waiting { (pause * 2).min(SLOWEST_ROUND) } else { ROUND };
+            pause = if busiest == Activity::Waiting {
+                (pause * 2).min(SLOWEST_ROUND)
+            } else {
+                ROUND
+            };
             match busiest {
                 Activity::Finished => thread::park(),
                 Activity::Waiting | Activity::Moving => thread::park_timeout(pause),
@@ -84,11 +93,15 @@ impl Submitter {
 impl Client {
     /// Sends what is due, and returns whether there was any.
     fn send_held(&self) -> bool {
-        self.stream.upgrade().is_some_and(|stream| stream.pipe.lock().submit_due(&stream.timeline))
+        self.stream
+            .upgrade()
+            .is_some_and(|stream| stream.pipe.lock().submit_due(&stream.timeline))
     }
 
     fn visit(&mut self) -> Activity {
-        let Some(stream) = self.stream.upgrade() else { return Activity::Finished };
+        let Some(stream) = self.stream.upgrade() else {
+            return Activity::Finished;
+        };
         let previous = std::mem::replace(&mut self.seen, stream.last_seqno());
         // The application is filling and sending batches by itself; the lock is left to it.
         if self.seen > previous && stream.is_submitted(previous) {
@@ -105,6 +118,10 @@ impl Client {
             return Activity::Moving;
         }
         pipe.enlisted = pipe.needs_thread();
-        if pipe.enlisted { Activity::Waiting } else { Activity::Finished }
+        if pipe.enlisted {
+            Activity::Waiting
+        } else {
+            Activity::Finished
+        }
     }
 }

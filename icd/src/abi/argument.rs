@@ -94,7 +94,10 @@ pub fn lookup_optional<T: Named>(handle: Handle) -> Result<Option<Ref<T>>> {
 /// The objects of a list that must not be empty.
 #[inline]
 pub fn lookup_all<T: Named, List: FromIterator<Ref<T>>>(count: cl_uint, list: In<Handle>) -> Result<List> {
-    list.list(count, "the list")?.iter().map(|&handle| lookup(handle)).collect()
+    list.list(count, "the list")?
+        .iter()
+        .map(|&handle| lookup(handle))
+        .collect()
 }
 
 impl<T: Named> Argument for Ref<T> {

@@ -54,7 +54,11 @@ impl<F> Callback<F> {
     }
 
     fn optional(self, data: UserData) -> Result<Option<F>> {
-        ensure!(self.0.is_some() || data.0 == 0, CL_INVALID_VALUE, "there is user data but no callback");
+        ensure!(
+            self.0.is_some() || data.0 == 0,
+            CL_INVALID_VALUE,
+            "there is user data but no callback"
+        );
         Ok(self.0)
     }
 }
@@ -103,8 +107,10 @@ impl FreeCallback {
     pub fn bind(self, data: UserData) -> Option<impl Fn(Handle, &[usize]) + Send + Sync + 'static> {
         let function = self.0?;
         Some(move |queue, addresses: &[usize]| {
-            let mut pointers: Vec<*mut c_void> =
-                addresses.iter().map(|&address| ptr::with_exposed_provenance_mut(address)).collect();
+            let mut pointers: Vec<*mut c_void> = addresses
+                .iter()
+                .map(|&address| ptr::with_exposed_provenance_mut(address))
+                .collect();
             // SAFETY: the application gave a function of this type, and the list has the stated length.
             unsafe { function(queue, pointers.len() as cl_uint, pointers.as_mut_ptr(), data.pointer()) }
         })

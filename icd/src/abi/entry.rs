@@ -131,7 +131,10 @@ struct Observation {
 impl Observation {
     #[cold]
     fn start(name: &'static str) -> Box<Self> {
-        Box::new(Self { name, _span: niobe_trace::span(niobe_trace::Category::Call, name) })
+        Box::new(Self {
+            name,
+            _span: niobe_trace::span(niobe_trace::Category::Call, name),
+        })
     }
 
     #[cold]
@@ -145,7 +148,10 @@ impl Observation {
 
 #[cold]
 fn internal_error() -> Error {
-    error!(CL_OUT_OF_RESOURCES, "the driver has a bug, which it has described on stderr")
+    error!(
+        CL_OUT_OF_RESOURCES,
+        "the driver has a bug, which it has described on stderr"
+    )
 }
 
 #[cold]
@@ -155,7 +161,9 @@ fn report(name: &str, subject: Handle, error: Error) -> cl_int {
         flags::report!("{name} failed with {code}: {error}");
     }
     if let Some(context) = error.context().cloned().or_else(|| context_of(subject)) {
-        context.diagnostics.report(format_args!("{name} failed with {code}: {error}"));
+        context
+            .diagnostics
+            .report(format_args!("{name} failed with {code}: {error}"));
     }
     code
 }
@@ -187,7 +195,12 @@ unsafe fn create<R: Created>(
 /// The function whose type is `F`.
 #[inline(always)]
 fn function<F: Copy>() -> F {
-    const { assert!(size_of::<F>() == 0, "an entry point must be a function, not a pointer or a closure with state") };
+    const {
+        assert!(
+            size_of::<F>() == 0,
+            "an entry point must be a function, not a pointer or a closure with state"
+        )
+    };
     // SAFETY: it has no bytes, and `Entry::export` was given a value of it.
     unsafe { std::mem::zeroed() }
 }

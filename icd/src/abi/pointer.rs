@@ -103,7 +103,11 @@ impl<T: Copy + Default + PartialEq> In<T> {
     pub fn properties<'a>(self) -> &'a [T] {
         let is_end = |&index: &usize| In(self.0.wrapping_add(index)).read() == Some(T::default());
         let length = || (0..).step_by(2).find(is_end).map_or(0, |end| end + 1);
-        if self.is_null() { &[] } else { self.slice(length()).unwrap_or_default() }
+        if self.is_null() {
+            &[]
+        } else {
+            self.slice(length()).unwrap_or_default()
+        }
     }
 }
 
@@ -169,13 +173,24 @@ impl<T> Out<T> {
     /// Answers a call that lists things: up to `room` of them here, and how many there are in `count`.
     pub fn list(self, room: cl_uint, count: Out<cl_uint>, items: impl ExactSizeIterator<Item = T>) {
         count.set(items.len() as cl_uint);
-        items.take(room as usize).enumerate().for_each(|(index, item)| self.set_at(index, item));
+        items
+            .take(room as usize)
+            .enumerate()
+            .for_each(|(index, item)| self.set_at(index, item));
     }
 
     /// Fails unless a call that lists things has somewhere to put them or their number.
     pub fn check_list(self, room: cl_uint, count: Out<cl_uint>) -> Result<()> {
-        ensure!(self.is_null() || room > 0, CL_INVALID_VALUE, "the list has room for no entry");
-        ensure!(!(self.is_null() && count.is_null()), CL_INVALID_VALUE, "both the list and its count are null");
+        ensure!(
+            self.is_null() || room > 0,
+            CL_INVALID_VALUE,
+            "the list has room for no entry"
+        );
+        ensure!(
+            !(self.is_null() && count.is_null()),
+            CL_INVALID_VALUE,
+            "both the list and its count are null"
+        );
         Ok(())
     }
 }

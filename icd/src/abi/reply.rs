@@ -53,7 +53,8 @@ impl Reply {
 
     #[inline]
     pub fn list<T: NoUninit>(self, values: &[T]) -> Result<()> {
-        self.reserve(size_of_val(values)).map(|place| place.set_bytes(bytemuck::cast_slice(values)))
+        self.reserve(size_of_val(values))
+            .map(|place| place.set_bytes(bytemuck::cast_slice(values)))
     }
 
     #[inline]
@@ -92,7 +93,10 @@ impl Reply {
 
     pub fn objects<T: Object>(self, objects: &[Ref<T>]) -> Result<()> {
         let place = self.reserve(objects.len() * size_of::<*mut c_void>())?.cast();
-        objects.iter().enumerate().for_each(|(index, object)| place.set_at(index, object.handle()));
+        objects
+            .iter()
+            .enumerate()
+            .for_each(|(index, object)| place.set_at(index, object.handle()));
         Ok(())
     }
 

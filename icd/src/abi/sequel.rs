@@ -19,7 +19,11 @@ impl Sequel for Enqueue {
 
     #[inline(always)]
     fn new((count, list, event): Self::Arguments) -> Result<Self> {
-        let waits = if count == 0 && list.is_null() { Vec::new() } else { wait_list(count, list)? };
+        let waits = if count == 0 && list.is_null() {
+            Vec::new()
+        } else {
+            wait_list(count, list)?
+        };
         Ok(Self { waits, event })
     }
 }
@@ -31,12 +35,20 @@ fn wait_list(count: cl_uint, list: In<Handle>) -> Result<Vec<Ref<Event>>> {
 impl Enqueue {
     /// For an entry point of OpenCL 1.0 that has no wait list.
     pub fn without_waits(event: Out<Handle>) -> Self {
-        Self { waits: Vec::new(), event }
+        Self {
+            waits: Vec::new(),
+            event,
+        }
     }
 
     #[inline]
     pub fn order(&self, kind: cl_command_type, blocking: bool) -> Order<'_> {
-        Order { kind, waits: &self.waits, wants_event: !self.event.is_null(), blocking }
+        Order {
+            kind,
+            waits: &self.waits,
+            wants_event: !self.event.is_null(),
+            blocking,
+        }
     }
 
     /// Gives the application the command's event, if it asked for it.

@@ -16,7 +16,10 @@ pub fn create_sub_devices<A, B, C, D>(
 }
 
 pub fn set_queue_property<A, B, C>(_: Ref<Queue>, _: Ignored<A>, _: Ignored<B>, _: Ignored<C>) -> Result<()> {
-    fail!(CL_INVALID_OPERATION, "a queue's properties cannot change since OpenCL 1.1")
+    fail!(
+        CL_INVALID_OPERATION,
+        "a queue's properties cannot change since OpenCL 1.1"
+    )
 }
 
 pub fn set_default_device_queue<A, B>(_: Ref<Context>, _: Ignored<A>, _: Ignored<B>) -> Result<()> {
@@ -51,5 +54,8 @@ pub fn enqueue_native_kernel<A, B, C, D, E, F>(
 }
 
 pub fn set_program_release_callback<A, B>(_: Ref<Program>, _: Ignored<A>, _: Ignored<B>) -> Result<()> {
-    fail!(CL_INVALID_OPERATION, "no device runs destructors of program-scope variables")
+    fail!(
+        CL_INVALID_OPERATION,
+        "no device runs destructors of program-scope variables"
+    )
 }

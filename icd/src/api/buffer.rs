@@ -28,10 +28,14 @@ pub fn create_with_properties(
     host: Out<c_void>,
 ) -> Result<Ref<Mem>> {
     let Properties { list, dma_buf } = Properties::read(&context, properties)?;
-    let Some(dma_buf) = dma_buf else { return create_from(context, list, flags, size, host.as_input()) };
+    let Some(dma_buf) = dma_buf else {
+        return create_from(context, list, flags, size, host.as_input());
+    };
     let flags = MemFlags::new(flags)?;
     external::check_no_host_memory(flags, host.as_input())?;
-    consume_descriptor(dma_buf, |dma_buf| Mem::import_buffer(context, flags, list, size, dma_buf))
+    consume_descriptor(dma_buf, |dma_buf| {
+        Mem::import_buffer(context, flags, list, size, dma_buf)
+    })
 }
 
 fn create_from(
@@ -44,7 +48,13 @@ fn create_from(
     let flags = MemFlags::new(flags)?;
     flags.check_host_pointer(host.address())?;
     let host = flags.needs_host_pointer().then(|| host.span(size)).transpose();
-    Mem::buffer(context, flags, properties, size, host.map_err(|error| error.with_code(CL_INVALID_BUFFER_SIZE))?)
+    Mem::buffer(
+        context,
+        flags,
+        properties,
+        size,
+        host.map_err(|error| error.with_code(CL_INVALID_BUFFER_SIZE))?,
+    )
 }
 
 pub fn create_sub_buffer(
@@ -53,7 +63,11 @@ pub fn create_sub_buffer(
     kind: cl_buffer_create_type,
     info: In<c_void>,
 ) -> Result<Ref<Mem>> {
-    ensure!(kind == CL_BUFFER_CREATE_TYPE_REGION, CL_INVALID_VALUE, "{kind:#x} is not a type of sub-buffer");
+    ensure!(
+        kind == CL_BUFFER_CREATE_TYPE_REGION,
+        CL_INVALID_VALUE,
+        "{kind:#x} is not a type of sub-buffer"
+    );
     let region: cl_buffer_region = info.cast().required("the region")?;
     Mem::sub_buffer(&parent, flags, region.origin, region.size)
 }
@@ -69,7 +83,13 @@ pub fn map(
 ) -> Result<Address> {
     check(&queue, &buffer)?;
     let access = MapAccess::of(flags, buffer.flags())?;
-    let (address, event) = buffer.map(&queue, enqueue.order(CL_COMMAND_MAP_BUFFER, blocking), access, offset, size)?;
+    let (address, event) = buffer.map(
+        &queue,
+        enqueue.order(CL_COMMAND_MAP_BUFFER, blocking),
+        access,
+        offset,
+        size,
+    )?;
     enqueue.deliver(event);
     Ok(Address(address))
 }

@@ -26,15 +26,31 @@ pub fn create(
 }
 
 fn only_queue(count: cl_uint, queues: In<Handle>) -> Result<Ref<Queue>> {
-    ensure!(count == 1, CL_INVALID_VALUE, "a command buffer takes one queue, not {count}");
+    ensure!(
+        count == 1,
+        CL_INVALID_VALUE,
+        "a command buffer takes one queue, not {count}"
+    );
     lookup(queues.required("the list of queues")?)
 }
 
 fn check_properties(properties: &[cl_command_buffer_properties_khr]) -> Result<()> {
     for (name, flags) in pairs(properties, CL_INVALID_VALUE).collect::<Result<Vec<_>>>()? {
-        ensure!(name == CL_COMMAND_BUFFER_FLAGS_KHR, CL_INVALID_VALUE, "the property {name:#x} is unknown");
-        ensure!(flags & !LAYERED_FLAGS == 0, CL_INVALID_VALUE, "the flags {flags:#x} are unknown");
-        ensure!(flags == 0, CL_INVALID_PROPERTY, "the device does not offer the flags {flags:#x}");
+        ensure!(
+            name == CL_COMMAND_BUFFER_FLAGS_KHR,
+            CL_INVALID_VALUE,
+            "the property {name:#x} is unknown"
+        );
+        ensure!(
+            flags & !LAYERED_FLAGS == 0,
+            CL_INVALID_VALUE,
+            "the flags {flags:#x} are unknown"
+        );
+        ensure!(
+            flags == 0,
+            CL_INVALID_PROPERTY,
+            "the device does not offer the flags {flags:#x}"
+        );
     }
     Ok(())
 }
@@ -45,11 +61,17 @@ pub fn finalize(buffer: Ref<CommandBuffer>) -> Result<()> {
 
 pub fn enqueue(count: cl_uint, queues: Out<Handle>, buffer: Ref<CommandBuffer>, enqueue: Enqueue) -> Result<()> {
     let replay = || {
-        let substitute = (count > 0 || !queues.is_null()).then(|| only_queue(count, queues.as_input())).transpose()?;
-        buffer
-            .enqueue(substitute.as_ref().unwrap_or(buffer.queue()), enqueue.order(CL_COMMAND_COMMAND_BUFFER_KHR, false))
+        let substitute = (count > 0 || !queues.is_null())
+            .then(|| only_queue(count, queues.as_input()))
+            .transpose()?;
+        buffer.enqueue(
+            substitute.as_ref().unwrap_or(buffer.queue()),
+            enqueue.order(CL_COMMAND_COMMAND_BUFFER_KHR, false),
+        )
     };
-    replay().map(|event| enqueue.deliver(event)).map_err(|error| error.in_context(buffer.context()))
+    replay()
+        .map(|event| enqueue.deliver(event))
+        .map_err(|error| error.in_context(buffer.context()))
 }
 
 pub fn get_info(buffer: Ref<CommandBuffer>, name: cl_command_buffer_info_khr, reply: Reply) -> Result<()> {
@@ -76,9 +98,20 @@ impl Sequel for Record {
 
     fn new((count, list, point, mutable): Self::Arguments) -> Result<Self> {
         let agree = list.is_null() == (count == 0);
-        ensure!(agree, CL_INVALID_SYNC_POINT_WAIT_LIST_KHR, "the sync points and their count of {count} disagree");
-        ensure!(mutable.is_null(), CL_INVALID_VALUE, "recorded commands cannot be changed, so they have no handle");
-        Ok(Self { waits: list.slice(count as usize).unwrap_or_default().to_vec(), point })
+        ensure!(
+            agree,
+            CL_INVALID_SYNC_POINT_WAIT_LIST_KHR,
+            "the sync points and their count of {count} disagree"
+        );
+        ensure!(
+            mutable.is_null(),
+            CL_INVALID_VALUE,
+            "recorded commands cannot be changed, so they have no handle"
+        );
+        Ok(Self {
+            waits: list.slice(count as usize).unwrap_or_default().to_vec(),
+            point,
+        })
     }
 }
 
@@ -88,7 +121,9 @@ impl Record {
     }
 
     fn add_boxed(self, buffer: &CommandBuffer, command: BoxedCommand, is_barrier: bool) -> Result<()> {
-        buffer.record(command, &self.waits, is_barrier).map(|point| self.point.set(point))
+        buffer
+            .record(command, &self.waits, is_barrier)
+            .map(|point| self.point.set(point))
     }
 }
 
@@ -96,8 +131,16 @@ type Properties = In<cl_command_properties_khr>;
 
 /// The queue that a command is recorded for, given the three arguments that start every recording call.
 fn queue_of(buffer: &CommandBuffer, queue: Handle, properties: Properties) -> Result<&Queue> {
-    ensure!(queue.is_null(), CL_INVALID_COMMAND_QUEUE, "a command buffer has one queue, so a command names none");
-    ensure!(properties.read().is_none_or(|name| name == 0), CL_INVALID_VALUE, "a recorded command has no properties");
+    ensure!(
+        queue.is_null(),
+        CL_INVALID_COMMAND_QUEUE,
+        "a command buffer has one queue, so a command names none"
+    );
+    ensure!(
+        properties.read().is_none_or(|name| name == 0),
+        CL_INVALID_VALUE,
+        "a recorded command has no properties"
+    );
     Ok(buffer.queue())
 }
 
@@ -117,8 +160,10 @@ pub fn nd_range(
     local: In<usize>,
     record: Record,
 ) -> Result<()> {
-    let launch =
-        kernel.snapshot(queue_of(&buffer, queue, properties)?, &launch::range(dimensions, offset, global, local)?)?;
+    let launch = kernel.snapshot(
+        queue_of(&buffer, queue, properties)?,
+        &launch::range(dimensions, offset, global, local)?,
+    )?;
     record.add_boxed(&buffer, launch, false)
 }
 
@@ -133,8 +178,10 @@ pub fn copy(
     size: usize,
     record: Record,
 ) -> Result<()> {
-    record
-        .add(&buffer, transfer::copy_command(queue_of(&buffer, queue, properties)?, &source, &target, from, to, size)?)
+    record.add(
+        &buffer,
+        transfer::copy_command(queue_of(&buffer, queue, properties)?, &source, &target, from, to, size)?,
+    )
 }
 
 pub fn copy_rect(
@@ -169,7 +216,10 @@ pub fn fill(
     size: usize,
     record: Record,
 ) -> Result<()> {
-    let (queue, pattern) = (queue_of(&buffer, queue, properties)?, transfer::pattern(pattern, pattern_size)?);
+    let (queue, pattern) = (
+        queue_of(&buffer, queue, properties)?,
+        transfer::pattern(pattern, pattern_size)?,
+    );
     record.add(&buffer, transfer::fill_command(queue, &target, pattern, offset, size)?)
 }
 
@@ -200,8 +250,10 @@ pub fn copy_image_to_buffer(
     record: Record,
 ) -> Result<()> {
     let queue = queue_of(&buffer, queue, properties)?;
-    record
-        .add(&buffer, image::to_buffer_command(queue, &source, &target, image::region(&source, origin, size)?, offset)?)
+    record.add(
+        &buffer,
+        image::to_buffer_command(queue, &source, &target, image::region(&source, origin, size)?, offset)?,
+    )
 }
 
 pub fn copy_buffer_to_image(
@@ -233,7 +285,10 @@ pub fn fill_image(
     record: Record,
 ) -> Result<()> {
     let queue = queue_of(&buffer, queue, properties)?;
-    record.add(&buffer, image::fill_command(queue, &target, color, image::region(&target, origin, size)?)?)
+    record.add(
+        &buffer,
+        image::fill_command(queue, &target, color, image::region(&target, origin, size)?)?,
+    )
 }
 
 pub fn copy_svm(
@@ -245,7 +300,10 @@ pub fn copy_svm(
     size: usize,
     record: Record,
 ) -> Result<()> {
-    record.add(&buffer, svm::copy_command(queue_of(&buffer, queue, properties)?, target, source, size)?)
+    record.add(
+        &buffer,
+        svm::copy_command(queue_of(&buffer, queue, properties)?, target, source, size)?,
+    )
 }
 
 pub fn fill_svm(
@@ -258,6 +316,9 @@ pub fn fill_svm(
     size: usize,
     record: Record,
 ) -> Result<()> {
-    let (queue, pattern) = (queue_of(&buffer, queue, properties)?, transfer::pattern(pattern, pattern_size)?);
+    let (queue, pattern) = (
+        queue_of(&buffer, queue, properties)?,
+        transfer::pattern(pattern, pattern_size)?,
+    );
     record.add(&buffer, svm::fill_command(queue, target, pattern, size)?)
 }

@@ -32,7 +32,9 @@ pub fn create_from_type(
     notify: ContextCallback,
     data: UserData,
 ) -> Result<Ref<Context>> {
-    create_with(properties, notify, data, || Ok(device::of_type(&*platform::or_default(None)?, types)?.into()))
+    create_with(properties, notify, data, || {
+        Ok(device::of_type(&*platform::or_default(None)?, types)?.into())
+    })
 }
 
 #[inline]
@@ -42,8 +44,10 @@ fn create_with(
     data: UserData,
     devices: impl FnOnce() -> Result<Devices>,
 ) -> Result<Ref<Context>> {
-    let mut diagnostics =
-        Diagnostics { notify: notify.bind(data)?.map(|notify| Box::new(notify) as Notify), verdicts: 0 };
+    let mut diagnostics = Diagnostics {
+        notify: notify.bind(data)?.map(|notify| Box::new(notify) as Notify),
+        verdicts: 0,
+    };
     let properties = properties.properties();
     let devices = read_properties(properties, &mut diagnostics).and_then(|()| devices());
     match devices.and_then(|devices| va::check_display(properties, &devices).map(|()| devices)) {
@@ -64,7 +68,10 @@ fn read_properties(properties: &[cl_context_properties], diagnostics: &mut Diagn
             (CL_CONTEXT_INTEROP_USER_SYNC, 0 | 1) | (va::CL_CONTEXT_VA_API_DISPLAY_INTEL, _) => {}
             (SHOW_DIAGNOSTICS, verdicts) => diagnostics.verdicts = verdicts as u32,
             (name, value) => {
-                fail!(CL_INVALID_PROPERTY, "a context has no property {name:#x} with the value {value:#x}")
+                fail!(
+                    CL_INVALID_PROPERTY,
+                    "a context has no property {name:#x} with the value {value:#x}"
+                )
             }
         }
     }

@@ -22,7 +22,11 @@ pub fn set_callback(event: Ref<Event>, code: cl_int, callback: EventCallback, da
     let trigger =
         Trigger::new(code).ok_or_else(|| error!(CL_INVALID_VALUE, "a callback cannot wait for the status {code}"))?;
     let callback = callback.bind(data)?;
-    Event::on(&event, trigger, Box::new(move |event, status| callback(event.handle(), status.code())));
+    Event::on(
+        &event,
+        trigger,
+        Box::new(move |event, status| callback(event.handle(), status.code())),
+    );
     Ok(())
 }
 

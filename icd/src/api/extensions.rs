@@ -32,8 +32,13 @@ const ON_EVERY_DEVICE: &[Versioned] = &[
 const WITH_SVM: Versioned = ("cl_intel_unified_shared_memory", FIRST);
 
 pub fn of(device: &Device) -> impl Iterator<Item = Versioned> {
-    let language = device.language().extensions().map(|extension| (extension.name, extension.version));
-    language.chain(ON_EVERY_DEVICE.iter().copied()).chain(device.has_svm().then_some(WITH_SVM))
+    let language = device
+        .language()
+        .extensions()
+        .map(|extension| (extension.name, extension.version));
+    language
+        .chain(ON_EVERY_DEVICE.iter().copied())
+        .chain(device.has_svm().then_some(WITH_SVM))
 }
 
 pub const fn pack((major, minor, patch): Version) -> cl_version {
@@ -46,5 +51,7 @@ pub fn names(list: impl Iterator<Item = Versioned>) -> String {
 }
 
 pub fn reply_versions(reply: Reply, list: impl Iterator<Item = Versioned>) -> Result<()> {
-    reply.list(&Vec::from_iter(list.map(|(name, version)| name_version(name, pack(version)))))
+    reply.list(&Vec::from_iter(
+        list.map(|(name, version)| name_version(name, pack(version))),
+    ))
 }

@@ -38,11 +38,21 @@ impl Properties<'_> {
                         context.index_of(&lookup(device as Handle)?)?;
                     }
                 }
-                name => fail!(CL_INVALID_PROPERTY, "the property {name:#x} is unknown or is given twice"),
+                name => fail!(
+                    CL_INVALID_PROPERTY,
+                    "the property {name:#x} is unknown or is given twice"
+                ),
             }
         }
-        ensure!(dma_buf.is_some() || !has_devices, CL_INVALID_PROPERTY, "a list of devices needs a dma-buf");
-        Ok(Self { list: list.slice(length).unwrap_or_default(), dma_buf })
+        ensure!(
+            dma_buf.is_some() || !has_devices,
+            CL_INVALID_PROPERTY,
+            "a list of devices needs a dma-buf"
+        );
+        Ok(Self {
+            list: list.slice(length).unwrap_or_default(),
+            dma_buf,
+        })
     }
 }
 
@@ -55,7 +65,11 @@ pub fn check_no_host_memory<T>(flags: MemFlags, host: In<T>) -> Result<()> {
 
 /// The objects of an acquire or a release, of which there may be none.
 pub fn objects(queue: &Queue, count: cl_uint, list: In<Handle>) -> Result<Vec<Ref<Mem>>> {
-    let objects: Vec<Ref<Mem>> = if count == 0 && list.is_null() { Vec::new() } else { lookup_all(count, list)? };
+    let objects: Vec<Ref<Mem>> = if count == 0 && list.is_null() {
+        Vec::new()
+    } else {
+        lookup_all(count, list)?
+    };
     for mem in &objects {
         queue.context().owns(mem.context(), "a memory object")?;
         ensure!(

@@ -42,7 +42,12 @@ pub fn nd_range(
 }
 
 pub fn task(queue: Borrowed<Queue>, kernel: Borrowed<Kernel>, enqueue: Enqueue) -> Result<()> {
-    let range = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
+    let range = NdRange {
+        dimensions: 1,
+        offset: [0; 3],
+        global: [1; 3],
+        local: Some([1; 3]),
+    };
     Kernel::enqueue(&kernel, &queue, enqueue.order(CL_COMMAND_TASK, false), &range).map(|event| enqueue.deliver(event))
 }
 
@@ -54,9 +59,20 @@ pub fn suggest_local_size(
     global: In<usize>,
     suggested: Out<usize>,
 ) -> Result<()> {
-    let range = NdRange { local: None, ..range(dimensions, offset, global, global)? };
-    ensure!(!suggested.is_null(), CL_INVALID_VALUE, "the place for the local size is null");
+    let range = NdRange {
+        local: None,
+        ..range(dimensions, offset, global, global)?
+    };
+    ensure!(
+        !suggested.is_null(),
+        CL_INVALID_VALUE,
+        "the place for the local size is null"
+    );
     let local = kernel.local_size(&queue, &range)?;
-    local.iter().take(dimensions as usize).enumerate().for_each(|(axis, &size)| suggested.set_at(axis, size as usize));
+    local
+        .iter()
+        .take(dimensions as usize)
+        .enumerate()
+        .for_each(|(axis, &size)| suggested.set_at(axis, size as usize));
     Ok(())
 }

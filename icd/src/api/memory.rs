@@ -10,9 +10,10 @@ use crate::abi::{Borrowed, Enqueue, Handle, In, ObjectCallback, Out, Reply, User
 
 pub fn get_info(mem: Borrowed<Mem>, name: cl_mem_info, reply: Reply) -> Result<()> {
     match name {
-        CL_MEM_TYPE => {
-            reply.uint(mem.image().map_or(CL_MEM_OBJECT_BUFFER, |image| image.description().shape.kind as _))
-        }
+        CL_MEM_TYPE => reply.uint(
+            mem.image()
+                .map_or(CL_MEM_OBJECT_BUFFER, |image| image.description().shape.kind as _),
+        ),
         CL_MEM_FLAGS => reply.ulong(mem.flags().bits()),
         CL_MEM_PROPERTIES => reply.list(mem.properties()),
         CL_MEM_SIZE => reply.size(mem.size()),
@@ -36,7 +37,8 @@ pub fn set_destructor(mem: Ref<Mem>, callback: ObjectCallback, data: UserData) -
 pub fn unmap(queue: Borrowed<Queue>, mem: Borrowed<Mem>, mapped: Out<c_void>, enqueue: Enqueue) -> Result<()> {
     queue.context().owns(mem.context(), "the memory object")?;
     let order = enqueue.order(CL_COMMAND_UNMAP_MEM_OBJECT, false);
-    mem.unmap(&queue, order, mapped.as_input().address()).map(|event| enqueue.deliver(event))
+    mem.unmap(&queue, order, mapped.as_input().address())
+        .map(|event| enqueue.deliver(event))
 }
 
 pub fn migrate(

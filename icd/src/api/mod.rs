@@ -34,7 +34,11 @@ use opencl_sys::cl_int;
 fn pairs<T: Copy + PartialEq + LowerHex>(list: &[T], code: cl_int) -> impl Iterator<Item = Result<(T, T)>> {
     let (pairs, _end) = list.as_chunks();
     pairs.iter().enumerate().map(move |(index, &[name, value])| {
-        ensure!(pairs[..index].iter().all(|earlier| earlier[0] != name), code, "the property {name:#x} is given twice");
+        ensure!(
+            pairs[..index].iter().all(|earlier| earlier[0] != name),
+            code,
+            "the property {name:#x} is given twice"
+        );
         Ok((name, value))
     })
 }

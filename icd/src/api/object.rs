@@ -17,5 +17,11 @@ pub fn release<T: Named>(object: Borrowed<T>) -> Result<()> {
 #[inline]
 pub fn release_one<T: Named>(object: Borrowed<T>) -> Result<u32> {
     let handle = object.handle();
-    object.release().ok_or_else(|| error!(T::INVALID, "the application has no reference to the {} {handle:p}", T::NAME))
+    object.release().ok_or_else(|| {
+        error!(
+            T::INVALID,
+            "the application has no reference to the {} {handle:p}",
+            T::NAME
+        )
+    })
 }

@@ -27,7 +27,11 @@ pub fn get_ids(room: cl_uint, platforms: Out<Handle>, count: Out<cl_uint>) -> Re
     platforms.check_list(room, count)?;
     let platform = Platform::get();
     platforms.list(room, count, platform.iter().map(|platform| platform.handle()));
-    ensure!(platform.is_some(), CL_PLATFORM_NOT_FOUND_KHR, "there is no supported GPU; `niobe doctor` says why");
+    ensure!(
+        platform.is_some(),
+        CL_PLATFORM_NOT_FOUND_KHR,
+        "there is no supported GPU; `niobe doctor` says why"
+    );
     Ok(())
 }
 
@@ -37,9 +41,11 @@ pub fn get_info(platform: Option<Ref<Platform>>, name: cl_platform_info, reply: 
         CL_PLATFORM_PROFILE => reply.text(PROFILE),
         CL_PLATFORM_VERSION => reply.text(VERSION),
         CL_PLATFORM_NUMERIC_VERSION => reply.uint(NUMERIC_VERSION),
-        CL_PLATFORM_NAME => {
-            reply.text(&*flags::OverridePlatformName.get().map_or(NAME.into(), |name| name.to_string_lossy()))
-        }
+        CL_PLATFORM_NAME => reply.text(
+            &*flags::OverridePlatformName
+                .get()
+                .map_or(NAME.into(), |name| name.to_string_lossy()),
+        ),
         CL_PLATFORM_VENDOR => reply.text(VENDOR),
         CL_PLATFORM_EXTENSIONS => reply.text(extensions::names(common_extensions(&platform))),
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => extensions::reply_versions(reply, common_extensions(&platform)),
@@ -52,12 +58,18 @@ pub fn get_info(platform: Option<Ref<Platform>>, name: cl_platform_info, reply: 
 
 fn common_extensions(platform: &Platform) -> impl Iterator<Item = Versioned> {
     let (first, others) = (&platform.devices()[0], &platform.devices()[1..]);
-    extensions::of(first)
-        .filter(|wanted| others.iter().all(|device| extensions::of(device).any(|other| other == *wanted)))
+    extensions::of(first).filter(|wanted| {
+        others
+            .iter()
+            .all(|device| extensions::of(device).any(|other| other == *wanted))
+    })
 }
 
 pub fn get_function(name: In<c_char>) -> Result<usize> {
-    Ok(name.string().and_then(|name| name.to_str().ok()).map_or(0, dispatch::extension))
+    Ok(name
+        .string()
+        .and_then(|name| name.to_str().ok())
+        .map_or(0, dispatch::extension))
 }
 
 pub fn get_function_for(_: Ref<Platform>, name: In<c_char>) -> Result<usize> {

@@ -18,8 +18,12 @@ pub fn create_with_source(
     lengths: In<usize>,
 ) -> Result<Ref<Program>> {
     let mut source = Vec::new();
-    for (index, string) in
-        strings.as_input().cast::<In<c_char>>().list(count, "the list of strings")?.iter().enumerate()
+    for (index, string) in strings
+        .as_input()
+        .cast::<In<c_char>>()
+        .list(count, "the list of strings")?
+        .iter()
+        .enumerate()
     {
         let bytes = match lengths.slice(count as usize).map_or(0, |lengths| lengths[index]) {
             0 => string.string().map(|string| string.to_bytes()),
@@ -33,7 +37,9 @@ pub fn create_with_source(
 }
 
 pub fn create_with_il(context: Ref<Context>, il: In<c_void>, length: usize) -> Result<Ref<Program>> {
-    let il = il.bytes(length).ok_or_else(|| error!(CL_INVALID_VALUE, "the IL is null"))?;
+    let il = il
+        .bytes(length)
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "the IL is null"))?;
     Program::from_spirv(context, il.to_vec())
 }
 
@@ -46,9 +52,15 @@ pub fn create_with_binary(
     statuses: Out<cl_int>,
 ) -> Result<Ref<Program>> {
     let devices: Devices = lookup_all(count, devices)?;
-    let gpus = devices.iter().map(|device| context.index_of(device)).collect::<Result<Vec<_>>>()?;
+    let gpus = devices
+        .iter()
+        .map(|device| context.index_of(device))
+        .collect::<Result<Vec<_>>>()?;
     let lengths = lengths.list(count, "the list of lengths")?;
-    let binaries = binaries.as_input().cast::<In<u8>>().list(count, "the list of binaries")?;
+    let binaries = binaries
+        .as_input()
+        .cast::<In<u8>>()
+        .list(count, "the list of binaries")?;
     let load = |index: usize| {
         let bytes = binaries[index].slice(lengths[index]).filter(|bytes| !bytes.is_empty());
         let bytes = bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "binary {index} is null or empty"));
@@ -58,7 +70,10 @@ pub fn create_with_binary(
     };
     // Every binary gets its status, even after one has failed.
     let loaded: Vec<Result<_>> = (0..devices.len()).map(load).collect();
-    Ok(Program::from_binaries(context, &loaded.into_iter().collect::<Result<Vec<_>>>()?))
+    Ok(Program::from_binaries(
+        context,
+        &loaded.into_iter().collect::<Result<Vec<_>>>()?,
+    ))
 }
 
 pub fn create_with_built_in_kernels(
@@ -67,7 +82,9 @@ pub fn create_with_built_in_kernels(
     devices: In<Handle>,
     _: In<c_char>,
 ) -> Result<Ref<Program>> {
-    lookup_all::<Device, Devices>(count, devices)?.iter().try_for_each(|device| context.index_of(device).map(drop))?;
+    lookup_all::<Device, Devices>(count, devices)?
+        .iter()
+        .try_for_each(|device| context.index_of(device).map(drop))?;
     fail!(CL_INVALID_VALUE, "the device has no built-in kernels")
 }
 
@@ -84,7 +101,10 @@ pub fn build(
     notify: ObjectCallback,
     data: UserData,
 ) -> Result<()> {
-    let (devices, notify) = (optional_list::<Device, Devices>(count, devices)?, notify.bind_optional(data)?);
+    let (devices, notify) = (
+        optional_list::<Device, Devices>(count, devices)?,
+        notify.bind_optional(data)?,
+    );
     conclude(&program, program.build(&devices, &text(options)), notify)
 }
 
@@ -99,13 +119,31 @@ pub fn compile(
     notify: ObjectCallback,
     data: UserData,
 ) -> Result<()> {
-    let (devices, notify) = (optional_list::<Device, Devices>(count, devices)?, notify.bind_optional(data)?);
-    ensure!(names.is_null() == (header_count == 0), CL_INVALID_VALUE, "the headers' names and their count disagree");
-    let names = names.as_input().cast::<In<c_char>>().slice(header_count as usize).unwrap_or_default();
+    let (devices, notify) = (
+        optional_list::<Device, Devices>(count, devices)?,
+        notify.bind_optional(data)?,
+    );
+    ensure!(
+        names.is_null() == (header_count == 0),
+        CL_INVALID_VALUE,
+        "the headers' names and their count disagree"
+    );
+    let names = names
+        .as_input()
+        .cast::<In<c_char>>()
+        .slice(header_count as usize)
+        .unwrap_or_default();
     let header = |(program, name): (&Ref<Program>, &In<c_char>)| {
-        let name = name.string().ok_or_else(|| error!(CL_INVALID_VALUE, "a header's name is null"))?;
-        let text = program.source().ok_or_else(|| error!(CL_INVALID_OPERATION, "the header {name:?} has no source"))?;
-        Ok(Header { name: name.to_bytes().into(), text: text.clone() })
+        let name = name
+            .string()
+            .ok_or_else(|| error!(CL_INVALID_VALUE, "a header's name is null"))?;
+        let text = program
+            .source()
+            .ok_or_else(|| error!(CL_INVALID_OPERATION, "the header {name:?} has no source"))?;
+        Ok(Header {
+            name: name.to_bytes().into(),
+            text: text.clone(),
+        })
     };
     let headers = optional_list::<Program, Vec<_>>(header_count, headers)?;
     let headers = headers.iter().zip(names).map(header).collect::<Result<Vec<_>>>()?;
@@ -122,7 +160,10 @@ pub fn link(
     notify: ObjectCallback,
     data: UserData,
 ) -> Result<(Ref<Program>, Result<()>)> {
-    let (devices, notify) = (optional_list::<Device, Devices>(count, devices)?, notify.bind_optional(data)?);
+    let (devices, notify) = (
+        optional_list::<Device, Devices>(count, devices)?,
+        notify.bind_optional(data)?,
+    );
     let inputs: Vec<_> = lookup_all(input_count, inputs)?;
     let (program, outcome) = Program::link(&context, &devices, &text(options), &inputs)?;
     notify.inspect(|notify| notify(program.handle()));
@@ -144,7 +185,11 @@ fn optional_list<T: crate::abi::Named, List: FromIterator<Ref<T>>>(count: cl_uin
         "a list of {}s and its count of {count} disagree",
         T::NAME
     );
-    list.slice(count as usize).unwrap_or_default().iter().map(|&handle| lookup(handle)).collect()
+    list.slice(count as usize)
+        .unwrap_or_default()
+        .iter()
+        .map(|&handle| lookup(handle))
+        .collect()
 }
 
 fn text<'a>(options: In<c_char>) -> std::borrow::Cow<'a, str> {
@@ -160,7 +205,10 @@ pub fn get_info(program: Borrowed<Program>, name: cl_program_info, reply: Reply)
         CL_PROGRAM_SOURCE => reply.text(program.source().map_or(&[][..], |source| source)),
         CL_PROGRAM_IL => reply.list(program.spirv().as_ref().map_or(&[][..], |spirv| spirv.bytes())),
         CL_PROGRAM_BINARY_SIZES => {
-            let sizes = program.binaries().into_iter().map(|binary| binary.map_or(0, |binary| binary.bytes().len()));
+            let sizes = program
+                .binaries()
+                .into_iter()
+                .map(|binary| binary.map_or(0, |binary| binary.bytes().len()));
             reply.list(&sizes.collect::<Vec<_>>())
         }
         CL_PROGRAM_BINARIES => binaries(&program, reply),
@@ -176,7 +224,10 @@ pub fn get_info(program: Borrowed<Program>, name: cl_program_info, reply: Reply)
 /// This answer alone is not written where it is asked for: the application puts pointers there, and they get it.
 fn binaries(program: &Program, reply: Reply) -> Result<()> {
     let binaries = program.binaries();
-    let places = reply.reserve(binaries.len() * size_of::<Out<u8>>())?.cast::<Out<u8>>().as_input();
+    let places = reply
+        .reserve(binaries.len() * size_of::<Out<u8>>())?
+        .cast::<Out<u8>>()
+        .as_input();
     for (place, binary) in places.slice(binaries.len()).unwrap_or_default().iter().zip(binaries) {
         binary.inspect(|binary| place.set_bytes(binary.bytes()));
     }

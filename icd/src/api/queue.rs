@@ -28,7 +28,10 @@ pub fn create_with_properties(
 ) -> Result<Ref<Queue>> {
     const FLAGS: cl_queue_properties = CL_QUEUE_PROPERTIES as cl_queue_properties;
     let list = list.properties();
-    let mut properties = Properties { given: smallvec::SmallVec::from_slice(list), ..Properties::default() };
+    let mut properties = Properties {
+        given: smallvec::SmallVec::from_slice(list),
+        ..Properties::default()
+    };
     let mut family_parts = 0;
     for pair in pairs(list, CL_INVALID_VALUE) {
         let (name, value) = pair?;
@@ -46,10 +49,17 @@ pub fn create_with_properties(
             (CL_QUEUE_FAMILY_INTEL | CL_QUEUE_INDEX_INTEL, _) => {
                 fail!(CL_INVALID_QUEUE_PROPERTIES, "the device has one family of one queue")
             }
-            _ => fail!(CL_INVALID_VALUE, "a queue has no property {name:#x} with the value {value:#x}"),
+            _ => fail!(
+                CL_INVALID_VALUE,
+                "a queue has no property {name:#x} with the value {value:#x}"
+            ),
         }
     }
-    ensure!(family_parts != 1, CL_INVALID_QUEUE_PROPERTIES, "a queue's family and its index are given together");
+    ensure!(
+        family_parts != 1,
+        CL_INVALID_QUEUE_PROPERTIES,
+        "a queue's family and its index are given together"
+    );
     Queue::new(context, &device, properties)
 }
 
@@ -57,8 +67,16 @@ pub fn create_with_properties(
 fn set_flags(properties: &mut Properties, flags: cl_command_queue_properties) -> Result<()> {
     const ON_DEVICE: cl_command_queue_properties = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     let is_on_device = flags & !(CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_PROFILING_ENABLE) == ON_DEVICE;
-    ensure!(!is_on_device, CL_INVALID_QUEUE_PROPERTIES, "the device has no queues of its own");
-    ensure!(flags & !SUPPORTED_FLAGS == 0, CL_INVALID_VALUE, "the queue properties {flags:#x} are not valid");
+    ensure!(
+        !is_on_device,
+        CL_INVALID_QUEUE_PROPERTIES,
+        "the device has no queues of its own"
+    );
+    ensure!(
+        flags & !SUPPORTED_FLAGS == 0,
+        CL_INVALID_VALUE,
+        "the queue properties {flags:#x} are not valid"
+    );
     properties.out_of_order = flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
     properties.profiling = flags & CL_QUEUE_PROFILING_ENABLE != 0;
     Ok(())
@@ -118,6 +136,15 @@ pub fn wait_for_events(queue: Ref<Queue>, count: cl_uint, events: In<Handle>) ->
 }
 
 fn barrier_after(queue: &Ref<Queue>, waits: &[Ref<Event>]) -> Result<()> {
-    Queue::enqueue(queue, Order { kind: CL_COMMAND_BARRIER, waits, wants_event: false, blocking: false }, Marker)
-        .map(drop)
+    Queue::enqueue(
+        queue,
+        Order {
+            kind: CL_COMMAND_BARRIER,
+            waits,
+            wants_event: false,
+            blocking: false,
+        },
+        Marker,
+    )
+    .map(drop)
 }

@@ -13,7 +13,11 @@ pub fn create(
     addressing: cl_addressing_mode,
     filter: cl_filter_mode,
 ) -> Result<Ref<Sampler>> {
-    Ok(Ref::new(Sampler { sampling: Sampling::new(normalized, addressing, filter)?, properties: Vec::new(), context }))
+    Ok(Ref::new(Sampler {
+        sampling: Sampling::new(normalized, addressing, filter)?,
+        properties: Vec::new(),
+        context,
+    }))
 }
 
 pub fn create_with_properties(context: Ref<Context>, properties: In<cl_sampler_properties>) -> Result<Ref<Sampler>> {
@@ -30,12 +34,19 @@ pub fn create_with_properties(context: Ref<Context>, properties: In<cl_sampler_p
             // Applications store the float over the start of the value, and may leave the rest unset.
             (Ok(CL_SAMPLER_LOD_MIN), _) => limits[0] = f32::from_bits(value as u32),
             (Ok(CL_SAMPLER_LOD_MAX), _) => limits[1] = f32::from_bits(value as u32),
-            _ => fail!(CL_INVALID_VALUE, "a sampler has no property {name:#x} with the value {value:#x}"),
+            _ => fail!(
+                CL_INVALID_VALUE,
+                "a sampler has no property {name:#x} with the value {value:#x}"
+            ),
         }
     }
     let mut sampling = Sampling::new(normalized, addressing, filter)?;
     sampling.levels = LevelChoice::new(level_filter, limits)?;
-    Ok(Ref::new(Sampler { sampling, properties: properties.to_vec(), context }))
+    Ok(Ref::new(Sampler {
+        sampling,
+        properties: properties.to_vec(),
+        context,
+    }))
 }
 
 pub fn get_info(sampler: Borrowed<Sampler>, name: cl_sampler_info, reply: Reply) -> Result<()> {

@@ -12,13 +12,21 @@ use super::transfer;
 use crate::abi::{Borrowed, Enqueue, FreeCallback, In, Nothing, Out, UserData};
 
 fn check_device(queue: &Queue) -> Result<()> {
-    ensure!(queue.device().has_svm(), CL_INVALID_OPERATION, "the device has no shared virtual memory");
+    ensure!(
+        queue.device().has_svm(),
+        CL_INVALID_OPERATION,
+        "the device has no shared virtual memory"
+    );
     Ok(())
 }
 
 pub fn allocate(context: Ref<Context>, flags: cl_svm_mem_flags, size: usize, alignment: cl_uint) -> Result<usize> {
     let access = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
-    ensure!(flags & !access == 0, CL_INVALID_VALUE, "the flags {flags:#x} ask for more than coarse-grained memory");
+    ensure!(
+        flags & !access == 0,
+        CL_INVALID_VALUE,
+        "the flags {flags:#x} ask for more than coarse-grained memory"
+    );
     MemFlags::new(flags)?;
     context.allocate_shared(size, alignment as usize, AllocationKind::Svm, None, 0)
 }
@@ -41,12 +49,19 @@ pub fn enqueue_free(
         CL_INVALID_VALUE,
         "the list of pointers and its count of {count} disagree"
     );
-    let addresses = pointers.as_input().cast::<usize>().slice(count as usize).unwrap_or_default().to_vec();
+    let addresses = pointers
+        .as_input()
+        .cast::<usize>()
+        .slice(count as usize)
+        .unwrap_or_default()
+        .to_vec();
     let (own_queue, callback) = (queue.clone(), callback.bind(data));
     let free = move || match &callback {
         Some(callback) => callback(own_queue.handle(), &addresses),
         // Like clSVMFree, it has no way to refuse a pointer.
-        None => addresses.iter().for_each(|&address| _ = own_queue.context().free_shared(address)),
+        None => addresses
+            .iter()
+            .for_each(|&address| _ = own_queue.context().free_shared(address)),
     };
     enqueue.submit(&queue, CL_COMMAND_SVM_FREE, false, OnHost(Venue::Application, free))
 }
@@ -58,7 +73,11 @@ pub fn operand(queue: &Queue, pointer: In<c_void>, size: usize) -> Result<Operan
 }
 
 pub fn copy_command(queue: &Queue, target: Out<c_void>, source: In<c_void>, size: usize) -> Result<Copy> {
-    Copy::new(queue, operand(queue, source, size)?, operand(queue, target.as_input(), size)?)
+    Copy::new(
+        queue,
+        operand(queue, source, size)?,
+        operand(queue, target.as_input(), size)?,
+    )
 }
 
 pub fn copy(
@@ -69,11 +88,21 @@ pub fn copy(
     size: usize,
     enqueue: Enqueue,
 ) -> Result<()> {
-    enqueue.submit(&queue, CL_COMMAND_SVM_MEMCPY, blocking, copy_command(&queue, target, source, size)?)
+    enqueue.submit(
+        &queue,
+        CL_COMMAND_SVM_MEMCPY,
+        blocking,
+        copy_command(&queue, target, source, size)?,
+    )
 }
 
 pub fn fill_command(queue: &Queue, target: Out<c_void>, pattern: &[u8], size: usize) -> Result<Fill> {
-    Fill::new(queue, operand(queue, target.as_input(), size)?, target.as_input().address(), pattern)
+    Fill::new(
+        queue,
+        operand(queue, target.as_input(), size)?,
+        target.as_input().address(),
+        pattern,
+    )
 }
 
 pub fn fill(
@@ -119,13 +148,21 @@ pub fn migrate(
 ) -> Result<()> {
     check_device(&queue)?;
     let mut migration = Migration::new(&queue, flags)?;
-    for (index, &address) in pointers.as_input().cast::<usize>().list(count, "the list of pointers")?.iter().enumerate()
+    for (index, &address) in pointers
+        .as_input()
+        .cast::<usize>()
+        .list(count, "the list of pointers")?
+        .iter()
+        .enumerate()
     {
         let size = sizes.slice(count as usize).map_or(0, |sizes| sizes[index]);
         let allocation = queue.context().find_shared(address);
         let Some(allocation) = allocation.filter(|found| size <= found.address() + found.memory.size() - address)
         else {
-            fail!(CL_INVALID_VALUE, "{size} bytes at {address:#x} are not within an allocation");
+            fail!(
+                CL_INVALID_VALUE,
+                "{size} bytes at {address:#x} are not within an allocation"
+            );
         };
         migration.add(&allocation.memory);
     }

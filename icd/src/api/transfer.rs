@@ -59,13 +59,20 @@ pub fn copy(
     size: usize,
     enqueue: Enqueue,
 ) -> Result<()> {
-    enqueue.submit(&queue, CL_COMMAND_COPY_BUFFER, false, copy_command(&queue, &source, &target, from, to, size)?)
+    enqueue.submit(
+        &queue,
+        CL_COMMAND_COPY_BUFFER,
+        false,
+        copy_command(&queue, &source, &target, from, to, size)?,
+    )
 }
 
 /// The `size` bytes of a fill's pattern.
 pub fn pattern<'a>(pattern: In<c_void>, size: usize) -> Result<&'a [u8]> {
     Fill::check_pattern_size(size)?;
-    pattern.bytes(size).ok_or_else(|| error!(CL_INVALID_VALUE, "the pattern is null"))
+    pattern
+        .bytes(size)
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "the pattern is null"))
 }
 
 pub fn fill_command(queue: &Queue, buffer: &Mem, pattern: &[u8], offset: usize, size: usize) -> Result<Fill> {
@@ -86,7 +93,12 @@ pub fn fill(
 }
 
 pub fn rect(origin: In<usize>, region: In<usize>, row_pitch: usize, slice_pitch: usize) -> Result<Rect> {
-    Rect::new(origin.triple("an origin")?, region.triple("the region")?, row_pitch, slice_pitch)
+    Rect::new(
+        origin.triple("an origin")?,
+        region.triple("the region")?,
+        row_pitch,
+        slice_pitch,
+    )
 }
 
 fn buffer_box(queue: &Queue, buffer: &Mem, rect: Rect) -> Result<Boxed> {
@@ -94,7 +106,10 @@ fn buffer_box(queue: &Queue, buffer: &Mem, rect: Rect) -> Result<Boxed> {
 }
 
 fn host_box(host: In<c_void>, rect: Rect) -> Result<Boxed> {
-    Ok((Operand::Host(host.span(rect.start + rect.extent)?.slice(rect.start, rect.extent)), rect))
+    Ok((
+        Operand::Host(host.span(rect.start + rect.extent)?.slice(rect.start, rect.extent)),
+        rect,
+    ))
 }
 
 pub fn read_rect(
@@ -114,7 +129,12 @@ pub fn read_rect(
     let source = buffer_box(&queue, &buffer, rect(buffer_origin, region, buffer_row, buffer_slice)?)?;
     let target = host_box(host.as_input(), rect(host_origin, region, host_row, host_slice)?)?;
     buffer.flags().check_host_read()?;
-    enqueue.submit(&queue, CL_COMMAND_READ_BUFFER_RECT, blocking, RectCopy::new(&queue, source, target)?)
+    enqueue.submit(
+        &queue,
+        CL_COMMAND_READ_BUFFER_RECT,
+        blocking,
+        RectCopy::new(&queue, source, target)?,
+    )
 }
 
 pub fn write_rect(
@@ -134,7 +154,12 @@ pub fn write_rect(
     let target = buffer_box(&queue, &buffer, rect(buffer_origin, region, buffer_row, buffer_slice)?)?;
     let source = host_box(host, rect(host_origin, region, host_row, host_slice)?)?;
     buffer.flags().check_host_write()?;
-    enqueue.submit(&queue, CL_COMMAND_WRITE_BUFFER_RECT, blocking, RectCopy::new(&queue, source, target)?)
+    enqueue.submit(
+        &queue,
+        CL_COMMAND_WRITE_BUFFER_RECT,
+        blocking,
+        RectCopy::new(&queue, source, target)?,
+    )
 }
 
 pub fn copy_rect_command(
@@ -145,7 +170,11 @@ pub fn copy_rect_command(
     to: Rect,
 ) -> Result<RectCopy> {
     let pitches_agree = source != target || from.pitches[0] == to.pitches[0] || from.pitches[1] == to.pitches[1];
-    ensure!(pitches_agree, CL_INVALID_VALUE, "a copy within one buffer has two different row and slice pitches");
+    ensure!(
+        pitches_agree,
+        CL_INVALID_VALUE,
+        "a copy within one buffer has two different row and slice pitches"
+    );
     RectCopy::new(queue, buffer_box(queue, source, from)?, buffer_box(queue, target, to)?)
 }
 
@@ -164,5 +193,10 @@ pub fn copy_rect(
 ) -> Result<()> {
     let from = rect(source_origin, region, source_row, source_slice)?;
     let to = rect(target_origin, region, target_row, target_slice)?;
-    enqueue.submit(&queue, CL_COMMAND_COPY_BUFFER_RECT, false, copy_rect_command(&queue, &source, &target, from, to)?)
+    enqueue.submit(
+        &queue,
+        CL_COMMAND_COPY_BUFFER_RECT,
+        false,
+        copy_rect_command(&queue, &source, &target, from, to)?,
+    )
 }

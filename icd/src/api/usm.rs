@@ -29,7 +29,14 @@ pub fn allocate_device(
     size: usize,
     alignment: cl_uint,
 ) -> Result<Address> {
-    allocate(&context, AllocationKind::Device, Some(device), properties, size, alignment)
+    allocate(
+        &context,
+        AllocationKind::Device,
+        Some(device),
+        properties,
+        size,
+        alignment,
+    )
 }
 
 pub fn allocate_shared(
@@ -65,11 +72,16 @@ fn allocate(
             }
             (MEM_FLAGS, _) => {}
             (name, value) => {
-                fail!(CL_INVALID_PROPERTY, "an allocation has no property {name:#x} with the value {value:#x}")
+                fail!(
+                    CL_INVALID_PROPERTY,
+                    "an allocation has no property {name:#x} with the value {value:#x}"
+                )
             }
         }
     }
-    context.allocate_shared(size, alignment as usize, kind, device, flags).map(Address)
+    context
+        .allocate_shared(size, alignment as usize, kind, device, flags)
+        .map(Address)
 }
 
 pub fn free(context: Ref<Context>, pointer: Out<c_void>) -> Result<()> {
@@ -82,7 +94,9 @@ pub fn blocking_free(context: Ref<Context>, pointer: Out<c_void>) -> Result<()> 
 }
 
 pub fn get_info(context: Ref<Context>, pointer: In<c_void>, name: cl_mem_info_intel, reply: Reply) -> Result<()> {
-    let allocation = context.find_shared(pointer.address()).filter(|allocation| allocation.kind != AllocationKind::Svm);
+    let allocation = context
+        .find_shared(pointer.address())
+        .filter(|allocation| allocation.kind != AllocationKind::Svm);
     let allocation = allocation.as_ref();
     match name {
         CL_MEM_ALLOC_TYPE_INTEL => reply.uint(match allocation.map(|allocation| allocation.kind) {
@@ -109,7 +123,12 @@ pub fn copy(
     size: usize,
     enqueue: Enqueue,
 ) -> Result<()> {
-    enqueue.submit(&queue, CL_COMMAND_MEMCPY_INTEL, blocking, svm::copy_command(&queue, target, source, size)?)
+    enqueue.submit(
+        &queue,
+        CL_COMMAND_MEMCPY_INTEL,
+        blocking,
+        svm::copy_command(&queue, target, source, size)?,
+    )
 }
 
 pub fn fill(
@@ -128,7 +147,12 @@ pub fn set(queue: Borrowed<Queue>, target: Out<c_void>, value: cl_int, size: usi
 }
 
 fn fill_with(queue: &Ref<Queue>, target: Out<c_void>, pattern: &[u8], size: usize, enqueue: Enqueue) -> Result<()> {
-    enqueue.submit(queue, CL_COMMAND_MEMFILL_INTEL, false, svm::fill_command(queue, target, pattern, size)?)
+    enqueue.submit(
+        queue,
+        CL_COMMAND_MEMFILL_INTEL,
+        false,
+        svm::fill_command(queue, target, pattern, size)?,
+    )
 }
 
 pub fn migrate(
@@ -153,6 +177,10 @@ pub fn advise(
     enqueue: Enqueue,
 ) -> Result<()> {
     svm::operand(&queue, pointer, size)?;
-    ensure!(advice == 0, CL_INVALID_VALUE, "the extension defines no advice {advice:#x}");
+    ensure!(
+        advice == 0,
+        CL_INVALID_VALUE,
+        "the extension defines no advice {advice:#x}"
+    );
     enqueue.submit(&queue, CL_COMMAND_MEMADVISE_INTEL, false, Marker)
 }

@@ -33,7 +33,12 @@ fn device_of(devices: &[Ref<Device>], address: usize) -> Result<Option<&Ref<Devi
 
 /// The value of a context's property, or 0.
 fn property(properties: &[cl_context_properties], name: cl_context_properties) -> usize {
-    properties.as_chunks().0.iter().find(|&&[own, _]| own == name).map_or(0, |&[_, value]| value as usize)
+    properties
+        .as_chunks()
+        .0
+        .iter()
+        .find(|&&[own, _]| own == name)
+        .map_or(0, |&[_, value]| value as usize)
 }
 
 /// Fails if a new context names a display that is on none of its devices.
@@ -41,7 +46,11 @@ fn property(properties: &[cl_context_properties], name: cl_context_properties) -
 pub fn check_display(properties: &[cl_context_properties], devices: &[Ref<Device>]) -> Result<()> {
     let address = property(properties, CL_CONTEXT_VA_API_DISPLAY_INTEL);
     let is_usable = address == 0 || device_of(devices, address)?.is_some();
-    ensure!(is_usable, CL_INVALID_VA_API_MEDIA_ADAPTER_INTEL, "the VA display is on none of the context's devices");
+    ensure!(
+        is_usable,
+        CL_INVALID_VA_API_MEDIA_ADAPTER_INTEL,
+        "the VA display is on none of the context's devices"
+    );
     Ok(())
 }
 
@@ -66,23 +75,49 @@ pub fn get_devices(
     devices: Out<Handle>,
     count: Out<cl_uint>,
 ) -> Result<()> {
-    ensure!(source == CL_VA_API_DISPLAY_INTEL, CL_INVALID_VALUE, "{source:#x} is not a type of media adapter");
-    let is_set = matches!(set, CL_PREFERRED_DEVICES_FOR_VA_API_INTEL | CL_ALL_DEVICES_FOR_VA_API_INTEL);
+    ensure!(
+        source == CL_VA_API_DISPLAY_INTEL,
+        CL_INVALID_VALUE,
+        "{source:#x} is not a type of media adapter"
+    );
+    let is_set = matches!(
+        set,
+        CL_PREFERRED_DEVICES_FOR_VA_API_INTEL | CL_ALL_DEVICES_FOR_VA_API_INTEL
+    );
     ensure!(is_set, CL_INVALID_VALUE, "{set:#x} is not a set of devices");
     devices.check_list(room, count)?;
     let device = device_of(platform.devices(), display.as_input().address());
     let device = device.map_err(|error| error.with_code(CL_DEVICE_NOT_FOUND))?;
     devices.list(room, count, device.iter().map(|device| device.handle()));
-    ensure!(device.is_some(), CL_DEVICE_NOT_FOUND, "the VA display is on none of the platform's devices");
+    ensure!(
+        device.is_some(),
+        CL_DEVICE_NOT_FOUND,
+        "the VA display is on none of the platform's devices"
+    );
     Ok(())
 }
 
 pub fn create_image(context: Ref<Context>, flags: cl_mem_flags, surface: In<u32>, plane: cl_uint) -> Result<Ref<Mem>> {
     let is_access = matches!(flags, CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY | CL_MEM_READ_WRITE);
-    ensure!(is_access, CL_INVALID_VALUE, "a surface's flags say only how kernels use it, unlike {flags:#x}");
+    ensure!(
+        is_access,
+        CL_INVALID_VALUE,
+        "a surface's flags say only how kernels use it, unlike {flags:#x}"
+    );
     let display = display_of(&context, CL_INVALID_VA_API_MEDIA_SURFACE_INTEL)?;
-    let id = surface.required("the surface").map_err(|error| error.with_code(CL_INVALID_VA_API_MEDIA_SURFACE_INTEL))?;
-    Mem::from_va(context, MemFlags::new(flags)?, &display, VaSource { surface: id, pointer: surface.address(), plane })
+    let id = surface
+        .required("the surface")
+        .map_err(|error| error.with_code(CL_INVALID_VA_API_MEDIA_SURFACE_INTEL))?;
+    Mem::from_va(
+        context,
+        MemFlags::new(flags)?,
+        &display,
+        VaSource {
+            surface: id,
+            pointer: surface.address(),
+            plane,
+        },
+    )
 }
 
 /// Marks the listed images as acquired or released, if `enqueue` succeeds for their sources.
@@ -114,6 +149,12 @@ pub fn acquire(queue: Ref<Queue>, count: cl_uint, list: In<Handle>, enqueue: Enq
 /// VA-API calls after this one must follow all the queue's work, and cannot know of any that the host still holds.
 pub fn release(queue: Ref<Queue>, count: cl_uint, list: In<Handle>, enqueue: Enqueue) -> Result<()> {
     let kind = CL_COMMAND_RELEASE_VA_API_MEDIA_SURFACES_INTEL;
-    exchange(&queue, (count, list), false, |_, _| enqueue.submit(&queue, kind, false, Marker))?;
-    if user_syncs(queue.context()) { Ok(()) } else { Queue::finish(&queue) }
+    exchange(&queue, (count, list), false, |_, _| {
+        enqueue.submit(&queue, kind, false, Marker)
+    })?;
+    if user_syncs(queue.context()) {
+        Ok(())
+    } else {
+        Queue::finish(&queue)
+    }
 }

@@ -35,7 +35,9 @@ impl<T: Object> Ref<T> {
     /// call, but only as long as none of its callbacks runs.
     #[inline]
     pub unsafe fn borrow(handle: Handle) -> Option<Borrowed<T>> {
-        T::slab().find(handle).map(|slot| Borrowed(ManuallyDrop::new(Self(slot))))
+        T::slab()
+            .find(handle)
+            .map(|slot| Borrowed(ManuallyDrop::new(Self(slot))))
     }
 
     /// Its handle. The application gains no reference.
@@ -63,7 +65,10 @@ impl<T: Object> Ref<T> {
     /// A way to find the object again that does not keep it alive.
     #[inline]
     pub fn downgrade(&self) -> Weak<T> {
-        Weak { slot: self.0, serial: self.0.serial.load(Ordering::Relaxed) }
+        Weak {
+            slot: self.0,
+            serial: self.0.serial.load(Ordering::Relaxed),
+        }
     }
 
     #[inline(never)]
@@ -152,7 +157,9 @@ impl<T: Object> Weak<T> {
     pub fn upgrade(self) -> Option<Ref<T>> {
         let is_same = || self.slot.serial.load(Ordering::Acquire) == self.serial;
         // The slot can change hands between the first check and the count.
-        (is_same() && self.slot.acquire()).then(|| Ref(self.slot)).filter(|_| is_same())
+        (is_same() && self.slot.acquire())
+            .then(|| Ref(self.slot))
+            .filter(|_| is_same())
     }
 }
 

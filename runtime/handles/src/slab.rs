@@ -41,7 +41,10 @@ struct FreeSlots<T: 'static> {
 
 impl<T> Default for Shard<T> {
     fn default() -> Self {
-        Self(Mutex::new(FreeSlots { freed: VecDeque::new(), fresh: 0..0 }))
+        Self(Mutex::new(FreeSlots {
+            freed: VecDeque::new(),
+            fresh: 0..0,
+        }))
     }
 }
 
@@ -76,7 +79,9 @@ impl<T: Object> Slab<T> {
     /// The slot at `handle`, if that is the address of one that holds an object.
     #[inline(always)]
     pub(crate) fn find(&self, handle: Handle) -> Option<&'static Slot<T>> {
-        self.find_in(0, handle).or_else(|| self.find_further(handle)).filter(|slot| slot.is_live())
+        self.find_in(0, handle)
+            .or_else(|| self.find_further(handle))
+            .filter(|slot| slot.is_live())
     }
 
     #[inline(never)]
@@ -116,7 +121,11 @@ impl<T: Object> Slab<T> {
     /// Takes back an empty slot. It goes to the thread that made it, or one that only frees would hoard them all.
     #[inline]
     pub(crate) fn give_back(&self, slot: &'static Slot<T>) {
-        self.shards.get()[slot.home.load(Ordering::Relaxed) as usize].0.lock().freed.push_back(slot);
+        self.shards.get()[slot.home.load(Ordering::Relaxed) as usize]
+            .0
+            .lock()
+            .freed
+            .push_back(slot);
     }
 
     fn slot(&self, mut index: usize) -> &'static Slot<T> {

@@ -41,7 +41,11 @@ unsafe impl<T: Send + Sync> Sync for Slot<T> {}
 impl<T: Object> Slot<T> {
     #[inline]
     fn live_tag() -> u32 {
-        if T::SURVIVES_FORK { T::MAGIC } else { T::MAGIC.wrapping_add(Epoch::current().forks()) }
+        if T::SURVIVES_FORK {
+            T::MAGIC
+        } else {
+            T::MAGIC.wrapping_add(Epoch::current().forks())
+        }
     }
 
     /// Whether it holds an object that this process may use.
@@ -58,7 +62,8 @@ impl<T: Object> Slot<T> {
     pub unsafe fn fill(&self, value: T) {
         // SAFETY: nobody else reads `value` until `counts` is set below.
         unsafe { (*self.value.get()).write(value) };
-        self.dispatch.store(DISPATCH_TABLE.load(Ordering::Relaxed), Ordering::Relaxed);
+        self.dispatch
+            .store(DISPATCH_TABLE.load(Ordering::Relaxed), Ordering::Relaxed);
         self.counts.set(INTERNAL);
         self.tag.store(Self::live_tag(), Ordering::Release);
     }
@@ -66,7 +71,9 @@ impl<T: Object> Slot<T> {
     /// Adds an internal reference, unless the object is gone.
     #[inline]
     pub fn acquire(&self) -> bool {
-        self.counts.update(|counts| (counts != 0).then_some(counts + INTERNAL)).is_some()
+        self.counts
+            .update(|counts| (counts != 0).then_some(counts + INTERNAL))
+            .is_some()
     }
 
     /// Drops the object.
@@ -76,7 +83,8 @@ impl<T: Object> Slot<T> {
     #[inline]
     pub unsafe fn clear(&self) {
         self.tag.store(0, Ordering::Release);
-        self.serial.store(self.serial.load(Ordering::Relaxed).wrapping_add(1), Ordering::Release);
+        self.serial
+            .store(self.serial.load(Ordering::Relaxed).wrapping_add(1), Ordering::Release);
         // SAFETY: the object was live until the caller's reference went, and no other can be made.
         unsafe { (*self.value.get()).assume_init_drop() };
     }

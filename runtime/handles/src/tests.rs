@@ -15,7 +15,12 @@ object!(Pear, b"PEAR");
 fn only_a_live_handle_of_the_right_type_is_found() {
     let (apple, pear) = (Ref::new(Apple(Arc::default())), Ref::new(Pear));
     assert_eq!(Ref::from_handle(apple.handle()), Some(apple.clone()));
-    for bad in [null_mut(), without_provenance_mut(0x1234_5678), apple.handle().wrapping_byte_add(8), pear.handle()] {
+    for bad in [
+        null_mut(),
+        without_provenance_mut(0x1234_5678),
+        apple.handle().wrapping_byte_add(8),
+        pear.handle(),
+    ] {
         assert_eq!(Ref::<Apple>::from_handle(bad), None);
     }
 }
@@ -49,5 +54,9 @@ fn a_slot_is_reused_only_after_the_quarantine() {
 #[test]
 fn objects_beyond_the_first_chunk_are_found() {
     let pears: Vec<_> = (0..100_000).map(|_| Ref::new(Pear)).collect();
-    assert!(pears.iter().all(|pear| Ref::from_handle(pear.handle()).as_ref() == Some(pear)));
+    assert!(
+        pears
+            .iter()
+            .all(|pear| Ref::from_handle(pear.handle()).as_ref() == Some(pear))
+    );
 }

@@ -8,7 +8,11 @@ use crate::Result;
 use crate::image::Pixels;
 
 /// The kernels and the bytes that each work-item moves, fastest first.
-const KERNELS: [(&str, usize); 3] = [("copy_pixel_vectors", 16), ("copy_pixel_words", 4), ("copy_pixel_bytes", 1)];
+const KERNELS: [(&str, usize); 3] = [
+    ("copy_pixel_vectors", 16),
+    ("copy_pixel_words", 4),
+    ("copy_pixel_bytes", 1),
+];
 
 /// A box as the kernels take it.
 struct Side<'a> {
@@ -27,7 +31,16 @@ impl<'a> Side<'a> {
         let (run, height) = (tiling.run().unwrap_or(1), tiling.tile_height());
         let start = layout.offset([0, y - y % height, z]);
         let is_tile4 = usize::from(tiling == Tiling::Four);
-        let numbers = [x, y % height, layout.rows.pitch, layout.slice_pitch, run, height, usize::MAX, is_tile4];
+        let numbers = [
+            x,
+            y % height,
+            layout.rows.pitch,
+            layout.slice_pitch,
+            run,
+            height,
+            usize::MAX,
+            is_tile4,
+        ];
         // Vectors need only the alignment of words, so in plain rows nothing above that matters.
         let placement = (part.address() as usize | x | layout.rows.pitch | layout.slice_pitch) % size_of::<u32>();
         Self {
@@ -56,7 +69,11 @@ impl Builtins {
             target.region.size,
             |size| target.layout.extent(size),
             |origin, size| {
-                let from = Side { memory: Argument::Memory(&memory, 0, pattern.len()), numbers, alignment: 0 };
+                let from = Side {
+                    memory: Argument::Memory(&memory, 0, pattern.len()),
+                    numbers,
+                    alignment: 0,
+                };
                 self.write_pixels(encoder, from, Side::of(target, origin), size)
             },
         )
@@ -70,9 +87,22 @@ impl Builtins {
         [bytes, rows, slices]: [usize; 3],
     ) -> Result<()> {
         let alignment = from.alignment | to.alignment | bytes;
-        let (name, unit) =
-            KERNELS.into_iter().find(|&(_, unit)| alignment.is_multiple_of(unit)).expect("the last unit is 1");
-        let arguments = [from.memory, to.memory, Argument::Value(&from.numbers), Argument::Value(&to.numbers)];
-        self.launch(encoder, name, [bytes / unit, rows, slices].map(|count| count as u32), None, &arguments)
+        let (name, unit) = KERNELS
+            .into_iter()
+            .find(|&(_, unit)| alignment.is_multiple_of(unit))
+            .expect("the last unit is 1");
+        let arguments = [
+            from.memory,
+            to.memory,
+            Argument::Value(&from.numbers),
+            Argument::Value(&to.numbers),
+        ];
+        self.launch(
+            encoder,
+            name,
+            [bytes / unit, rows, slices].map(|count| count as u32),
+            None,
+            &arguments,
+        )
     }
 }

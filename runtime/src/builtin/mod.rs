@@ -36,7 +36,12 @@ fn in_pieces(
     }
     let starts = |axis: usize| (0..size[axis]).step_by(step[axis]);
     let mut origins = starts(2).flat_map(|z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
-    origins.try_for_each(|origin| visit(origin, std::array::from_fn(|axis| step[axis].min(size[axis] - origin[axis]))))
+    origins.try_for_each(|origin| {
+        visit(
+            origin,
+            std::array::from_fn(|axis| step[axis].min(size[axis] - origin[axis])),
+        )
+    })
 }
 
 /// An argument of a built-in kernel.
@@ -77,7 +82,11 @@ impl Builtins {
         let resources = queue.context().resources()?;
         let new = || {
             let family = queue.device().target().product.family();
-            Self(Arc::new(Library { ferry: resources.ferry.clone(), family, executable: OnceLock::new() }))
+            Self(Arc::new(Library {
+                ferry: resources.ferry.clone(),
+                family,
+                executable: OnceLock::new(),
+            }))
         };
         Ok(resources.builtins[queue.gpu()].get_or_init(new).clone())
     }
@@ -118,7 +127,11 @@ impl Builtins {
                         let (reach, pointer) = (start..start + size as u64, start - u64::from(argument.skip()));
                         state.uses(memory);
                         payload::bind_pointer_with(state, places, reach, pointer, |surface| {
-                            if index == TARGET && memory.is_borrowed() { adapter.past_l3(surface) } else { surface }
+                            if index == TARGET && memory.is_borrowed() {
+                                adapter.past_l3(surface)
+                            } else {
+                                surface
+                            }
                         });
                     }
                     (ArgumentKind::Value { parts, .. }, Argument::Value(words)) => {
@@ -162,7 +175,12 @@ mod tests {
             Ok(())
         };
         in_pieces([9, 3, 2], extent, note).unwrap();
-        let expected = [([0, 0, 0], [9, 2, 1]), ([0, 2, 0], [9, 1, 1]), ([0, 0, 1], [9, 2, 1]), ([0, 2, 1], [9, 1, 1])];
+        let expected = [
+            ([0, 0, 0], [9, 2, 1]),
+            ([0, 2, 0], [9, 1, 1]),
+            ([0, 0, 1], [9, 2, 1]),
+            ([0, 2, 1], [9, 1, 1]),
+        ];
         assert_eq!(pieces, expected);
     }
 }

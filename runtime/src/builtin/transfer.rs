@@ -23,7 +23,9 @@ const WORD: usize = size_of::<u32>();
 fn split(target: &Part) -> (Range<usize>, impl Iterator<Item = Range<usize>>, Range<usize>) {
     let head = ((target.address().wrapping_neg() as usize) % CACHE_LINE).min(target.size);
     let tail = target.size - (target.size - head) % CACHE_LINE;
-    let body = (head..tail).step_by(LARGEST_SURFACE).map(move |start| start..tail.min(start + LARGEST_SURFACE));
+    let body = (head..tail)
+        .step_by(LARGEST_SURFACE)
+        .map(move |start| start..tail.min(start + LARGEST_SURFACE));
     (0..head, body, tail..target.size)
 }
 
@@ -40,7 +42,9 @@ impl Builtins {
             let name = if shift == 0 { "copy_vectors" } else { "copy_shifted" };
             self.write_vectors(encoder, name, within(source, &piece), target, &piece, shift)?;
         }
-        [head, tail].iter().try_for_each(|edge| self.write_bytes(encoder, within(source, edge), target, edge))
+        [head, tail]
+            .iter()
+            .try_for_each(|edge| self.write_bytes(encoder, within(source, edge), target, edge))
     }
 
     /// Adds a fill of `target` with `pattern`, whose size divides the target's and [`LONGEST_PATTERN`].
@@ -79,8 +83,15 @@ impl Builtins {
             let [from, to] = [from, to].map(|rect| rect.within(origin, size));
             let pitches = [from.pitches[0], from.pitches[1], to.pitches[0], to.pitches[1]];
             let starts = (source.address() as usize + from.start) | (target.address() as usize + to.start);
-            let in_words = pitches.iter().fold(starts | size[0], |all, pitch| all | pitch).is_multiple_of(WORD);
-            let (name, unit) = if in_words { ("copy_rect_words", WORD) } else { ("copy_rect_bytes", 1) };
+            let in_words = pitches
+                .iter()
+                .fold(starts | size[0], |all, pitch| all | pitch)
+                .is_multiple_of(WORD);
+            let (name, unit) = if in_words {
+                ("copy_rect_words", WORD)
+            } else {
+                ("copy_rect_bytes", 1)
+            };
             let global = [size[0] / unit, size[1], size[2]].map(|count| count as u32);
             let pitches = pitches.map(|pitch| (pitch / unit) as u32);
             let [source, target] = [(source, from), (target, to)]
@@ -101,7 +112,13 @@ impl Builtins {
         let count = (piece.len() / ITEM_BYTES) as u32;
         let group = count.min(GROUP_SIZE);
         let arguments = [source, within(target, piece), Value(&[count]), Value(&[shift])];
-        self.launch(encoder, name, [count.next_multiple_of(group), 1, 1], Some([group, 1, 1]), &arguments)
+        self.launch(
+            encoder,
+            name,
+            [count.next_multiple_of(group), 1, 1],
+            Some([group, 1, 1]),
+            &arguments,
+        )
     }
 
     fn write_bytes(

@@ -24,8 +24,13 @@ impl Context {
     pub fn allocate(&self, placement: Placement, size: usize) -> Result<Arc<Memory>> {
         self.limit_backlog();
         let space = self.space()?;
-        let allocate =
-            || if placement == Placement::Host { space.allocate(size) } else { space.allocate_for_kernels(size) };
+        let allocate = || {
+            if placement == Placement::Host {
+                space.allocate(size)
+            } else {
+                space.allocate_for_kernels(size)
+            }
+        };
         let memory = match allocate() {
             // Commands may still hold memory that the application has released.
             Err(Error::DeviceMemory { .. }) => {
@@ -49,7 +54,9 @@ impl Context {
             Operand::Gpu(ref part) => ferry.copy((&part.memory, part.offset), (memory, 0), part.size),
             Operand::Host(host) => {
                 let pinned = (host.len() > STAGED).then(|| ferry.start(Direction::ToCard, host, (memory, 0)));
-                pinned.flatten().map_or_else(|| ferry.upload(host, memory, 0), |copy| copy.wait())
+                pinned
+                    .flatten()
+                    .map_or_else(|| ferry.upload(host, memory, 0), |copy| copy.wait())
             }
         }?)
     }
@@ -73,7 +80,9 @@ impl Context {
             return Ok(Operand::Host(host));
         };
         let copy = Part::new(self.allocate(Placement::Host, size)?, 0, size);
-        self.resources()?.ferry.copy((&memory, offset), (&copy.memory, 0), size)?;
+        self.resources()?
+            .ferry
+            .copy((&memory, offset), (&copy.memory, 0), size)?;
         Ok(Operand::Gpu(copy))
     }
 }

@@ -47,7 +47,11 @@ impl Context {
             && resources.backlog.bytes.load(Ordering::Relaxed) >= STEP
         {
             resources.backlog.bytes.store(0, Ordering::Relaxed);
-            let marks = self.streams().iter().map(|stream| stream.fence(stream.last_seqno()).to_owned()).collect();
+            let marks = self
+                .streams()
+                .iter()
+                .map(|stream| stream.fence(stream.last_seqno()).to_owned())
+                .collect();
             let earlier = std::mem::replace(&mut *resources.backlog.marks.lock(), marks);
             // A failure is the concern of the queue that it happened on.
             earlier.iter().for_each(|mark| _ = mark.wait());

@@ -32,7 +32,9 @@ impl Destructors {
     /// Adds one for the object with this handle.
     pub fn add(&self, handle: Handle, callback: impl FnOnce(Handle) + Send + 'static) {
         let address = handle.expose_provenance();
-        self.0.lock().push(Box::new(move || callback(std::ptr::with_exposed_provenance_mut(address))));
+        self.0.lock().push(Box::new(move || {
+            callback(std::ptr::with_exposed_provenance_mut(address))
+        }));
     }
 
     pub(crate) fn is_empty(&mut self) -> bool {
@@ -66,7 +68,13 @@ impl Context {
     /// A context on `devices`, of which there is at least one.
     pub fn new(devices: Devices, properties: &[cl_context_properties], diagnostics: Diagnostics) -> Ref<Self> {
         let (resources, destructors) = Default::default();
-        Ref::new(Self { devices, properties: SmallVec::from_slice(properties), diagnostics, resources, destructors })
+        Ref::new(Self {
+            devices,
+            properties: SmallVec::from_slice(properties),
+            diagnostics,
+            resources,
+            destructors,
+        })
     }
 
     /// Its devices. Their order numbers the GPUs of its space.
@@ -90,13 +98,21 @@ impl Context {
     /// Fails unless `what`, whose context is `other`, belongs to this one.
     #[inline]
     pub fn owns(&self, other: &Self, what: &str) -> Result<()> {
-        ensure!(std::ptr::eq(self, other), CL_INVALID_CONTEXT, "{what} belongs to another context");
+        ensure!(
+            std::ptr::eq(self, other),
+            CL_INVALID_CONTEXT,
+            "{what} belongs to another context"
+        );
         Ok(())
     }
 
     /// The size of the largest memory object.
     pub fn max_allocation(&self) -> u64 {
-        self.devices.iter().map(|device| device.max_allocation()).min().unwrap_or(0)
+        self.devices
+            .iter()
+            .map(|device| device.max_allocation())
+            .min()
+            .unwrap_or(0)
     }
 
     /// Its address space.
@@ -108,7 +124,10 @@ impl Context {
     /// The tiling that suits images on all its devices.
     pub(crate) fn tiling(&self) -> Tiling {
         let mut tilings = self.devices.iter().map(|device| device.adapter().tiling());
-        tilings.next().filter(|&first| tilings.all(|other| other == first)).unwrap_or(Tiling::Linear)
+        tilings
+            .next()
+            .filter(|&first| tilings.all(|other| other == first))
+            .unwrap_or(Tiling::Linear)
     }
 
     /// Every stream that may have commands.

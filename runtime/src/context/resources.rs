@@ -49,7 +49,11 @@ impl Resources {
     /// A stream on the context's device number `gpu`.
     pub fn take_stream(&self, gpu: usize, priority: Priority) -> Result<Arc<Stream>> {
         let mut streams = self.streams.lock();
-        if let Some(index) = streams.idle.iter().position(|idle| idle.0 == gpu && priority == Priority::default()) {
+        if let Some(index) = streams
+            .idle
+            .iter()
+            .position(|idle| idle.0 == gpu && priority == Priority::default())
+        {
             return Ok(streams.idle.swap_remove(index).1);
         }
         let stream = Stream::new(&self.space, gpu, priority)?;
@@ -69,6 +73,12 @@ impl Resources {
 
     pub fn streams(&self) -> Vec<Arc<Stream>> {
         let of_copies = self.ferry.streams();
-        self.streams.lock().all.iter().filter_map(Weak::upgrade).chain(of_copies).collect()
+        self.streams
+            .lock()
+            .all
+            .iter()
+            .filter_map(Weak::upgrade)
+            .chain(of_copies)
+            .collect()
     }
 }

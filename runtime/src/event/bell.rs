@@ -39,7 +39,11 @@ impl Bell {
         self.sleepers.fetch_add(1, Ordering::SeqCst);
         match timeout {
             _ if self.ticket() != ticket => {}
-            Some(timeout) => drop(self.wake.wait_timeout(guard, timeout).unwrap_or_else(PoisonError::into_inner)),
+            Some(timeout) => drop(
+                self.wake
+                    .wait_timeout(guard, timeout)
+                    .unwrap_or_else(PoisonError::into_inner),
+            ),
             None => drop(self.wake.wait(guard).unwrap_or_else(PoisonError::into_inner)),
         }
     }

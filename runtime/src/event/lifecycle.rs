@@ -128,7 +128,11 @@ impl<Callback, Dependant> Lifecycle<Callback, Dependant> {
             self.seqno.store(seqno, Ordering::Release);
         }
         self.status.store(status.0, Ordering::Release);
-        let mut change = Change { dependants: Vec::new(), has_callbacks: false, has_sleepers: false };
+        let mut change = Change {
+            dependants: Vec::new(),
+            has_callbacks: false,
+            has_sleepers: false,
+        };
         if let Some(lists) = &mut *lists {
             change.has_callbacks = lists.next_trigger().is_some();
             if status.has_ended() || seqno.is_some() {
@@ -157,7 +161,9 @@ impl<Callback, Dependant> Lifecycle<Callback, Dependant> {
     fn fire_with<'a>(&'a self, mut guard: Guard<'a, Callback, Dependant>, call: impl Fn(Callback, Status)) -> bool {
         loop {
             let Some(lists) = &mut *guard else { return false };
-            let (Some(next), status) = (lists.next_trigger(), self.status()) else { return false };
+            let (Some(next), status) = (lists.next_trigger(), self.status()) else {
+                return false;
+            };
             if lists.is_firing || !status.has_reached(next.status()) {
                 return true;
             }
@@ -176,6 +182,9 @@ impl<Callback, Dependant> Lists<Callback, Dependant> {
     /// The earliest status that a callback waits for.
     #[inline]
     fn next_trigger(&self) -> Option<Trigger> {
-        self.callbacks.iter().position(|list| !list.is_empty()).map(|index| Trigger::ALL[index])
+        self.callbacks
+            .iter()
+            .position(|list| !list.is_empty())
+            .map(|index| Trigger::ALL[index])
     }
 }

@@ -63,7 +63,11 @@ impl Event {
 
     #[inline(always)]
     fn new(source: Source, status: Status, seqno: Option<u64>) -> Ref<Self> {
-        Ref::new(Self { life: Lifecycle::new(status, seqno), profile: OnceLock::new(), source })
+        Ref::new(Self {
+            life: Lifecycle::new(status, seqno),
+            profile: OnceLock::new(),
+            source,
+        })
     }
 
     /// Its context.
@@ -109,8 +113,16 @@ impl Event {
     /// Ends a user event.
     #[inline]
     pub fn set_user_status(event: &Ref<Self>, status: Status) -> Result<()> {
-        ensure!(event.queue().is_none(), CL_INVALID_EVENT, "the event is not a user event");
-        ensure!(Self::end(event, status), CL_INVALID_OPERATION, "the user event's status is already set");
+        ensure!(
+            event.queue().is_none(),
+            CL_INVALID_EVENT,
+            "the event is not a user event"
+        );
+        ensure!(
+            Self::end(event, status),
+            CL_INVALID_OPERATION,
+            "the user event's status is already set"
+        );
         Ok(())
     }
 
@@ -132,7 +144,9 @@ impl Event {
         if let Outcome::Fenced(fence) = event.outcome() {
             Self::observe(event, fence.poll());
         }
-        let is_left = event.life.add_callback(trigger, callback, |callback, status| callback(event, status));
+        let is_left = event
+            .life
+            .add_callback(trigger, callback, |callback, status| callback(event, status));
         // In a burst, the callbacks of earlier batches are cheapest to run here, where their events are in the cache.
         if is_left && Self::watch(event) {
             Watcher::get().poll();
@@ -147,12 +161,17 @@ impl Event {
                 fence.flush();
             }
         }
-        let failure =
-            events.iter().map(Self::wait).fold(None, |failure, end| failure.or(end.has_failed().then_some(end)));
+        let failure = events
+            .iter()
+            .map(Self::wait)
+            .fold(None, |failure, end| failure.or(end.has_failed().then_some(end)));
         Watcher::poll_if_unattended();
         failure.map_or(Ok(()), |status| {
-            let error =
-                error!(DEPENDENCY_FAILED.code(), "an event that was waited for ended with error {}", status.code());
+            let error = error!(
+                DEPENDENCY_FAILED.code(),
+                "an event that was waited for ended with error {}",
+                status.code()
+            );
             Err(error.in_context(events[0].context()))
         })
     }
@@ -170,13 +189,22 @@ impl Event {
     /// When its command went through each stage.
     pub fn times(event: &Ref<Self>) -> Result<Times> {
         let is_profiled = event.queue().is_some_and(|queue| queue.properties().profiling);
-        ensure!(is_profiled, CL_PROFILING_INFO_NOT_AVAILABLE, "the event is not of a queue with profiling");
+        ensure!(
+            is_profiled,
+            CL_PROFILING_INFO_NOT_AVAILABLE,
+            "the event is not of a queue with profiling"
+        );
         Self::status(event);
-        event.times_if_complete().ok_or_else(|| error!(CL_PROFILING_INFO_NOT_AVAILABLE, "the command is not complete"))
+        event
+            .times_if_complete()
+            .ok_or_else(|| error!(CL_PROFILING_INFO_NOT_AVAILABLE, "the command is not complete"))
     }
 
     pub(crate) fn times_if_complete(&self) -> Option<Times> {
-        self.profile.get().filter(|_| self.life.status() == Status::COMPLETE).map(|profile| profile.times())
+        self.profile
+            .get()
+            .filter(|_| self.life.status() == Status::COMPLETE)
+            .map(|profile| profile.times())
     }
 
     #[inline]
@@ -193,7 +221,12 @@ impl Event {
 
     #[inline]
     fn with_fence(&self, outcome: lifecycle::Outcome<u64>) -> Outcome<'_> {
-        outcome.map(|seqno| self.queue().and_then(|queue| queue.stream()).expect("a batch has a stream").fence(seqno))
+        outcome.map(|seqno| {
+            self.queue()
+                .and_then(|queue| queue.stream())
+                .expect("a batch has a stream")
+                .fence(seqno)
+        })
     }
 
     /// Has `job` told when the event is released, unless it already is.
@@ -211,7 +244,9 @@ impl Event {
     /// Ends the event and sees to all that follows. Returns false if it had ended.
     #[inline]
     fn end(event: &Ref<Self>, status: Status) -> bool {
-        let Some(change) = event.life.advance(status, None) else { return false };
+        let Some(change) = event.life.advance(status, None) else {
+            return false;
+        };
         if !change.dependants.is_empty() || change.has_sleepers {
             let mut agenda = Agenda::default();
             agenda.note(event, change);
@@ -230,7 +265,10 @@ impl Event {
             Progress::Done => _ = Self::end(event, Status::COMPLETE),
             Progress::Failed(cause) => {
                 if Self::end(event, Status::failed(CL_OUT_OF_RESOURCES)) {
-                    event.context().diagnostics.report(format_args!("a command failed: {cause}"));
+                    event
+                        .context()
+                        .diagnostics
+                        .report(format_args!("a command failed: {cause}"));
                 }
             }
         }

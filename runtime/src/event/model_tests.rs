@@ -27,11 +27,14 @@ impl Subject {
     }
 
     fn on(&self, trigger: Trigger, callback: u32) {
-        self.life.add_callback(trigger, callback, |callback, status| self.call(callback, status));
+        self.life
+            .add_callback(trigger, callback, |callback, status| self.call(callback, status));
     }
 
     fn advance(&self, status: Status, seqno: Option<u64>) -> bool {
-        let Some(change) = self.life.advance(status, seqno) else { return false };
+        let Some(change) = self.life.advance(status, seqno) else {
+            return false;
+        };
         self.released.lock().unwrap().extend(change.dependants);
         if change.has_sleepers {
             self.bell.ring();
@@ -57,7 +60,12 @@ impl Subject {
 fn explore(prepare: fn(&Subject), threads: &'static [fn(&Subject)], check: fn(&Subject)) {
     Runner::new(RandomScheduler::new_from_seed(7, ORDERS), Config::new()).run(move || {
         let (bell, fired, released) = Default::default();
-        let subject = Arc::new(Subject { life: Lifecycle::new(Status::QUEUED, None), bell, fired, released });
+        let subject = Arc::new(Subject {
+            life: Lifecycle::new(Status::QUEUED, None),
+            bell,
+            fired,
+            released,
+        });
         prepare(&subject);
         let spawn = |body: &'static fn(&Subject)| {
             let subject = subject.clone();
@@ -72,7 +80,12 @@ fn explore(prepare: fn(&Subject), threads: &'static [fn(&Subject)], check: fn(&S
 #[test]
 fn callbacks_fire_in_the_order_of_their_statuses() {
     explore(
-        |subject| Trigger::ALL.into_iter().zip(0..).for_each(|(trigger, number)| subject.on(trigger, number)),
+        |subject| {
+            Trigger::ALL
+                .into_iter()
+                .zip(0..)
+                .for_each(|(trigger, number)| subject.on(trigger, number))
+        },
         &[
             |subject| _ = subject.advance(Status::SUBMITTED, Some(1)),
             |subject| _ = subject.advance(Status::RUNNING, None),
@@ -111,7 +124,10 @@ fn only_one_of_two_ends_counts() {
     }
     explore(
         |subject| subject.on(Trigger::ALL[2], 0),
-        &[|subject| end(subject, Status::COMPLETE), |subject| end(subject, Status(-1))],
+        &[
+            |subject| end(subject, Status::COMPLETE),
+            |subject| end(subject, Status(-1)),
+        ],
         |subject| assert_eq!(*subject.fired.lock().unwrap(), [(0, subject.life.status())]),
     );
 }
@@ -141,7 +157,12 @@ fn no_sleeper_misses_the_end() {
             Subject::sleep_until_released,
             Subject::sleep_until_released,
             |subject| subject.bell.ring(),
-            |subject| _ = (subject.advance(Status::RUNNING, None), subject.advance(Status::COMPLETE, None)),
+            |subject| {
+                _ = (
+                    subject.advance(Status::RUNNING, None),
+                    subject.advance(Status::COMPLETE, None),
+                )
+            },
         ],
         |subject| assert_eq!(subject.life.status(), Status::COMPLETE),
     );

@@ -27,16 +27,30 @@ pub struct Profile {
 impl Profile {
     #[inline]
     pub fn new(host: Times, gpu: Option<Stopwatch>) -> Self {
-        Self { host, gpu, started_elsewhere: None }
+        Self {
+            host,
+            gpu,
+            started_elsewhere: None,
+        }
     }
 
     /// The command has run.
     pub fn times(&self) -> Times {
-        let Times { queued, submitted, started, ended } = self.host;
+        let Times {
+            queued,
+            submitted,
+            started,
+            ended,
+        } = self.host;
         let [started, ended] = self.gpu.as_ref().map_or([started, ended], Stopwatch::read);
         let started = self.started_elsewhere.map_or(started, |earlier| earlier.min(started));
         // The host's times are reckoned and the GPU's are exact, so the host's give way.
         let submitted = submitted.min(started);
-        Times { queued: queued.min(submitted), submitted, started, ended }
+        Times {
+            queued: queued.min(submitted),
+            submitted,
+            started,
+            ended,
+        }
     }
 }

@@ -25,7 +25,10 @@ struct Node {
 
 impl Node {
     fn held_waits(&self) -> impl Iterator<Item = Ref<Event>> {
-        self.waits.iter().filter_map(|wait| wait.upgrade()).filter(|wait| matches!(wait.outcome(), Outcome::Held))
+        self.waits
+            .iter()
+            .filter_map(|wait| wait.upgrade())
+            .filter(|wait| matches!(wait.outcome(), Outcome::Held))
     }
 }
 
@@ -36,7 +39,13 @@ fn id(event: &Ref<Event>) -> usize {
 /// Notes that the command of `event` is held for `waits`.
 #[cold]
 pub fn add<'a>(event: &Ref<Event>, label: String, waits: impl Iterator<Item = &'a Ref<Event>>) {
-    GRAPH.get().lock().insert(id(event), Node { label, waits: waits.map(Ref::downgrade).collect() });
+    GRAPH.get().lock().insert(
+        id(event),
+        Node {
+            label,
+            waits: waits.map(Ref::downgrade).collect(),
+        },
+    );
 }
 
 /// Notes that the command of `event` is held no longer.
@@ -53,7 +62,10 @@ pub struct StuckWait<'a> {
 
 impl<'a> StuckWait<'a> {
     pub fn new(event: &'a Ref<Event>) -> Self {
-        Self { event, since: flags::EventsTrackerEnable.get().then(Instant::now) }
+        Self {
+            event,
+            since: flags::EventsTrackerEnable.get().then(Instant::now),
+        }
     }
 
     /// Reports the wait if it is time, and returns how long until it will be.
@@ -67,8 +79,10 @@ impl<'a> StuckWait<'a> {
 
 #[cold]
 fn report(stuck: &Ref<Event>) {
-    let mut dot =
-        format!("digraph events {{\n  wait [shape=box, label=\"stuck wait\"];\n  wait -> e{:x};\n", id(stuck));
+    let mut dot = format!(
+        "digraph events {{\n  wait [shape=box, label=\"stuck wait\"];\n  wait -> e{:x};\n",
+        id(stuck)
+    );
     // Every event is kept until the lock is gone, since dropping one can run the application's code.
     let (mut unvisited, mut visited, mut causes) = (vec![stuck.clone()], BTreeMap::new(), BTreeSet::new());
     let mut repeats = Vec::new();
@@ -80,7 +94,12 @@ fn report(stuck: &Ref<Event>) {
         }
         let node = graph.get(&id(&event));
         let label = format!("{} {event:?}", node.map_or("user event", |node| &node.label));
-        _ = writeln!(dot, "  e{:x} [label=\"{}\"];", id(&event), label.replace('\\', "\\\\").replace('"', "\\\""));
+        _ = writeln!(
+            dot,
+            "  e{:x} [label=\"{}\"];",
+            id(&event),
+            label.replace('\\', "\\\\").replace('"', "\\\"")
+        );
         for wait in node.iter().flat_map(|node| node.held_waits()) {
             _ = writeln!(dot, "  e{:x} -> e{:x};", id(&event), id(&wait));
             unvisited.push(wait);

@@ -57,7 +57,13 @@ pub struct Watcher {
 impl Default for Watcher {
     fn default() -> Self {
         let (watches, has_watches, handler_bell, waiter_bell) = Default::default();
-        Self { watches, has_watches, handler: Once::new(), handler_bell, waiter_bell }
+        Self {
+            watches,
+            has_watches,
+            handler: Once::new(),
+            handler_bell,
+            waiter_bell,
+        }
     }
 }
 
@@ -71,10 +77,14 @@ impl Watcher {
     pub fn watch(&'static self, fence: FenceRef<'_>, watch: Watch) -> bool {
         let has_waiter = matches!(&watch, Watch::Job(job) if job.has_waiter());
         let mut watches = self.watches.lock();
-        let lane = watches.lanes.iter().position(|lane| lane.0[0].0.shares_stream(fence)).unwrap_or_else(|| {
-            watches.lanes.push(Lane(VecDeque::new()));
-            watches.lanes.len() - 1
-        });
+        let lane = watches
+            .lanes
+            .iter()
+            .position(|lane| lane.0[0].0.shares_stream(fence))
+            .unwrap_or_else(|| {
+                watches.lanes.push(Lane(VecDeque::new()));
+                watches.lanes.len() - 1
+            });
         let batches = &mut watches.lanes[lane].0;
         let found = batches.binary_search_by_key(&fence.seqno(), |(fence, _)| fence.seqno());
         let batch = found.unwrap_or_else(|place| {
@@ -154,7 +164,10 @@ impl Watcher {
             !batches.is_empty()
         });
         let farewells = Farewell::take_due(&mut watches.farewells);
-        self.has_watches.store(!(watches.lanes.is_empty() && watches.farewells.is_empty()), Ordering::Release);
+        self.has_watches.store(
+            !(watches.lanes.is_empty() && watches.farewells.is_empty()),
+            Ordering::Release,
+        );
         (due, farewells)
     }
 
@@ -164,7 +177,10 @@ impl Watcher {
         let turn = lanes.len().min(1);
         lanes.rotate_left(turn);
         let firsts = || lanes.iter().map(|lane| &lane.0[0].0);
-        firsts().find(|fence| is_preferred(fence)).or_else(|| firsts().next()).cloned()
+        firsts()
+            .find(|fence| is_preferred(fence))
+            .or_else(|| firsts().next())
+            .cloned()
     }
 
     /// Keeps commands moving for as long as `event` `is_held`.

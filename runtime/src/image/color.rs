@@ -38,5 +38,9 @@ fn convert(texel: Texel, channel: usize, bits: u32) -> u32 {
 
 fn to_srgb(linear: f32) -> f32 {
     // Not `f32::powf`: every program would load the C math library for it at start-up.
-    if linear < 0.003_130_8 { 12.92 * linear } else { 1.055 * libm::powf(linear, 1.0 / 2.4) - 0.055 }
+    if linear < 0.003_130_8 {
+        12.92 * linear
+    } else {
+        1.055 * libm::powf(linear, 1.0 / 2.4) - 0.055
+    }
 }

@@ -47,8 +47,17 @@ impl Description {
         let pitches = pitches.resolve(shape.kind, [width * format.size(), height, depth]);
         let pitches = pitches.map_err(|error| error.with_code(CL_INVALID_IMAGE_DESCRIPTOR))?;
         let is_whole = pitches.row.is_multiple_of(format.size()) && pitches.slice.is_multiple_of(pitches.row);
-        ensure!(is_whole, CL_INVALID_IMAGE_DESCRIPTOR, "{pitches:?} are not whole pixels and whole rows");
-        Ok(Self { format, shape, pitches, levels: 0 })
+        ensure!(
+            is_whole,
+            CL_INVALID_IMAGE_DESCRIPTOR,
+            "{pitches:?} are not whole pixels and whole rows"
+        );
+        Ok(Self {
+            format,
+            shape,
+            pitches,
+            levels: 0,
+        })
     }
 
     /// How much of the application's memory an image is made from.
@@ -59,30 +68,48 @@ impl Description {
     /// `region`, with the first axis in bytes.
     pub(super) fn in_bytes(&self, region: Region) -> Region {
         let scale = |[x, y, z]: [usize; 3]| [x.saturating_mul(self.format.size()), y, z];
-        Region { origin: scale(region.origin), size: scale(region.size), ..region }
+        Region {
+            origin: scale(region.origin),
+            size: scale(region.size),
+            ..region
+        }
     }
 
     pub(super) fn host_layout(&self) -> Layout {
         let layout = self.pitches.layout(self.shape.kind);
-        let slice_pitch =
-            if self.format.is_planar() { layout.rows.size(self.shape.size[1]) } else { layout.slice_pitch };
+        let slice_pitch = if self.format.is_planar() {
+            layout.rows.size(self.shape.size[1])
+        } else {
+            layout.slice_pitch
+        };
         Layout { slice_pitch, ..layout }
     }
 
     /// The boxes of bytes that make up the image: one, or one for each plane.
     fn planes(&self) -> impl Iterator<Item = Region> {
         let first = self.in_bytes(Region::whole(self.shape.size));
-        let chroma = Region { origin: [0, 0, 1], size: [first.size[0], first.size[1] / 2, 1], level: 0 };
+        let chroma = Region {
+            origin: [0, 0, 1],
+            size: [first.size[0], first.size[1] / 2, 1],
+            level: 0,
+        };
         [first].into_iter().chain(self.format.is_planar().then_some(chroma))
     }
 
     /// The memory that the image takes in `layout`.
     fn extent(&self, layout: Layout) -> usize {
-        self.planes().map(|plane| layout.offset(plane.origin) + layout.extent(plane.size)).max().unwrap_or(0)
+        self.planes()
+            .map(|plane| layout.offset(plane.origin) + layout.extent(plane.size))
+            .max()
+            .unwrap_or(0)
     }
 
     fn check_flags(&self, flags: MemFlags) -> Result<()> {
-        let Self { format, shape: Shape { kind, .. }, .. } = *self;
+        let Self {
+            format,
+            shape: Shape { kind, .. },
+            ..
+        } = *self;
         let (order, data_type, bits) = (format.order, format.data_type, flags.bits());
         ensure!(
             format.suits(kind, flags),
@@ -90,7 +117,11 @@ impl Description {
             "an {kind:?} with the flags {bits:#x} cannot have the channel order {order:#x} and type {data_type:#x}"
         );
         let is_hidden = bits & CL_MEM_HOST_NO_ACCESS != 0;
-        ensure!(is_hidden || !format.is_planar(), CL_INVALID_VALUE, "a planar image needs CL_MEM_HOST_NO_ACCESS");
+        ensure!(
+            is_hidden || !format.is_planar(),
+            CL_INVALID_VALUE,
+            "a planar image needs CL_MEM_HOST_NO_ACCESS"
+        );
         Ok(())
     }
 }
@@ -106,7 +137,11 @@ impl Image {
             CL_INVALID_IMAGE_DESCRIPTOR,
             "only a 1D buffer image or a 2D image of one plane and one level can use other memory"
         );
-        let alignment = if tiling == Tiling::Linear { format.size().max(limits::ALIGNMENT) } else { TILE_SIZE };
+        let alignment = if tiling == Tiling::Linear {
+            format.size().max(limits::ALIGNMENT)
+        } else {
+            TILE_SIZE
+        };
         let is_aligned = memory.address().is_multiple_of(alignment as u64);
         ensure!(
             is_aligned,
@@ -122,13 +157,23 @@ impl Image {
         );
         let layout = Layout { rows, slice_pitch: 0 };
         let (needed, size) = (description.extent(layout), memory.size());
-        ensure!(needed <= size, CL_INVALID_IMAGE_SIZE, "the image takes {needed} bytes, and its memory has {size}");
+        ensure!(
+            needed <= size,
+            CL_INVALID_IMAGE_SIZE,
+            "the image takes {needed} bytes, and its memory has {size}"
+        );
         Ok(Self::new(description, layout, None, memory))
     }
 
     fn new(description: Description, layout: Layout, chain: Option<MipChain>, memory: &Memory) -> Self {
         let surface = state::surface(&description, layout, memory.address());
-        Self { description, layout, chain, surface, maps: Default::default() }
+        Self {
+            description,
+            layout,
+            chain,
+            surface,
+            maps: Default::default(),
+        }
     }
 }
 
@@ -148,14 +193,27 @@ impl Mem {
             "a 1D buffer image needs a buffer"
         );
         let has_data = host.is_some() && description.is_mipmapped();
-        ensure!(!has_data, CL_INVALID_IMAGE_DESCRIPTOR, "a mipmapped image cannot be made from a host pointer");
+        ensure!(
+            !has_data,
+            CL_INVALID_IMAGE_DESCRIPTOR,
+            "a mipmapped image cannot be made from a host pointer"
+        );
         let chain = description.chain(&context)?;
-        let room =
-            Description { shape: chain.map_or(description.shape, |chain| description.room(chain)), ..description };
+        let room = Description {
+            shape: chain.map_or(description.shape, |chain| description.room(chain)),
+            ..description
+        };
         let layout = Layout::choose(room.format, room.shape, context.tiling());
-        let (pixels, limit) = (description.shape.size.iter().product::<usize>(), context.max_allocation());
+        let (pixels, limit) = (
+            description.shape.size.iter().product::<usize>(),
+            context.max_allocation(),
+        );
         let size = (pixels * description.format.size()) as u64;
-        ensure!(size <= limit, CL_MEM_OBJECT_ALLOCATION_FAILURE, "an image has at most {limit} bytes, not {size}");
+        ensure!(
+            size <= limit,
+            CL_MEM_OBJECT_ALLOCATION_FAILURE,
+            "an image has at most {limit} bytes, not {size}"
+        );
         let memory = context.allocate(flags.placement(), room.extent(layout))?;
         if let Some(host) = host {
             let host = context.plain_view(host)?;
@@ -167,9 +225,13 @@ impl Mem {
                 }
             })?;
         }
-        let host = host.filter(|_| flags.uses_host_memory()).map(|span| HostMemory { span, is_copied: true });
+        let host = host
+            .filter(|_| flags.uses_host_memory())
+            .map(|span| HostMemory { span, is_copied: true });
         let image = Image::new(description, layout, chain, &memory);
-        Ok(Ref::new(Self::new(context, flags, properties, memory, host).with_image(image)))
+        Ok(Ref::new(
+            Self::new(context, flags, properties, memory, host).with_image(image),
+        ))
     }
 
     /// An image over the memory of `parent`: a buffer, or an image of the same shape.
@@ -182,7 +244,12 @@ impl Mem {
         let (flags, memory) = (parent.flags().for_part(flags)?, parent.memory());
         let (description, rows) = match parent.image() {
             None => {
-                let (Description { format, shape, pitches, .. }, alignment) = (description, limits::ALIGNMENT);
+                let (
+                    Description {
+                        format, shape, pitches, ..
+                    },
+                    alignment,
+                ) = (description, limits::ALIGNMENT);
                 let has_gaps = shape.kind != Kind::Image1dBuffer && pitches.row != shape.size[0] * format.size();
                 let is_usable = !has_gaps || pitches.row.is_multiple_of(alignment);
                 ensure!(
@@ -192,7 +259,11 @@ impl Mem {
                 );
                 (description, description.host_layout().rows)
             }
-            Some(Image { description: original, layout, .. }) => {
+            Some(Image {
+                description: original,
+                layout,
+                ..
+            }) => {
                 let is_alike = description.shape == original.shape && description.format.can_view(original.format);
                 ensure!(
                     is_alike,
@@ -200,11 +271,25 @@ impl Mem {
                     "an image and its parent may differ only in sRGB or depth"
                 );
                 let levels = description.levels.max(original.levels);
-                (Description { format: description.format, levels, ..*original }, layout.rows)
+                (
+                    Description {
+                        format: description.format,
+                        levels,
+                        ..*original
+                    },
+                    layout.rows,
+                )
             }
         };
         let image = Image::in_rows(description, flags, memory, rows)?;
-        Ok(Self::view(parent, flags, properties, memory.slice(0, memory.size()), parent.host(), image))
+        Ok(Self::view(
+            parent,
+            flags,
+            properties,
+            memory.slice(0, memory.size()),
+            parent.host(),
+            image,
+        ))
     }
 
     /// An image of plane 0 (luma) or 1 (chroma) of the planar image `parent`.
@@ -221,15 +306,33 @@ impl Mem {
         let plane = plane.ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "a planar image has no plane {index}"))?;
         let is_plane =
             format.order == [CL_R, CL_RG][index] && matches!(format.data_type, CL_UNORM_INT8 | CL_UNSIGNED_INT8);
-        ensure!(is_plane, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "luma is CL_R and chroma is CL_RG, of unsigned bytes");
+        ensure!(
+            is_plane,
+            CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+            "luma is CL_R and chroma is CL_RG, of unsigned bytes"
+        );
 
-        let shape = Shape { kind: Kind::Image2d, size: [plane.size[0] / format.size(), plane.size[1], 1] };
-        let (description, flags) =
-            (Description { format, shape, ..whole.description }, parent.flags().for_part(flags)?);
+        let shape = Shape {
+            kind: Kind::Image2d,
+            size: [plane.size[0] / format.size(), plane.size[1], 1],
+        };
+        let (description, flags) = (
+            Description {
+                format,
+                shape,
+                ..whole.description
+            },
+            parent.flags().for_part(flags)?,
+        );
         let (layout, host_layout) = (whole.layout, whole.description.host_layout());
-        let memory = parent.memory().slice(layout.offset(plane.origin), layout.extent(plane.size));
+        let memory = parent
+            .memory()
+            .slice(layout.offset(plane.origin), layout.extent(plane.size));
         let within = |span: Span<'static>| span.slice(host_layout.offset(plane.origin), host_layout.extent(plane.size));
-        let host = parent.host().map(|host| HostMemory { span: within(host.span), ..host });
+        let host = parent.host().map(|host| HostMemory {
+            span: within(host.span),
+            ..host
+        });
         let image = Image::in_rows(description, flags, &memory, layout.rows)?;
         Ok(Self::view(parent, flags, properties, memory, host, image))
     }

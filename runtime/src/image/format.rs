@@ -63,22 +63,28 @@ impl Format {
                 .flat_map(move |&(data_type, surfaces)| [0, 1, 2].map(|at| (orders[at], data_type, surfaces[at])))
         };
         let tables = table([CL_R, CL_RG, CL_RGBA], &PLAIN).chain(table([CL_A, CL_LUMINANCE, CL_INTENSITY], &SINGLE));
-        tables.chain(OTHERS).map(|(order, data_type, surface)| Self { order, data_type, surface })
+        tables.chain(OTHERS).map(|(order, data_type, surface)| Self {
+            order,
+            data_type,
+            surface,
+        })
     }
 
     /// The format with this order and type.
     pub fn new(order: cl_channel_order, data_type: cl_channel_type) -> Result<Self> {
-        Self::all().find(|format| (format.order, format.data_type) == (order, data_type)).ok_or_else(|| {
-            let code = if is_defined(order, data_type) {
-                CL_IMAGE_FORMAT_NOT_SUPPORTED
-            } else {
-                CL_INVALID_IMAGE_FORMAT_DESCRIPTOR
-            };
-            error!(
-                code,
-                "there is no image format with the channel order {order:#x} and the channel type {data_type:#x}"
-            )
-        })
+        Self::all()
+            .find(|format| (format.order, format.data_type) == (order, data_type))
+            .ok_or_else(|| {
+                let code = if is_defined(order, data_type) {
+                    CL_IMAGE_FORMAT_NOT_SUPPORTED
+                } else {
+                    CL_INVALID_IMAGE_FORMAT_DESCRIPTOR
+                };
+                error!(
+                    code,
+                    "there is no image format with the channel order {order:#x} and the channel type {data_type:#x}"
+                )
+            })
     }
 
     /// The formats that an image of this kind and with these flags can have.
@@ -121,7 +127,9 @@ impl Format {
     pub(super) fn can_view(self, parent: Self) -> bool {
         let pairs = [[CL_RGBA, CL_sRGBA], [CL_BGRA, CL_sBGRA], [CL_R, CL_DEPTH]];
         self.data_type == parent.data_type
-            && pairs.iter().any(|pair| pair.contains(&self.order) && pair.contains(&parent.order))
+            && pairs
+                .iter()
+                .any(|pair| pair.contains(&self.order) && pair.contains(&parent.order))
     }
 }
 
@@ -135,7 +143,10 @@ fn is_defined(order: cl_channel_order, data_type: cl_channel_type) -> bool {
         CL_LUMINANCE | CL_INTENSITY => is_in(&SINGLE) || matches!(data_type, CL_SNORM_INT8 | CL_SNORM_INT16),
         CL_RGB | CL_RGBx => matches!(data_type, CL_UNORM_SHORT_565 | CL_UNORM_SHORT_555 | CL_UNORM_INT_101010),
         CL_ARGB | CL_BGRA | CL_ABGR => {
-            matches!(data_type, CL_UNORM_INT8 | CL_SNORM_INT8 | CL_SIGNED_INT8 | CL_UNSIGNED_INT8)
+            matches!(
+                data_type,
+                CL_UNORM_INT8 | CL_SNORM_INT8 | CL_SIGNED_INT8 | CL_UNSIGNED_INT8
+            )
         }
         CL_sRGB | CL_sRGBx => data_type == CL_UNORM_INT8,
         _ => false,

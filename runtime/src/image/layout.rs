@@ -27,7 +27,13 @@ pub struct Layout {
 impl Layout {
     /// Rows and slices that lie these many bytes apart.
     pub fn linear(pitch: usize, slice_pitch: usize) -> Self {
-        Self { rows: Rows { tiling: Tiling::Linear, pitch }, slice_pitch }
+        Self {
+            rows: Rows {
+                tiling: Tiling::Linear,
+                pitch,
+            },
+            slice_pitch,
+        }
     }
 
     /// The layout that suits a GPU that has `tiles`. A planar image's chroma is its second slice.
@@ -38,8 +44,14 @@ impl Layout {
             _ if height < LOWEST_TILED && !format.is_planar() => (Tiling::Linear, ROW_STEP),
             _ => (tiles, ROW_STEP),
         };
-        let rows = Rows { tiling, pitch: (width * format.size()).next_multiple_of(alignment) };
-        Self { rows, slice_pitch: rows.size(height.next_multiple_of(SLICE_ROW_STEP)) }
+        let rows = Rows {
+            tiling,
+            pitch: (width * format.size()).next_multiple_of(alignment),
+        };
+        Self {
+            rows,
+            slice_pitch: rows.size(height.next_multiple_of(SLICE_ROW_STEP)),
+        }
     }
 
     /// The memory from the first byte to past the last of a box of bytes, rows and slices; in whole tiles if tiled.
@@ -78,7 +90,11 @@ impl Pitches {
                 CL_INVALID_VALUE,
                 "the {name} pitch {pitch} is less than a {name} of {tightest}"
             );
-            ensure!(pitch <= LARGEST / count, CL_INVALID_VALUE, "the {name} pitch {pitch} is beyond any memory");
+            ensure!(
+                pitch <= LARGEST / count,
+                CL_INVALID_VALUE,
+                "the {name} pitch {pitch} is beyond any memory"
+            );
             Ok(pitch)
         };
         let row = pitch("row", self.row, bytes, rows)?;
@@ -95,11 +111,18 @@ impl Pitches {
         let row = layout.rows.pitch;
         match kind {
             Kind::Image1dArray => Self { row, slice: row },
-            _ => Self { row, slice: if kind.has_slices() { layout.slice_pitch } else { 0 } },
+            _ => Self {
+                row,
+                slice: if kind.has_slices() { layout.slice_pitch } else { 0 },
+            },
         }
     }
 
     pub(super) fn layout(self, kind: Kind) -> Layout {
-        if kind == Kind::Image1dArray { Layout::linear(self.slice, 0) } else { Layout::linear(self.row, self.slice) }
+        if kind == Kind::Image1dArray {
+            Layout::linear(self.slice, 0)
+        } else {
+            Layout::linear(self.row, self.slice)
+        }
     }
 }

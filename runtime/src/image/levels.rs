@@ -10,7 +10,11 @@ impl Description {
     /// The same with `levels` mip levels. Both 0 and 1 mean that it has no mipmaps.
     pub fn with_levels(self, levels: u32) -> Result<Self> {
         let (description, most) = (Self { levels, ..self }, limits::LEVELS);
-        ensure!(levels <= most, CL_INVALID_IMAGE_DESCRIPTOR, "an image has at most {most} mip levels, not {levels}");
+        ensure!(
+            levels <= most,
+            CL_INVALID_IMAGE_DESCRIPTOR,
+            "an image has at most {most} mip levels, not {levels}"
+        );
         // The extension rules out depth images too, but Khronos' tests make them.
         let is_suitable = self.shape.kind != Kind::Image1dBuffer && self.format.block() == [1, 1];
         ensure!(
@@ -29,8 +33,14 @@ impl Description {
     /// The shape of one of its levels.
     pub(super) fn level(&self, level: usize) -> Result<Shape> {
         let (mut shape, count) = (self.shape, self.levels.max(1) as usize);
-        ensure!(level < count, CL_INVALID_MIP_LEVEL, "the image has {count} mip levels, and none with index {level}");
-        shape.size[..shape.kind.axes()].iter_mut().for_each(|side| *side = mipmap::side(*side, level));
+        ensure!(
+            level < count,
+            CL_INVALID_MIP_LEVEL,
+            "the image has {count} mip levels, and none with index {level}"
+        );
+        shape.size[..shape.kind.axes()]
+            .iter_mut()
+            .for_each(|side| *side = mipmap::side(*side, level));
         Ok(shape)
     }
 
@@ -40,9 +50,16 @@ impl Description {
             return Ok(None);
         }
         let outline = state::outline(self.shape);
-        let mut chains = context.devices().iter().map(|device| device.adapter().mip_chain(outline, self.format.size()));
+        let mut chains = context
+            .devices()
+            .iter()
+            .map(|device| device.adapter().mip_chain(outline, self.format.size()));
         let chain = chains.next().filter(|&first| chains.all(|other| other == first));
-        ensure!(chain.is_some(), CL_INVALID_OPERATION, "the context's GPUs lay mip levels out differently");
+        ensure!(
+            chain.is_some(),
+            CL_INVALID_OPERATION,
+            "the context's GPUs lay mip levels out differently"
+        );
         Ok(chain)
     }
 
@@ -58,6 +75,10 @@ impl Region {
     /// The same pixels, counted from the corner that all levels of `chain` share.
     pub(super) fn within(self, chain: MipChain) -> Self {
         let ([x, y, z], [left, top]) = (self.origin, chain.origin(self.level));
-        Self { origin: [left + x, top + y, z], level: 0, ..self }
+        Self {
+            origin: [left + x, top + y, z],
+            level: 0,
+            ..self
+        }
     }
 }

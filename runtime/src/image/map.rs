@@ -44,15 +44,23 @@ impl ImageRef<'_> {
             None => (own.scratch(queue.context().space()?)?, true),
         };
         let address = seen.memory.span().address() + seen.layout.offset(seen.region.origin);
-        let pitches =
-            if host.is_some() { description.pitches } else { Pitches::of(description.shape.kind, seen.layout) };
+        let pitches = if host.is_some() {
+            description.pitches
+        } else {
+            Pitches::of(description.shape.kind, seen.layout)
+        };
 
         let copy = is_copy.then_some(seen);
         let admitted = match (copy.clone().filter(|_| access.sees), own.clone()) {
             (None, _) => Queue::admit_owned(queue, order, Marker),
             (Some(copy), own) => Queue::admit_owned(queue, order, ImageCopy::for_map(queue, own, copy)?),
         }?;
-        self.image.maps.lock().push(Mapped { address, own, copy, access });
+        self.image.maps.lock().push(Mapped {
+            address,
+            own,
+            copy,
+            access,
+        });
         Ok((address, pitches, admitted.finish()?))
     }
 

@@ -61,7 +61,10 @@ impl<'a> ImageRef<'a> {
     /// Gives nothing if `mem` is a buffer.
     #[inline]
     pub fn of_any(mem: &'a Mem) -> Option<Self> {
-        Some(Self { mem, image: mem.image()? })
+        Some(Self {
+            mem,
+            image: mem.image()?,
+        })
     }
 
     /// Its format, shape and pitches as the application sees them.
@@ -79,10 +82,18 @@ impl<'a> ImageRef<'a> {
         );
         region.check_inside(self.description().level(region.level)?)?;
         let is_whole_blocks = (region.origin[0] | region.size[0]).is_multiple_of(format.block()[0]);
-        ensure!(is_whole_blocks, CL_INVALID_VALUE, "a region of a packed YUV image must hold whole pairs of pixels");
+        ensure!(
+            is_whole_blocks,
+            CL_INVALID_VALUE,
+            "a region of a packed YUV image must hold whole pairs of pixels"
+        );
         let memory = Operand::Gpu(Part::new(self.mem.memory().clone(), 0, self.mem.size()));
         let region = self.image.chain.map_or(region, |chain| region.within(chain));
-        Ok(Pixels::new(memory, self.image.layout, self.description().in_bytes(region)))
+        Ok(Pixels::new(
+            memory,
+            self.image.layout,
+            self.description().in_bytes(region),
+        ))
     }
 
     /// The plain rows at the other end of a transfer of `region`. `memory` is asked for as many bytes as they span.

@@ -109,8 +109,15 @@ impl Shape {
         if kind.is_array() {
             size[axes] = layers;
         }
-        let fits = size.iter().zip(largest).all(|(size, largest)| (1..=largest).contains(size));
-        ensure!(fits, CL_INVALID_IMAGE_SIZE, "the size of an {kind:?} is from [1, 1, 1] to {largest:?}, not {size:?}");
+        let fits = size
+            .iter()
+            .zip(largest)
+            .all(|(size, largest)| (1..=largest).contains(size));
+        ensure!(
+            fits,
+            CL_INVALID_IMAGE_SIZE,
+            "the size of an {kind:?} is from [1, 1, 1] to {largest:?}, not {size:?}"
+        );
         Ok(Self { kind, size })
     }
 
@@ -121,7 +128,11 @@ impl Shape {
 
     /// The layers, or 0 if it is not an array.
     pub fn layers(self) -> usize {
-        if self.kind.is_array() { self.size[self.kind.axes()] } else { 0 }
+        if self.kind.is_array() {
+            self.size[self.kind.axes()]
+        } else {
+            0
+        }
     }
 }
 
@@ -139,14 +150,22 @@ pub struct Region {
 impl Region {
     /// A box from the first pixel on.
     pub fn whole(size: [usize; 3]) -> Self {
-        Self { origin: [0; 3], size, level: 0 }
+        Self {
+            origin: [0; 3],
+            size,
+            level: 0,
+        }
     }
 
     pub(super) fn check_inside(self, shape: Shape) -> Result<()> {
         let (Self { origin, size, .. }, whole) = (self, shape.size);
         let fits =
             (0..3).all(|axis| (1..=whole[axis]).contains(&size[axis]) && origin[axis] <= whole[axis] - size[axis]);
-        ensure!(fits, CL_INVALID_VALUE, "the region {size:?} at {origin:?} is empty or leaves an image of {whole:?}");
+        ensure!(
+            fits,
+            CL_INVALID_VALUE,
+            "the region {size:?} at {origin:?} is empty or leaves an image of {whole:?}"
+        );
         Ok(())
     }
 

@@ -14,7 +14,12 @@ const QPITCH_STEP: usize = 4;
 
 /// The surface state of an image at `address`, less what depends on the GPU.
 pub fn surface(description: &Description, layout: Layout, address: u64) -> RenderSurfaceState {
-    let (Description { format, shape, levels, .. }, pitch) = (description, layout.rows.pitch);
+    let (
+        Description {
+            format, shape, levels, ..
+        },
+        pitch,
+    ) = (description, layout.rows.pitch);
     let state = outline(*shape)
         .with_base_address(address)
         .with_format(format.surface.code())
@@ -25,11 +30,19 @@ pub fn surface(description: &Description, layout: Layout, address: u64) -> Rende
     }
 
     // Slices are counted in rows, except that the layers of a 1D array are counted in pixels.
-    let slice_distance = if shape.kind.axes() == 1 { pitch / format.size() } else { layout.slice_pitch / pitch };
+    let slice_distance = if shape.kind.axes() == 1 {
+        pitch / format.size()
+    } else {
+        layout.slice_pitch / pitch
+    };
     state
         // Only the levels of a 1D surface, which has no use for its pitch, can be wider than the field allows.
         .with_pitch_minus_one(less_one(pitch.min(LARGEST_PITCH)))
-        .with_qpitch(if shape.kind.has_slices() { (slice_distance / QPITCH_STEP) as u32 } else { 0 })
+        .with_qpitch(if shape.kind.has_slices() {
+            (slice_distance / QPITCH_STEP) as u32
+        } else {
+            0
+        })
         .with_chroma_row(if format.is_planar() { slice_distance as u32 } else { 0 })
         .with_mip_count(levels.saturating_sub(1))
 }
@@ -90,7 +103,9 @@ impl ImageRef<'_> {
 
     /// Gives the image to a walker.
     pub(crate) fn bind(self, places: &ImageArgument, state: &mut DispatchState<'_>) {
-        let Description { format, shape, levels, .. } = self.description();
+        let Description {
+            format, shape, levels, ..
+        } = self.description();
         state.uses(self.mem.memory());
         if let Some(index) = places.binding {
             let has_alpha = format.texel().components.sources()[3].is_some();

@@ -33,7 +33,10 @@ impl Pixels {
     fn slice(&self, z: usize, y: usize, count: usize) -> (Span<'_>, Area) {
         let (Region { origin, size, .. }, span) = (self.region, self.memory.span());
         let start = self.layout.offset([0, 0, origin[2] + z]);
-        let area = Area { x: origin[0]..origin[0] + size[0], y: origin[1] + y..origin[1] + size[1].min(y + count) };
+        let area = Area {
+            x: origin[0]..origin[0] + size[0],
+            y: origin[1] + y..origin[1] + size[1].min(y + count),
+        };
         (span.slice(start, span.len() - start), area)
     }
 
@@ -86,11 +89,17 @@ impl Side for Pixels {
         let are_apart = to.address() >= from.address() + from.len() || from.address() >= to.address() + to.len();
         if are_apart && source.layout.rows.tiling == Tiling::Linear {
             let pitch = source.layout.rows.pitch;
-            (0..slices).for_each(|z| source.plain_slice(z).with_bytes(|plain| self.write([z, 0, rows], plain, pitch)));
+            (0..slices).for_each(|z| {
+                source
+                    .plain_slice(z)
+                    .with_bytes(|plain| self.write([z, 0, rows], plain, pitch))
+            });
         } else if are_apart && self.layout.rows.tiling == Tiling::Linear {
             let pitch = self.layout.rows.pitch;
-            (0..slices)
-                .for_each(|z| self.plain_slice(z).with_bytes_mut(|plain| source.read([z, 0, rows], plain, pitch)));
+            (0..slices).for_each(|z| {
+                self.plain_slice(z)
+                    .with_bytes_mut(|plain| source.read([z, 0, rows], plain, pitch))
+            });
         } else {
             let mut scratch = vec![0; bytes * rows.min(BAND)];
             for band in self.bands() {
@@ -115,7 +124,11 @@ impl Side for Pixels {
     fn scratch(&self, space: &Arc<Space>) -> Result<Self> {
         let size @ [bytes, rows, _] = self.region.size;
         let memory = Operand::Gpu(Part::new(space.allocate(self.cost())?, 0, self.cost()));
-        Ok(Self::new(memory, Layout::linear(bytes, bytes * rows), Region::whole(size)))
+        Ok(Self::new(
+            memory,
+            Layout::linear(bytes, bytes * rows),
+            Region::whole(size),
+        ))
     }
 }
 
@@ -132,7 +145,11 @@ impl ImageCopy {
         destination: Region,
     ) -> Result<Self> {
         let is_alike = source.description().format == target.description().format;
-        ensure!(is_alike, CL_IMAGE_FORMAT_MISMATCH, "the two images have different formats");
+        ensure!(
+            is_alike,
+            CL_IMAGE_FORMAT_MISMATCH,
+            "the two images have different formats"
+        );
         // The layers of a 1D array are rows here, so they can be copied to and from the rows of other kinds.
         let (from, to) = (source.pixels(region)?, target.pixels(destination)?);
         let overlap = std::ptr::eq(source.mem, target.mem) && region.overlaps(destination);
@@ -152,8 +169,16 @@ impl ImageFill {
     /// A fill on `queue` with `color`, which is the bits of four floats or integers.
     pub fn new(queue: &Queue, image: ImageRef<'_>, region: Region, color: [u32; 4]) -> Result<Self> {
         let (format, target) = (image.description().format, image.pixels(region)?);
-        ensure!(format.block() == [1, 1], CL_IMAGE_FORMAT_NOT_SUPPORTED, "a YUV image cannot be filled");
-        Ok(Self { target, pattern: color::pattern(format.texel(), color), builtins: Builtins::of(queue)? })
+        ensure!(
+            format.block() == [1, 1],
+            CL_IMAGE_FORMAT_NOT_SUPPORTED,
+            "a YUV image cannot be filled"
+        );
+        Ok(Self {
+            target,
+            pattern: color::pattern(format.texel(), color),
+            builtins: Builtins::of(queue)?,
+        })
     }
 }
 
@@ -169,6 +194,8 @@ impl Command for ImageFill {
     fn run(&self) -> Result<()> {
         let [bytes, rows, slices] = self.target.region.size;
         let row = self.pattern.repeat(bytes.div_ceil(PATTERN_SIZE));
-        on_cpu([&self.target.memory], || (0..slices).for_each(|z| self.target.write([z, 0, rows], &row, 0)))
+        on_cpu([&self.target.memory], || {
+            (0..slices).for_each(|z| self.target.write([z, 0, rows], &row, 0))
+        })
     }
 }

@@ -31,15 +31,24 @@ impl ArgumentBlock {
         printf: Option<&Arc<Memory>>,
     ) -> Result<Option<Self>> {
         let store = |bytes: &[u8]| space.allocate(bytes.len()).inspect(|memory| memory.span().write(bytes));
-        let block =
-            |local_ids| fields(shape.simd, grid, local, [printf.map_or(0, |buffer| buffer.address()), local_ids]);
+        let block = |local_ids| {
+            fields(
+                shape.simd,
+                grid,
+                local,
+                [printf.map_or(0, |buffer| buffer.address()), local_ids],
+            )
+        };
         Ok(if kernel.argument_block_size > 0 {
             let memory = store(bytemuck::cast_slice(&shape.local_id_table(local)))?;
             let mut prefix = block(memory.address());
             prefix.resize(kernel.argument_block_size as usize, 0);
             Some(Self { memory, prefix })
         } else if kernel.implicit_field(Implicit::ArgumentBlock).is_some() {
-            Some(Self { memory: store(&block(0))?, prefix: Vec::new() })
+            Some(Self {
+                memory: store(&block(0))?,
+                prefix: Vec::new(),
+            })
         } else {
             None
         })

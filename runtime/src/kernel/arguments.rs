@@ -57,7 +57,11 @@ impl Value {
     pub fn pointer(memory: &Arc<Memory>, address: usize) -> Self {
         // IGC takes even a pointer to bytes to be aligned like a surface, and would lose the remainder.
         let is_unaligned = !(address as u64).is_multiple_of(payload::SURFACE_ALIGNMENT);
-        Self::Pointer(Arc::downgrade(memory), address as u64, memory.size() > LARGEST_SURFACE || is_unaligned)
+        Self::Pointer(
+            Arc::downgrade(memory),
+            address as u64,
+            memory.size() > LARGEST_SURFACE || is_unaligned,
+        )
     }
 
     #[inline]
@@ -102,7 +106,10 @@ pub struct Arguments {
 }
 
 fn released(index: usize) -> Error {
-    error!(CL_INVALID_MEM_OBJECT, "the memory of argument {index} has been released")
+    error!(
+        CL_INVALID_MEM_OBJECT,
+        "the memory of argument {index} has been released"
+    )
 }
 
 impl Arguments {
@@ -128,12 +135,20 @@ impl Arguments {
 
     /// The VA-API surfaces among them.
     pub fn va_surfaces(&self) -> impl Iterator<Item = Weak<Mem>> {
-        self.values.iter().filter_map(|value| if let Value::Image(mem, true) = value { Some(*mem) } else { None })
+        self.values.iter().filter_map(|value| {
+            if let Value::Image(mem, true) = value {
+                Some(*mem)
+            } else {
+                None
+            }
+        })
     }
 
     #[cold]
     pub fn check_acquired(&self) -> Result<()> {
-        self.va_surfaces().filter_map(Weak::upgrade).try_for_each(|mem| mem.check_acquired())
+        self.va_surfaces()
+            .filter_map(Weak::upgrade)
+            .try_for_each(|mem| mem.check_acquired())
     }
 
     pub fn need_stateless(&self) -> bool {
@@ -142,12 +157,23 @@ impl Arguments {
 
     /// The bytes of local memory that `kernel` takes with these.
     pub fn local_memory(&self, kernel: &compiled::Kernel) -> usize {
-        let of_arguments = kernel.arguments.iter().zip(&self.values).fold(0usize, |end, pair| match pair {
-            (compiled::Argument { kind: ArgumentKind::Local { alignment, .. }, .. }, Value::Local(size)) => {
-                end.min(usize::MAX / 2).next_multiple_of(*alignment as usize).saturating_add(*size)
-            }
-            _ => end,
-        });
+        let of_arguments = kernel
+            .arguments
+            .iter()
+            .zip(&self.values)
+            .fold(0usize, |end, pair| match pair {
+                (
+                    compiled::Argument {
+                        kind: ArgumentKind::Local { alignment, .. },
+                        ..
+                    },
+                    Value::Local(size),
+                ) => end
+                    .min(usize::MAX / 2)
+                    .next_multiple_of(*alignment as usize)
+                    .saturating_add(*size),
+                _ => end,
+            });
         of_arguments.saturating_add(kernel.slm_size as usize)
     }
 
@@ -171,7 +197,9 @@ impl Arguments {
                 Value::Buffer(mem, _) | Value::Image(mem, _) => {
                     owners.objects.push(mem.upgrade().ok_or_else(|| released(index))?)
                 }
-                Value::Pointer(memory, ..) => owners.allocations.push(memory.upgrade().ok_or_else(|| released(index))?),
+                Value::Pointer(memory, ..) => owners
+                    .allocations
+                    .push(memory.upgrade().ok_or_else(|| released(index))?),
                 Value::Unset | Value::Bytes(_) | Value::Null | Value::Local(_) | Value::Sampler(_) => {}
             }
         }
@@ -180,13 +208,18 @@ impl Arguments {
     }
 
     fn listed(&self) -> impl Iterator<Item = Arc<Memory>> {
-        self.indirect.iter().flat_map(|indirect| indirect.listed.iter().flatten()).filter_map(sync::Weak::upgrade)
+        self.indirect
+            .iter()
+            .flat_map(|indirect| indirect.listed.iter().flatten())
+            .filter_map(sync::Weak::upgrade)
     }
 
     /// Whether a launch reaches memory that can change with no call on the kernel.
     #[inline]
     pub fn reach_all_of_a_kind(&self) -> bool {
-        self.indirect.as_ref().is_some_and(|indirect| !indirect.kinds.is_empty())
+        self.indirect
+            .as_ref()
+            .is_some_and(|indirect| !indirect.kinds.is_empty())
     }
 
     /// Gives them to a walker of `kernel`.

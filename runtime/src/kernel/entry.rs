@@ -38,7 +38,10 @@ impl Entry {
             scratch_sizes: [description.scratch_size, description.private_scratch_size],
             private_size: description.private_size,
             uses_barrier: description.uses_barrier,
-            uses_sampler: description.arguments.iter().any(|argument| matches!(argument.kind, ArgumentKind::Image(_))),
+            uses_sampler: description
+                .arguments
+                .iter()
+                .any(|argument| matches!(argument.kind, ArgumentKind::Image(_))),
             rereads_images: description
                 .arguments
                 .iter()
@@ -54,12 +57,19 @@ impl Entry {
             binding_count: description.binding_count,
             sampler_count: description.sampler_count,
         };
-        Self { description, segments, shape, gauge: Arc::default() }
+        Self {
+            description,
+            segments,
+            shape,
+            gauge: Arc::default(),
+        }
     }
 
     /// The most work-items that its groups can have.
     pub fn max_group_size(&self, adapter: &Adapter) -> u32 {
-        adapter.max_work_group_size().min(adapter.threads_per_subslice(self.shape.large_registers) * self.shape.simd)
+        adapter
+            .max_work_group_size()
+            .min(adapter.threads_per_subslice(self.shape.large_registers) * self.shape.simd)
     }
 
     /// The group size for `global` work-items when the application names none.
@@ -74,17 +84,23 @@ impl Entry {
                 let share = (items / (2 * adapter.units.subslices)).max(2 * self.shape.simd);
                 (1 << share.ilog2()).min(INDEPENDENT_GROUP).min(largest)
             };
-            GroupLimits { simd: self.shape.simd, preferred, largest, wants_tiles: self.shape.uses_sampler }
-                .choose(global)
+            GroupLimits {
+                simd: self.shape.simd,
+                preferred,
+                largest,
+                wants_tiles: self.shape.uses_sampler,
+            }
+            .choose(global)
         })
     }
 
     /// Checks `range`, which is not empty, against the kernel.
     pub(super) fn grid(&self, adapter: &Adapter, range: &NdRange, local_memory: u32) -> Result<Grid> {
         let (offset, global) = range.narrow()?;
-        let local = range
-            .local
-            .unwrap_or_else(|| self.choose_local_size(adapter, global, local_memory).map(|size| size as usize));
+        let local = range.local.unwrap_or_else(|| {
+            self.choose_local_size(adapter, global, local_memory)
+                .map(|size| size as usize)
+        });
         let (name, limit) = (&self.description.name, self.max_group_size(adapter) as usize);
         let items = local.iter().fold(1usize, |items, &size| items.saturating_mul(size));
         ensure!(
@@ -105,7 +121,10 @@ impl Entry {
                 "the kernel {name} requires the local size {required:?}"
             );
         }
-        let divides = global.iter().zip(local).all(|(global, local)| global.is_multiple_of(local));
+        let divides = global
+            .iter()
+            .zip(local)
+            .all(|(global, local)| global.is_multiple_of(local));
         ensure!(
             divides || !self.description.uniform_work_groups,
             CL_INVALID_WORK_GROUP_SIZE,
@@ -128,7 +147,11 @@ impl Entry {
         let key = key.filter(|_| grid.regions.len() == 1 && !flags::PrintDispatchParameters.get());
         for region in &grid.regions {
             self.print(grid, region);
-            let Region { local, first_group, end_group } = *region;
+            let Region {
+                local,
+                first_group,
+                end_group,
+            } = *region;
             let block = ArgumentBlock::new(encoder.space(), (&self.description, &self.shape), grid, local, printf)?;
             let dispatch = Dispatch {
                 kernel: &self.shape,
@@ -141,7 +164,12 @@ impl Entry {
                 key,
             };
             encoder.dispatch(&dispatch, |state| {
-                self.write_implicit(state, grid, &region.local, [block.as_ref().map(|block| &block.memory), printf]);
+                self.write_implicit(
+                    state,
+                    grid,
+                    &region.local,
+                    [block.as_ref().map(|block| &block.memory), printf],
+                );
                 arguments(state)
             })?;
         }
@@ -155,7 +183,11 @@ impl Entry {
         local: &[u32; 3],
         [block, printf]: [Option<&Arc<Memory>>; 2],
     ) {
-        let Segments { code, constants, globals } = &self.segments;
+        let Segments {
+            code,
+            constants,
+            globals,
+        } = &self.segments;
         state.uses(code);
         for memory in [constants.as_ref(), globals.as_ref(), block, printf].iter().flatten() {
             state.uses(memory);
@@ -177,10 +209,16 @@ impl Entry {
             };
             field.write(state.payload, value);
         }
-        self.description.inline_samplers.iter().for_each(|sampler| Sampling::bind_inline(sampler, state));
+        self.description
+            .inline_samplers
+            .iter()
+            .for_each(|sampler| Sampling::bind_inline(sampler, state));
         for &(segment, index) in &self.description.segment_bindings {
             let size = self.segments.get(segment).map_or(0, |memory| memory.size());
-            state.bind(index, &state.adapter.buffer_surface(self.segments.address(segment), size));
+            state.bind(
+                index,
+                &state.adapter.buffer_surface(self.segments.address(segment), size),
+            );
         }
     }
 

@@ -36,8 +36,15 @@ impl NdRange {
             CL_INVALID_GLOBAL_WORK_SIZE,
             "the global size {global:?} exceeds {limit}"
         );
-        let fits = offset.iter().zip(global).all(|(&offset, size)| offset <= limit - size.saturating_sub(1));
-        ensure!(fits, CL_INVALID_GLOBAL_OFFSET, "the offset {offset:?} takes global ids past {limit}");
+        let fits = offset
+            .iter()
+            .zip(global)
+            .all(|(&offset, size)| offset <= limit - size.saturating_sub(1));
+        ensure!(
+            fits,
+            CL_INVALID_GLOBAL_OFFSET,
+            "the offset {offset:?} takes global ids past {limit}"
+        );
         Ok((offset.map(|offset| offset as u32), global.map(|size| size as u32)))
     }
 }
@@ -74,7 +81,11 @@ impl Grid {
     /// Divides `global` work-items into groups of `local`.
     pub fn new(dimensions: u32, offset: [u32; 3], global: [u32; 3], local: [u32; 3]) -> Self {
         let whole: [u32; 3] = std::array::from_fn(|axis| global[axis] / local[axis]);
-        let mut regions = SmallVec::from_buf([Region { local, first_group: [0; 3], end_group: whole }]);
+        let mut regions = SmallVec::from_buf([Region {
+            local,
+            first_group: [0; 3],
+            end_group: whole,
+        }]);
         let mut groups = whole;
         for axis in 0..3 {
             let rest = global[axis] - whole[axis] * local[axis];
@@ -88,7 +99,14 @@ impl Grid {
         if whole.contains(&0) {
             regions.retain(|region| !region.end_group.contains(&0));
         }
-        Self { dimensions, offset, global, local, groups, regions }
+        Self {
+            dimensions,
+            offset,
+            global,
+            local,
+            groups,
+            regions,
+        }
     }
 }
 
@@ -130,10 +148,16 @@ impl GroupLimits {
             let threads = (u64::from(items.div_ceil(self.simd)) << 40) / u64::from(items);
             (threads, items.abs_diff(self.preferred), Reverse(x), Reverse(y))
         };
-        let planes =
-            xs.iter().flat_map(|&x| ys.iter().map(move |&y| (x, y)).take_while(|(x, y)| x * y <= self.largest));
-        let sizes = planes
-            .flat_map(|(x, y)| zs.iter().map(move |&z| [x, y, z]).take_while(|[x, y, z]| x * y * z <= self.largest));
+        let planes = xs.iter().flat_map(|&x| {
+            ys.iter()
+                .map(move |&y| (x, y))
+                .take_while(|(x, y)| x * y <= self.largest)
+        });
+        let sizes = planes.flat_map(|(x, y)| {
+            zs.iter()
+                .map(move |&z| [x, y, z])
+                .take_while(|[x, y, z]| x * y * z <= self.largest)
+        });
         sizes.min_by_key(cost).unwrap_or([1; 3])
     }
 }
@@ -150,7 +174,11 @@ fn divisors(mut number: u32, limit: u32) -> SmallVec<[u32; 32]> {
                 divisors.extend(Some(divisors[index] * factor).filter(|&product| product <= limit));
             }
         }
-        factor = if factor * factor > number { number } else { (factor + 1) | 1 };
+        factor = if factor * factor > number {
+            number
+        } else {
+            (factor + 1) | 1
+        };
     }
     divisors.sort_unstable();
     divisors
@@ -160,7 +188,12 @@ fn divisors(mut number: u32, limit: u32) -> SmallVec<[u32; 32]> {
 mod tests {
     use super::*;
 
-    const LIMITS: GroupLimits = GroupLimits { simd: 32, preferred: 256, largest: 512, wants_tiles: false };
+    const LIMITS: GroupLimits = GroupLimits {
+        simd: 32,
+        preferred: 256,
+        largest: 512,
+        wants_tiles: false,
+    };
 
     #[test]
     fn the_default_group_fills_its_threads() {
@@ -171,7 +204,14 @@ mod tests {
         assert_eq!(LIMITS.choose([100, 1, 1]), [100, 1, 1]);
         assert_eq!(LIMITS.choose([1009, 1, 1]), [1, 1, 1]);
         assert_eq!(LIMITS.choose([3, 64, 1]), [3, 64, 1]);
-        assert_eq!(GroupLimits { wants_tiles: true, ..LIMITS }.choose([1024, 1024, 1]), [64, 4, 1]);
+        assert_eq!(
+            GroupLimits {
+                wants_tiles: true,
+                ..LIMITS
+            }
+            .choose([1024, 1024, 1]),
+            [64, 4, 1]
+        );
     }
 
     #[test]

@@ -46,7 +46,11 @@ impl Command for Launch<'_> {
 
     #[inline]
     fn encode(&self, encoder: &mut Encoder) -> Result<()> {
-        if self.key.is_some_and(|key| encoder.repeat(key)) { Ok(()) } else { self.encode_anew(encoder, None) }
+        if self.key.is_some_and(|key| encoder.repeat(key)) {
+            Ok(())
+        } else {
+            self.encode_anew(encoder, None)
+        }
     }
 
     fn is_recordable(&self) -> bool {
@@ -70,14 +74,27 @@ impl Launch<'_> {
 
     #[inline(never)]
     fn encode_anew(&self, encoder: &mut Encoder, printf: Option<&Arc<Memory>>) -> Result<()> {
-        let (Plan { entry, grid, local_memory, .. }, shared) = (self.plan, &self.context.resources()?.shared);
+        let (
+            Plan {
+                entry,
+                grid,
+                local_memory,
+                ..
+            },
+            shared,
+        ) = (self.plan, &self.context.resources()?.shared);
         entry.encode(encoder, grid, *local_memory, self.key, printf, |state| {
             self.arguments.write(&entry.description, shared, state)
         })
     }
 
     fn keep(self) -> Result<BoxedCommand> {
-        let Self { context, plan, arguments, key } = self;
+        let Self {
+            context,
+            plan,
+            arguments,
+            key,
+        } = self;
         let _owners = arguments.owners()?;
         Ok(Box::new(KeptLaunch {
             plan: plan.clone(),
@@ -102,7 +119,12 @@ struct KeptLaunch {
 
 impl KeptLaunch {
     fn launch(&self) -> Launch<'_> {
-        Launch { context: &self.context, plan: &self.plan, arguments: &self.arguments, key: self.key }
+        Launch {
+            context: &self.context,
+            plan: &self.plan,
+            arguments: &self.arguments,
+            key: self.key,
+        }
     }
 }
 
@@ -146,7 +168,11 @@ impl Kernel {
         range: &NdRange,
     ) -> Result<Option<Ref<Event>>> {
         // A hint runs the application's code, which may release both.
-        let owners = queue.context().diagnostics.wants_hints().then(|| (kernel.clone(), queue.clone()));
+        let owners = queue
+            .context()
+            .diagnostics
+            .wants_hints()
+            .then(|| (kernel.clone(), queue.clone()));
         if owners.is_some() {
             kernel.hint(queue, range);
         }
@@ -161,8 +187,10 @@ impl Kernel {
 
     /// A launch over `range` with the present arguments, to be run later on `queue`.
     pub fn snapshot(&self, queue: &Queue, range: &NdRange) -> Result<BoxedCommand> {
-        self.prepare(&mut self.state.lock(), queue, range)?
-            .map_or_else(|| Ok(Box::new(Marker) as BoxedCommand), |launch| launch.checked()?.keep())
+        self.prepare(&mut self.state.lock(), queue, range)?.map_or_else(
+            || Ok(Box::new(Marker) as BoxedCommand),
+            |launch| launch.checked()?.keep(),
+        )
     }
 
     /// The local size that a launch over `range` on `queue` would get.
@@ -178,11 +206,20 @@ impl Kernel {
     #[inline(always)]
     fn prepare<'a>(&'a self, state: &'a mut State, queue: &Queue, range: &NdRange) -> Result<Option<Launch<'a>>> {
         queue.context().owns(self.context(), "the kernel")?;
-        if !state.plan.as_ref().is_some_and(|plan| plan.gpu == queue.gpu() && plan.range == *range) {
+        if !state
+            .plan
+            .as_ref()
+            .is_some_and(|plan| plan.gpu == queue.gpu() && plan.range == *range)
+        {
             self.replan(state, queue, range)?;
         }
         let key = Some(state.key()).filter(|_| !state.arguments.reach_all_of_a_kind());
-        Ok(state.plan.as_ref().map(|plan| Launch { context: self.context(), plan, arguments: &state.arguments, key }))
+        Ok(state.plan.as_ref().map(|plan| Launch {
+            context: self.context(),
+            plan,
+            arguments: &state.arguments,
+            key,
+        }))
     }
 
     #[inline(never)]
@@ -198,29 +235,48 @@ impl Kernel {
     fn plan(&self, arguments: &Arguments, queue: &Queue, range: &NdRange) -> Result<Option<Plan>> {
         let (gpu, name) = (queue.gpu(), &self.description().name);
         let Some(entry) = &self.entries[gpu] else {
-            fail!(CL_INVALID_PROGRAM_EXECUTABLE, "the kernel {name} is not built for the queue's device");
+            fail!(
+                CL_INVALID_PROGRAM_EXECUTABLE,
+                "the kernel {name} is not built for the queue's device"
+            );
         };
         arguments.check_set(&entry.description)?;
         if range.is_empty() {
             return Ok(None);
         }
-        let entry =
-            if arguments.need_stateless() { self.attachment.stateless_entry(gpu, name)? } else { entry.clone() };
+        let entry = if arguments.need_stateless() {
+            self.attachment.stateless_entry(gpu, name)?
+        } else {
+            entry.clone()
+        };
         let local_memory = arguments.checked_local_memory(&entry.description)?;
         let grid = entry.grid(queue.device().adapter(), range, local_memory)?;
         let prints = entry.description.implicit_field(Implicit::PrintfBuffer).is_some();
         let venue = if prints { Venue::DeviceThenHost } else { Venue::Device };
         let uses_va_surfaces = arguments.va_surfaces().next().is_some();
-        Ok(Some(Plan { gpu, range: *range, entry, grid, local_memory, venue, uses_va_surfaces }))
+        Ok(Some(Plan {
+            gpu,
+            range: *range,
+            entry,
+            grid,
+            local_memory,
+            venue,
+            uses_va_surfaces,
+        }))
     }
 
     #[cold]
     fn hint(&self, queue: &Queue, range: &NdRange) {
-        let (Ok(local), Some(entry)) = (self.local_size(queue, range), &self.entries[queue.gpu()]) else { return };
+        let (Ok(local), Some(entry)) = (self.local_size(queue, range), &self.entries[queue.gpu()]) else {
+            return;
+        };
         let (kernel, diagnostics) = (&entry.description, &queue.context().diagnostics);
         let (name, simd, items) = (&kernel.name, kernel.simd_size, local.iter().product::<u32>());
         if range.local.is_none() {
-            diagnostics.hint(Verdict::Neutral, format_args!("the kernel {name} runs with the local size {local:?}"));
+            diagnostics.hint(
+                Verdict::Neutral,
+                format_args!("the kernel {name} runs with the local size {local:?}"),
+            );
         }
         if !items.is_multiple_of(simd) {
             let idle = items.next_multiple_of(simd) - items;

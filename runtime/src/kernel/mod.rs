@@ -62,13 +62,24 @@ impl Kernel {
     #[inline(always)]
     pub fn new(program: Ref<Program>, name: &str) -> Result<Ref<Self>> {
         let (attachment, entries) = Program::attach(program, name)?;
-        Ok(Ref::new(Self { entries, state: Mutex::default(), attachment }))
+        Ok(Ref::new(Self {
+            entries,
+            state: Mutex::default(),
+            attachment,
+        }))
     }
 
     /// Another kernel with the same function and arguments.
     pub fn duplicate(&self) -> Ref<Self> {
-        let state = State { arguments: self.state.lock().arguments.clone(), ..State::default() };
-        Ref::new(Self { entries: self.entries.clone(), state: Mutex::new(state), attachment: self.attachment.clone() })
+        let state = State {
+            arguments: self.state.lock().arguments.clone(),
+            ..State::default()
+        };
+        Ref::new(Self {
+            entries: self.entries.clone(),
+            state: Mutex::new(state),
+            attachment: self.attachment.clone(),
+        })
     }
 
     /// Its program.
@@ -86,7 +97,13 @@ impl Kernel {
     /// Its declaration, which all devices share.
     #[inline]
     pub fn description(&self) -> &compiled::Kernel {
-        &self.entries.iter().flatten().next().expect("a kernel is built for a device").description
+        &self
+            .entries
+            .iter()
+            .flatten()
+            .next()
+            .expect("a kernel is built for a device")
+            .description
     }
 
     /// Its code for `device`, which may be left out if there is only one.
@@ -98,8 +115,12 @@ impl Kernel {
                 .filter_map(|(entry, device)| Some((&**entry.as_ref()?, device)))
         };
         let found = built().find(|(_, own)| device.map_or_else(|| built().count() == 1, |device| device == *own));
-        found
-            .ok_or_else(|| error!(CL_INVALID_DEVICE, "the call names none of the devices that the kernel is built for"))
+        found.ok_or_else(|| {
+            error!(
+                CL_INVALID_DEVICE,
+                "the call names none of the devices that the kernel is built for"
+            )
+        })
     }
 
     /// The declaration of the argument `index`.

@@ -41,6 +41,9 @@ pub fn bind_pointer_with(
         field.write(state.payload, &((pointer - base) as u32).to_le_bytes());
     }
     if let Some(index) = places.binding {
-        state.bind(index, &adjust(state.adapter.buffer_surface(base, (reach.end - base) as usize)));
+        state.bind(
+            index,
+            &adjust(state.adapter.buffer_surface(base, (reach.end - base) as usize)),
+        );
     }
 }

@@ -27,7 +27,12 @@ impl Farewell {
         }
         if Arc::strong_count(memory) > 1 {
             let (memory, context) = (Arc::downgrade(memory), context.clone());
-            Watcher::get().postpone(Self { _destructors: destructors, memory, _parent: parent, context });
+            Watcher::get().postpone(Self {
+                _destructors: destructors,
+                memory,
+                _parent: parent,
+                context,
+            });
         }
     }
 
@@ -36,7 +41,9 @@ impl Farewell {
         for same_context in farewells.chunk_by(|first, second| first.context == second.context) {
             retire_batches(&same_context[0].context);
         }
-        farewells.extract_if(.., |farewell| farewell.memory.strong_count() == 0).collect()
+        farewells
+            .extract_if(.., |farewell| farewell.memory.strong_count() == 0)
+            .collect()
     }
 }
 

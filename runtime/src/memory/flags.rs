@@ -24,25 +24,51 @@ impl MemFlags {
     #[inline]
     pub fn new(bits: cl_mem_flags) -> Result<Self> {
         let is_known = bits & !(KERNEL_ACCESS | HOST_ACCESS | HOST_MEMORY | HINTS | UNRESTRICTED_PARTS) == 0;
-        ensure!(is_known, CL_INVALID_VALUE, "the memory flags {bits:#x} have unknown bits");
+        ensure!(
+            is_known,
+            CL_INVALID_VALUE,
+            "the memory flags {bits:#x} have unknown bits"
+        );
         let agree = (bits & KERNEL_ACCESS).count_ones() <= 1
             && (bits & HOST_ACCESS).count_ones() <= 1
             && (bits & CL_MEM_USE_HOST_PTR == 0 || bits & HOST_MEMORY == CL_MEM_USE_HOST_PTR);
-        ensure!(agree, CL_INVALID_VALUE, "the memory flags {bits:#x} contradict each other");
+        ensure!(
+            agree,
+            CL_INVALID_VALUE,
+            "the memory flags {bits:#x} contradict each other"
+        );
         Ok(Self(if bits == 0 { CL_MEM_READ_WRITE } else { bits }))
     }
 
     /// The flags of an object that is made from one with these, and asks for `bits`.
     pub fn for_part(self, bits: cl_mem_flags) -> Result<Self> {
         Self::new(bits)?;
-        ensure!(bits & HOST_MEMORY == 0, CL_INVALID_VALUE, "a part of an object cannot have host memory of its own");
+        ensure!(
+            bits & HOST_MEMORY == 0,
+            CL_INVALID_VALUE,
+            "a part of an object cannot have host memory of its own"
+        );
         let inherit = |group| if bits & group == 0 { self.0 & group } else { 0 };
         let part = Self(bits | inherit(KERNEL_ACCESS) | inherit(HOST_ACCESS) | inherit(HOST_MEMORY));
-        let rights =
-            |flags: Self| [flags.kernels_read(), flags.kernels_write(), flags.host_reads(), flags.host_writes()];
-        let is_narrower = rights(part).into_iter().zip(rights(self)).all(|(asked, allowed)| allowed || !asked);
+        let rights = |flags: Self| {
+            [
+                flags.kernels_read(),
+                flags.kernels_write(),
+                flags.host_reads(),
+                flags.host_writes(),
+            ]
+        };
+        let is_narrower = rights(part)
+            .into_iter()
+            .zip(rights(self))
+            .all(|(asked, allowed)| allowed || !asked);
         let is_allowed = is_narrower || self.0 & UNRESTRICTED_PARTS != 0;
-        ensure!(is_allowed, CL_INVALID_VALUE, "the flags {bits:#x} allow more than the parent's {:#x}", self.0);
+        ensure!(
+            is_allowed,
+            CL_INVALID_VALUE,
+            "the flags {bits:#x} allow more than the parent's {:#x}",
+            self.0
+        );
         Ok(part)
     }
 
@@ -59,7 +85,11 @@ impl MemFlags {
     /// Where the object's memory should be.
     #[inline]
     pub fn placement(self) -> Placement {
-        if self.0 & CL_MEM_FORCE_HOST_MEMORY_INTEL == 0 { Placement::Device } else { Placement::Host }
+        if self.0 & CL_MEM_FORCE_HOST_MEMORY_INTEL == 0 {
+            Placement::Device
+        } else {
+            Placement::Host
+        }
     }
 
     /// Whether the object needs a host pointer.
@@ -99,14 +129,22 @@ impl MemFlags {
     /// Fails unless the host may read the object.
     #[inline]
     pub fn check_host_read(self) -> Result<()> {
-        ensure!(self.host_reads(), CL_INVALID_OPERATION, "the object's flags forbid the host to read it");
+        ensure!(
+            self.host_reads(),
+            CL_INVALID_OPERATION,
+            "the object's flags forbid the host to read it"
+        );
         Ok(())
     }
 
     /// Fails unless the host may write the object.
     #[inline]
     pub fn check_host_write(self) -> Result<()> {
-        ensure!(self.host_writes(), CL_INVALID_OPERATION, "the object's flags forbid the host to write it");
+        ensure!(
+            self.host_writes(),
+            CL_INVALID_OPERATION,
+            "the object's flags forbid the host to write it"
+        );
         Ok(())
     }
 }

@@ -27,8 +27,11 @@ pub mod va_errors {
 use va_errors::*;
 
 /// The surface formats that can be shared, and their channel types. Each has a plane of luma and one of chroma.
-const VA_FORMATS: [(&[u8; 4], cl_channel_type); 3] =
-    [(b"NV12", CL_UNORM_INT8), (b"P010", CL_UNORM_INT16), (b"P016", CL_UNORM_INT16)];
+const VA_FORMATS: [(&[u8; 4], cl_channel_type); 3] = [
+    (b"NV12", CL_UNORM_INT8),
+    (b"P010", CL_UNORM_INT16),
+    (b"P016", CL_UNORM_INT16),
+];
 
 impl From<VaError> for Error {
     fn from(error: VaError) -> Self {
@@ -63,22 +66,34 @@ pub struct Foreign {
 impl Foreign {
     /// Marks all `surfaces` as acquired or as released, or none of them.
     pub fn mark(surfaces: &[&Self], acquired: bool) -> Result<()> {
-        let Some(failed) =
-            surfaces.iter().position(|surface| surface.acquired.swap(acquired, Ordering::Relaxed) == acquired)
+        let Some(failed) = surfaces
+            .iter()
+            .position(|surface| surface.acquired.swap(acquired, Ordering::Relaxed) == acquired)
         else {
             return Ok(());
         };
-        surfaces[..failed].iter().for_each(|surface| surface.acquired.store(!acquired, Ordering::Relaxed));
+        surfaces[..failed]
+            .iter()
+            .for_each(|surface| surface.acquired.store(!acquired, Ordering::Relaxed));
         Err(if acquired {
-            error!(CL_VA_API_MEDIA_SURFACE_ALREADY_ACQUIRED_INTEL, "object {failed} of the list is acquired already")
+            error!(
+                CL_VA_API_MEDIA_SURFACE_ALREADY_ACQUIRED_INTEL,
+                "object {failed} of the list is acquired already"
+            )
         } else {
-            error!(CL_VA_API_MEDIA_SURFACE_NOT_ACQUIRED_INTEL, "object {failed} of the list is not acquired")
+            error!(
+                CL_VA_API_MEDIA_SURFACE_NOT_ACQUIRED_INTEL,
+                "object {failed} of the list is not acquired"
+            )
         })
     }
 }
 
 fn import(context: &Context, dma_buf: BorrowedFd<'_>, code: cl_int) -> Result<Arc<Memory>> {
-    context.space()?.import_dma_buf(dma_buf).map_err(|error| error!(code, "the dma-buf cannot be imported: {error}"))
+    context
+        .space()?
+        .import_dma_buf(dma_buf)
+        .map_err(|error| error!(code, "the dma-buf cannot be imported: {error}"))
 }
 
 impl Mem {
@@ -114,8 +129,18 @@ impl Mem {
         if !has_pitch {
             description.pitches.row = description.pitches.row.next_multiple_of(tiling.tile_width());
         }
-        let image = Image::in_rows(description, flags, &memory, Rows { tiling, pitch: description.pitches.row })?;
-        Ok(Self::new(context, flags, properties, memory, None).with_image(image).into_foreign(None))
+        let image = Image::in_rows(
+            description,
+            flags,
+            &memory,
+            Rows {
+                tiling,
+                pitch: description.pitches.row,
+            },
+        )?;
+        Ok(Self::new(context, flags, properties, memory, None)
+            .with_image(image)
+            .into_foreign(None))
     }
 
     /// An image over a plane of one of `display`'s surfaces.
@@ -130,15 +155,30 @@ impl Mem {
         };
         let (order, step) = if source.plane == 0 { (CL_R, 1) } else { (CL_RG, 2) };
         let [width, height] = plane.size.map(|side| side.div_ceil(step));
-        let (shape, pitches) =
-            (Shape::new(Kind::Image2d, [width, height, 1], 0)?, Pitches { row: plane.pitch, slice: 0 });
+        let (shape, pitches) = (
+            Shape::new(Kind::Image2d, [width, height, 1], 0)?,
+            Pitches {
+                row: plane.pitch,
+                slice: 0,
+            },
+        );
         let description = Description::new(Format::new(order, data_type)?, shape, pitches)?;
 
         let whole = import(&context, plane.dma_buf.as_fd(), CL_OUT_OF_RESOURCES)?;
         let offset = plane.offset.min(whole.size());
         let memory = whole.slice(offset, whole.size() - offset);
-        let image = Image::in_rows(description, flags, &memory, Rows { tiling: plane.tiling, pitch: plane.pitch })?;
-        Ok(Self::new(context, flags, &[], memory, None).with_image(image).into_foreign(Some(source)))
+        let image = Image::in_rows(
+            description,
+            flags,
+            &memory,
+            Rows {
+                tiling: plane.tiling,
+                pitch: plane.pitch,
+            },
+        )?;
+        Ok(Self::new(context, flags, &[], memory, None)
+            .with_image(image)
+            .into_foreign(Some(source)))
     }
 
     /// What it has as an object that was made from foreign memory.
@@ -149,12 +189,19 @@ impl Mem {
     /// The plane of a VA-API surface that it was made from.
     pub fn va_source(&self) -> Result<VaSource> {
         let source = self.foreign().and_then(|foreign| foreign.va);
-        source.ok_or_else(|| error!(CL_INVALID_VA_API_MEDIA_SURFACE_INTEL, "the object is not a VA-API surface"))
+        source.ok_or_else(|| {
+            error!(
+                CL_INVALID_VA_API_MEDIA_SURFACE_INTEL,
+                "the object is not a VA-API surface"
+            )
+        })
     }
 
     /// Fails if it is a VA-API surface, or an image over one, that is not acquired.
     pub fn check_acquired(&self) -> Result<()> {
-        let is_released = self.va_surface().is_some_and(|surface| !surface.acquired.load(Ordering::Relaxed));
+        let is_released = self
+            .va_surface()
+            .is_some_and(|surface| !surface.acquired.load(Ordering::Relaxed));
         ensure!(
             !is_released,
             CL_VA_API_MEDIA_SURFACE_NOT_ACQUIRED_INTEL,
@@ -170,7 +217,10 @@ impl Mem {
     }
 
     fn into_foreign(mut self, va: Option<VaSource>) -> Ref<Self> {
-        self.foreign = Some(Box::new(Foreign { va, acquired: AtomicBool::new(false) }));
+        self.foreign = Some(Box::new(Foreign {
+            va,
+            acquired: AtomicBool::new(false),
+        }));
         Ref::new(self)
     }
 }
@@ -187,6 +237,10 @@ impl Command for CpuAccess {
     }
 
     fn run(&self) -> Result<()> {
-        Ok(if self.begins { self.memory.begin_cpu_access() } else { self.memory.end_cpu_access() }?)
+        Ok(if self.begins {
+            self.memory.begin_cpu_access()
+        } else {
+            self.memory.end_cpu_access()
+        }?)
     }
 }

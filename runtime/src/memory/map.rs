@@ -24,8 +24,15 @@ impl MapAccess {
     #[inline]
     pub fn new(bits: cl_map_flags) -> Result<Self> {
         let is_valid = bits == CL_MAP_WRITE_INVALIDATE_REGION || bits & !(CL_MAP_READ | CL_MAP_WRITE) == 0;
-        ensure!(is_valid, CL_INVALID_VALUE, "the map flags {bits:#x} are unknown or contradict each other");
-        Ok(Self { sees: bits != CL_MAP_WRITE_INVALIDATE_REGION, changes: bits != CL_MAP_READ })
+        ensure!(
+            is_valid,
+            CL_INVALID_VALUE,
+            "the map flags {bits:#x} are unknown or contradict each other"
+        );
+        Ok(Self {
+            sees: bits != CL_MAP_WRITE_INVALIDATE_REGION,
+            changes: bits != CL_MAP_READ,
+        })
     }
 
     /// Like [`MapAccess::new`], for an object with `flags`.
@@ -86,8 +93,14 @@ impl Mem {
             Some([own, copy]) => Queue::admit_owned(queue, order, Copy::for_map(queue, own.clone(), copy.clone())?),
         }?;
         let own_address = || self.host.map_or(self.memory.span(), |host| host.span).address() + offset;
-        let address = copied.as_ref().map_or_else(own_address, |pair| pair[1].span().address());
-        self.maps.lock().open.push(Mapped { address, copied, access });
+        let address = copied
+            .as_ref()
+            .map_or_else(own_address, |pair| pair[1].span().address());
+        self.maps.lock().open.push(Mapped {
+            address,
+            copied,
+            access,
+        });
         Ok((address, admitted.finish()?))
     }
 
@@ -135,7 +148,14 @@ impl Mem {
     }
 
     fn mark_access(&self, queue: &Ref<Queue>, order: Order<'_>, begins: bool) -> Result<Admitted> {
-        Queue::admit_owned(queue, order, CpuAccess { memory: self.memory.clone(), begins })
+        Queue::admit_owned(
+            queue,
+            order,
+            CpuAccess {
+                memory: self.memory.clone(),
+                begins,
+            },
+        )
     }
 
     fn take_map(&self, address: usize) -> Result<Mapped> {

@@ -20,8 +20,15 @@ impl Migration {
     #[inline]
     pub fn new(queue: &Queue, flags: cl_mem_migration_flags) -> Result<Self> {
         let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
-        ensure!(flags & !known == 0, CL_INVALID_VALUE, "the migration flags {flags:#x} have unknown bits");
-        Ok(Self { memory: Vec::new(), gpu: (flags & CL_MIGRATE_MEM_OBJECT_HOST == 0).then(|| queue.gpu()) })
+        ensure!(
+            flags & !known == 0,
+            CL_INVALID_VALUE,
+            "the migration flags {flags:#x} have unknown bits"
+        );
+        Ok(Self {
+            memory: Vec::new(),
+            gpu: (flags & CL_MIGRATE_MEM_OBJECT_HOST == 0).then(|| queue.gpu()),
+        })
     }
 
     /// Takes `memory` along.
@@ -36,7 +43,11 @@ impl Migration {
 impl Command for Migration {
     #[inline]
     fn venue(&self, _: bool) -> Venue {
-        if self.memory.is_empty() { Venue::Nowhere } else { Venue::Host }
+        if self.memory.is_empty() {
+            Venue::Nowhere
+        } else {
+            Venue::Host
+        }
     }
 
     #[inline]

@@ -77,9 +77,14 @@ impl Mem {
             "a buffer has 1 to {limit} bytes, not {size}"
         );
         let used = host.filter(|_| flags.uses_host_memory());
-        let in_place = used.map(|span| use_in_place(&context, flags, span)).transpose()?.flatten();
-        let host_memory =
-            used.map(|span| HostMemory { span, is_copied: in_place.as_ref().is_none_or(|memory| memory.is_hidden()) });
+        let in_place = used
+            .map(|span| use_in_place(&context, flags, span))
+            .transpose()?
+            .flatten();
+        let host_memory = used.map(|span| HostMemory {
+            span,
+            is_copied: in_place.as_ref().is_none_or(|memory| memory.is_hidden()),
+        });
         let memory = in_place.map_or_else(|| allocate_with(&context, flags, size, host), Ok)?;
         Ok(Ref::new(Self::new(context, flags, properties, memory, host_memory)))
     }
@@ -119,14 +124,22 @@ impl Mem {
     /// Fails if it is an image.
     #[inline]
     pub fn check_buffer(&self) -> Result<()> {
-        ensure!(self.image.is_none(), CL_INVALID_MEM_OBJECT, "the object is an image, not a buffer");
+        ensure!(
+            self.image.is_none(),
+            CL_INVALID_MEM_OBJECT,
+            "the object is an image, not a buffer"
+        );
         Ok(())
     }
 
     /// The `size` bytes of `parent` from `offset` on.
     pub fn sub_buffer(parent: &Ref<Self>, flags: cl_mem_flags, offset: usize, size: usize) -> Result<Ref<Self>> {
         parent.check_buffer()?;
-        ensure!(parent.parent.is_none(), CL_INVALID_MEM_OBJECT, "a sub-buffer cannot have sub-buffers");
+        ensure!(
+            parent.parent.is_none(),
+            CL_INVALID_MEM_OBJECT,
+            "a sub-buffer cannot have sub-buffers"
+        );
         let flags = parent.flags.for_part(flags)?;
         ensure!(size > 0, CL_INVALID_BUFFER_SIZE, "the sub-buffer is empty");
         parent.check_range(offset, size)?;
@@ -136,8 +149,17 @@ impl Mem {
             CL_MISALIGNED_SUB_BUFFER_OFFSET,
             "{offset} is not a multiple of {alignment}"
         );
-        let host = parent.host.map(|host| HostMemory { span: host.span.slice(offset, size), ..host });
-        let part = Self::new(parent.context.clone(), flags, &[], parent.memory.slice(offset, size), host);
+        let host = parent.host.map(|host| HostMemory {
+            span: host.span.slice(offset, size),
+            ..host
+        });
+        let part = Self::new(
+            parent.context.clone(),
+            flags,
+            &[],
+            parent.memory.slice(offset, size),
+            host,
+        );
         Ok(Ref::new(part.with_parent(parent, offset)))
     }
 
@@ -188,7 +210,8 @@ impl Mem {
 
     /// Whether it was created on shared virtual memory.
     pub fn uses_shared_pointer(&self) -> bool {
-        self.host.is_some_and(|host| self.context.find_shared(host.span.address()).is_some())
+        self.host
+            .is_some_and(|host| self.context.find_shared(host.span.address()).is_some())
     }
 
     /// The `size` bytes from `offset` on.
@@ -236,14 +259,21 @@ fn use_in_place(context: &Context, flags: MemFlags, host: Span<'static>) -> Resu
     } else if !(host.address() | host.len()).is_multiple_of(CACHE_LINE) {
         Err(format!("its address and size are not both multiples of {CACHE_LINE}"))
     } else {
-        context.space()?.import(host).map_err(|error| format!("the kernel cannot give it to the GPU ({error})"))
+        context
+            .space()?
+            .import(host)
+            .map_err(|error| format!("the kernel cannot give it to the GPU ({error})"))
     };
     let (pointer, size, diagnostics) = (host.as_ptr(), host.len(), &context.diagnostics);
     match &imported {
-        Ok(_) => diagnostics
-            .hint(Verdict::Good, format_args!("the host pointer {pointer:p} ({size} bytes) is used in place")),
-        Err(why) => diagnostics
-            .hint(Verdict::Bad, format_args!("the host pointer {pointer:p} ({size} bytes) forces a copy: {why}")),
+        Ok(_) => diagnostics.hint(
+            Verdict::Good,
+            format_args!("the host pointer {pointer:p} ({size} bytes) is used in place"),
+        ),
+        Err(why) => diagnostics.hint(
+            Verdict::Bad,
+            format_args!("the host pointer {pointer:p} ({size} bytes) forces a copy: {why}"),
+        ),
     }
     Ok(imported.ok())
 }

@@ -75,7 +75,11 @@ impl Context {
         flags: cl_mem_alloc_flags_intel,
     ) -> Result<usize> {
         let all_share = self.devices().iter().all(|device| device.has_svm());
-        ensure!(all_share, CL_INVALID_OPERATION, "a device of the context has no shared virtual memory");
+        ensure!(
+            all_share,
+            CL_INVALID_OPERATION,
+            "a device of the context has no shared virtual memory"
+        );
         let limit = self.max_allocation();
         ensure!(
             size > 0 && size as u64 <= limit,
@@ -83,7 +87,11 @@ impl Context {
             "an allocation has 1 to {limit} bytes, not {size}"
         );
         let is_possible = alignment == 0 || (alignment.is_power_of_two() && alignment <= PAGE);
-        ensure!(is_possible, CL_INVALID_VALUE, "the alignment {alignment} is not a power of two up to {PAGE}");
+        ensure!(
+            is_possible,
+            CL_INVALID_VALUE,
+            "the alignment {alignment} is not a power of two up to {PAGE}"
+        );
         let placement = match kind {
             AllocationKind::Svm | AllocationKind::Device => Placement::Device,
             AllocationKind::Host | AllocationKind::Shared => Placement::Host,
@@ -94,8 +102,17 @@ impl Context {
             CL_OUT_OF_RESOURCES,
             "the process's memory lies at addresses that the GPU reserves"
         );
-        let memory = if size < alignment { memory.slice(0, size) } else { memory };
-        let allocation = Allocation { memory, kind, device, flags };
+        let memory = if size < alignment {
+            memory.slice(0, size)
+        } else {
+            memory
+        };
+        let allocation = Allocation {
+            memory,
+            kind,
+            device,
+            flags,
+        };
         let address = allocation.address();
         self.resources()?.shared.0.lock().insert(address, allocation);
         Ok(address)
@@ -103,7 +120,9 @@ impl Context {
 
     /// Frees the allocation that starts at `address`, unless that is 0. Commands that use it keep it until they have run.
     pub fn free_shared(&self, address: usize) -> Result<()> {
-        let freed = self.resources_if_made().and_then(|resources| resources.shared.0.lock().remove(&address));
+        let freed = self
+            .resources_if_made()
+            .and_then(|resources| resources.shared.0.lock().remove(&address));
         if let Some(Allocation { memory, .. }) = &freed {
             self.note_release(memory);
             if memory.is_hidden() {
@@ -121,7 +140,9 @@ impl Context {
     /// Waits for all that the context's queues have sent to the GPU.
     pub fn wait_for_gpus(&self) {
         // A failure is the concern of the queue that it happened on.
-        self.streams().iter().for_each(|stream| _ = stream.wait(stream.last_seqno()));
+        self.streams()
+            .iter()
+            .for_each(|stream| _ = stream.wait(stream.last_seqno()));
     }
 
     /// The allocation that holds `address`.
@@ -143,7 +164,9 @@ impl Context {
 
     /// The part of an allocation that `span` stands for, if it starts in one.
     pub(super) fn shared_part(&self, span: Span<'_>) -> Result<Option<Part>> {
-        let Some(allocation) = self.find_shared(span.address()) else { return Ok(None) };
+        let Some(allocation) = self.find_shared(span.address()) else {
+            return Ok(None);
+        };
         let (offset, size) = (span.address() - allocation.address(), span.len());
         ensure!(
             size <= allocation.memory.size() - offset,

@@ -35,7 +35,9 @@ impl SharedMaps {
 /// The CPU's pages `span` at the addresses of `own`, as GPU memory if that pays.
 fn stand_in(queue: &Queue, own: &Part, span: Span<'static>) -> Result<Operand> {
     let pinned = queue.context().space()?.borrow_stand_in(&own.memory, span);
-    Ok(pinned.map_or(Operand::Host(span), |memory| Operand::Gpu(Part::new(memory, 0, span.len()))))
+    Ok(pinned.map_or(Operand::Host(span), |memory| {
+        Operand::Gpu(Part::new(memory, 0, span.len()))
+    }))
 }
 
 impl Queue {
@@ -46,11 +48,20 @@ impl Queue {
         access: MapAccess,
         span: Span<'static>,
     ) -> Result<Option<Ref<Event>>> {
-        let Some(own) = queue.context().shared_part(span)?.map(Operand::Gpu).filter(Operand::is_hidden) else {
+        let Some(own) = queue
+            .context()
+            .shared_part(span)?
+            .map(Operand::Gpu)
+            .filter(Operand::is_hidden)
+        else {
             return Self::enqueue(queue, order, Marker);
         };
         let admitted = if access.sees {
-            Self::admit_owned(queue, order, Copy::for_map(queue, own.clone(), stand_in(queue, own.part(), span)?)?)
+            Self::admit_owned(
+                queue,
+                order,
+                Copy::for_map(queue, own.clone(), stand_in(queue, own.part(), span)?)?,
+            )
         } else {
             Self::admit_owned(queue, order, Marker)
         }?;
@@ -63,9 +74,11 @@ impl Queue {
         let (context, maps) = (queue.context(), &queue.context().resources()?.shared_maps);
         let map = maps.take(address);
         let admit = || match map.filter(|(_, access)| access.changes).map(|(span, _)| span) {
-            Some(span) if let Some(own) = context.shared_part(span)? => {
-                Self::admit_owned(queue, order, Copy::for_map(queue, stand_in(queue, &own, span)?, Operand::Gpu(own))?)
-            }
+            Some(span) if let Some(own) = context.shared_part(span)? => Self::admit_owned(
+                queue,
+                order,
+                Copy::for_map(queue, stand_in(queue, &own, span)?, Operand::Gpu(own))?,
+            ),
             _ => Self::admit_owned(queue, order, Marker),
         };
         admit().inspect_err(|_| maps.0.lock().extend(map))?.finish()

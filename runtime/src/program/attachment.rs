@@ -20,7 +20,11 @@ impl Program {
         let (mut entries, mut is_built) = (Entries::new(), false);
         let mut lacking = false;
         for build in builds.iter_mut() {
-            let executable = build.as_deref_mut().map(|build| program.uploaded(build)).transpose()?.flatten();
+            let executable = build
+                .as_deref_mut()
+                .map(|build| program.uploaded(build))
+                .transpose()?
+                .flatten();
             let entry = executable.map(|executable| executable.find(name)).transpose()?;
             (is_built, lacking) = (is_built || entry.is_some(), lacking || matches!(entry, Some(None)));
             entries.push(entry.flatten().cloned());
@@ -76,16 +80,29 @@ impl Attachment {
     fn stateless(&self, gpu: usize) -> Result<Arc<Executable>> {
         let program = &self.0;
         let (binary, stateful) = match of_device(&mut program.builds.lock(), gpu)? {
-            Build { stateless: Some(stateless), .. } => return Ok(stateless.clone()),
-            build => build.binary.clone().zip(build.executable.clone()).ok_or_else(not_built)?,
+            Build {
+                stateless: Some(stateless),
+                ..
+            } => return Ok(stateless.clone()),
+            build => build
+                .binary
+                .clone()
+                .zip(build.executable.clone())
+                .ok_or_else(not_built)?,
         };
         let rebuilt = Compiler::new(program.context.devices()[gpu].target()).rebuild_stateless(&binary);
         let rebuilt = rebuilt.map_err(|cause| {
-            error!(CL_OUT_OF_RESOURCES, "the program cannot be rebuilt for a large buffer: {cause}")
+            error!(
+                CL_OUT_OF_RESOURCES,
+                "the program cannot be rebuilt for a large buffer: {cause}"
+            )
         })?;
         let module = rebuilt.binary.module().ok_or_else(not_built)?.clone();
         let stateless = Arc::new(stateful.upload_variant(program.context.space()?, module)?);
-        Ok(of_device(&mut program.builds.lock(), gpu)?.stateless.get_or_insert(stateless).clone())
+        Ok(of_device(&mut program.builds.lock(), gpu)?
+            .stateless
+            .get_or_insert(stateless)
+            .clone())
     }
 }
 

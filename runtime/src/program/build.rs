@@ -19,9 +19,16 @@ const BUILD: Codes = Codes {
     options: CL_INVALID_BUILD_OPTIONS,
     failed: CL_BUILD_PROGRAM_FAILURE,
 };
-const COMPILE: Codes = Codes { options: CL_INVALID_COMPILER_OPTIONS, failed: CL_COMPILE_PROGRAM_FAILURE, ..BUILD };
-const LINK: Codes =
-    Codes { unavailable: CL_LINKER_NOT_AVAILABLE, options: CL_INVALID_LINKER_OPTIONS, failed: CL_LINK_PROGRAM_FAILURE };
+const COMPILE: Codes = Codes {
+    options: CL_INVALID_COMPILER_OPTIONS,
+    failed: CL_COMPILE_PROGRAM_FAILURE,
+    ..BUILD
+};
+const LINK: Codes = Codes {
+    unavailable: CL_LINKER_NOT_AVAILABLE,
+    options: CL_INVALID_LINKER_OPTIONS,
+    failed: CL_LINK_PROGRAM_FAILURE,
+};
 
 impl Codes {
     fn error(&self, error: &BuildError) -> Error {
@@ -45,7 +52,11 @@ type Gpus = SmallVec<[usize; 1]>;
 impl Program {
     /// Makes an executable for `devices`, or for all its devices if there are none.
     pub fn build(&self, devices: &[Ref<Device>], options: &str) -> Attempt {
-        ensure!(!matches!(self.origin, Origin::Link), CL_INVALID_OPERATION, "a linked program cannot be built");
+        ensure!(
+            !matches!(self.origin, Origin::Link),
+            CL_INVALID_OPERATION,
+            "a linked program cannot be built"
+        );
         let spirv = self.spirv();
         let input = self.source().map(Input::Source).or(spirv.as_ref().map(Input::Spirv));
         let gpus = self.begin(devices, options)?;
@@ -63,7 +74,10 @@ impl Program {
             fail!(CL_INVALID_OPERATION, "the program has no source or SPIR-V to compile");
         };
         let gpus = self.begin(devices, options)?;
-        Ok(((), self.run(&gpus, &COMPILE, |_, compiler| compiler.compile(input, headers, options))))
+        Ok((
+            (),
+            self.run(&gpus, &COMPILE, |_, compiler| compiler.compile(input, headers, options)),
+        ))
     }
 
     /// Links `inputs` into a new program for `devices`, or for all of the context's if there are none.
@@ -79,10 +93,17 @@ impl Program {
             objects[gpu] = linkable(context, inputs, gpu)?;
         }
         let gpus: Gpus = wanted.iter().copied().filter(|&gpu| !objects[gpu].is_empty()).collect();
-        ensure!(!gpus.is_empty(), CL_INVALID_OPERATION, "the programs are not compiled objects or libraries");
+        ensure!(
+            !gpus.is_empty(),
+            CL_INVALID_OPERATION,
+            "the programs are not compiled objects or libraries"
+        );
 
         let program = Self::new(context.clone(), Origin::Link, |gpu| {
-            wanted.contains(&gpu).then(|| Build { options: options.into(), ..Build::default() })
+            wanted.contains(&gpu).then(|| Build {
+                options: options.into(),
+                ..Build::default()
+            })
         });
         match program.run(&gpus, &LINK, |gpu, compiler| compiler.link(&objects[gpu], options)) {
             Err(error) if error.code() != LINK.failed => Err(error),
@@ -103,13 +124,26 @@ impl Program {
         }
         for &gpu in &gpus {
             let status = of_device(&mut builds, gpu)?.status;
-            ensure!(status != BuildStatus::InProgress, CL_INVALID_OPERATION, "the program is being built already");
+            ensure!(
+                status != BuildStatus::InProgress,
+                CL_INVALID_OPERATION,
+                "the program is being built already"
+            );
         }
-        ensure!(self.kernels.get() == 0, CL_INVALID_OPERATION, "the program still has kernels");
+        ensure!(
+            self.kernels.get() == 0,
+            CL_INVALID_OPERATION,
+            "the program still has kernels"
+        );
         for &gpu in &gpus {
             let build = of_device(&mut builds, gpu)?;
             let binary = build.binary.take().filter(|_| matches!(self.origin, Origin::Binaries));
-            *build = Build { status: BuildStatus::InProgress, options: options.into(), binary, ..Build::default() };
+            *build = Build {
+                status: BuildStatus::InProgress,
+                options: options.into(),
+                binary,
+                ..Build::default()
+            };
         }
         Ok(gpus)
     }
@@ -137,7 +171,10 @@ impl Program {
 
 /// The places of `devices` in `context`, each once.
 fn places(context: &Context, devices: &[Ref<Device>]) -> Result<Gpus> {
-    let mut gpus = devices.iter().map(|device| context.index_of(device)).collect::<Result<Gpus>>()?;
+    let mut gpus = devices
+        .iter()
+        .map(|device| context.index_of(device))
+        .collect::<Result<Gpus>>()?;
     gpus.sort_unstable();
     gpus.dedup();
     Ok(gpus)
@@ -147,8 +184,14 @@ fn places(context: &Context, devices: &[Ref<Device>]) -> Result<Gpus> {
 fn linkable(context: &Context, inputs: &[Ref<Program>], gpu: usize) -> Result<Vec<Binary>> {
     let mut binaries = Vec::new();
     for input in inputs {
-        context.owns(input.context(), "a program to link").map_err(|error| error.with_code(CL_INVALID_PROGRAM))?;
-        binaries.extend(input.binary(gpu).filter(|binary| binary.kind() != BinaryKind::Executable));
+        context
+            .owns(input.context(), "a program to link")
+            .map_err(|error| error.with_code(CL_INVALID_PROGRAM))?;
+        binaries.extend(
+            input
+                .binary(gpu)
+                .filter(|binary| binary.kind() != BinaryKind::Executable),
+        );
     }
     ensure!(
         binaries.is_empty() || binaries.len() == inputs.len(),

@@ -77,18 +77,34 @@ impl Executable {
             (shared, _) => Ok(shared),
         };
         let code = space.allocate_code(module.segment_size(Segment::Code))?;
-        let segments = Segments { code, constants: data(Segment::Constants)?, globals: data(Segment::Globals)? };
+        let segments = Segments {
+            code,
+            constants: data(Segment::Constants)?,
+            globals: data(Segment::Globals)?,
+        };
         let [code, constants, globals] = Segment::ALL.map(|segment| segments.address(segment));
         for segment in Segment::ALL.into_iter().filter(|&segment| shared(segment).is_none()) {
             if let Some(memory) = segments.get(segment) {
                 memory.span().with_bytes_mut(|bytes| {
-                    module.write_segment(segment, Placement { code, constants, globals }, bytes)
+                    module.write_segment(
+                        segment,
+                        Placement {
+                            code,
+                            constants,
+                            globals,
+                        },
+                        bytes,
+                    )
                 });
             }
         }
         // A card's memory is written through buffers of this CPU's, which another thread's submission would not drain.
         atomic::fence(Ordering::SeqCst);
-        Ok(Self { entries: (0..module.kernel_count()).map(|_| OnceLock::new()).collect(), module, segments })
+        Ok(Self {
+            entries: (0..module.kernel_count()).map(|_| OnceLock::new()).collect(),
+            module,
+            segments,
+        })
     }
 
     /// The kernel called `name`, if there is one.
@@ -108,7 +124,10 @@ impl Executable {
         if let Some(entry) = self.entries[index].get() {
             return Ok(entry);
         }
-        let description = self.module.kernel(index).map_err(|error| error!(CL_INVALID_BINARY, "{error}"))?;
+        let description = self
+            .module
+            .kernel(index)
+            .map_err(|error| error!(CL_INVALID_BINARY, "{error}"))?;
         Ok(self.entries[index].get_or_init(|| Arc::new(Entry::new(description.clone(), self.segments.clone()))))
     }
 }

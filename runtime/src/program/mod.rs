@@ -79,7 +79,10 @@ pub struct Build {
 impl Build {
     /// The machine code, if kernels can be made from it.
     fn module(&self) -> Option<&Arc<Module>> {
-        self.binary.as_ref().filter(|_| self.status == BuildStatus::Success)?.module()
+        self.binary
+            .as_ref()
+            .filter(|_| self.status == BuildStatus::Success)?
+            .module()
     }
 
     /// How far the binary has been built, as CL_PROGRAM_BINARY_TYPE.
@@ -107,7 +110,9 @@ impl Program {
     /// A program from SPIR-V.
     pub fn from_spirv(context: Ref<Context>, code: Vec<u8>) -> Result<Ref<Self>> {
         let spirv = Spirv::new(code).map_err(|cause| error!(CL_INVALID_VALUE, "{cause}"))?;
-        Ok(Self::new(context, Origin::Spirv(Mutex::new(spirv)), |_| Some(Build::default())))
+        Ok(Self::new(context, Origin::Spirv(Mutex::new(spirv)), |_| {
+            Some(Build::default())
+        }))
     }
 
     /// Reads a binary for [`Program::from_binaries`].
@@ -119,13 +124,23 @@ impl Program {
     pub fn from_binaries(context: Ref<Context>, binaries: &[(usize, Binary)]) -> Ref<Self> {
         Self::new(context, Origin::Binaries, |gpu| {
             let (_, binary) = binaries.iter().find(|(place, _)| *place == gpu)?;
-            Some(Build { binary: Some(binary.clone()), ..Build::default() })
+            Some(Build {
+                binary: Some(binary.clone()),
+                ..Build::default()
+            })
         })
     }
 
     fn new(context: Ref<Context>, origin: Origin, build_for: impl Fn(usize) -> Option<Build>) -> Ref<Self> {
-        let builds = (0..context.devices().len()).map(|gpu| build_for(gpu).map(Box::new)).collect();
-        Ref::new(Self { origin, builds: Mutex::new(builds), kernels: Counter::default(), context })
+        let builds = (0..context.devices().len())
+            .map(|gpu| build_for(gpu).map(Box::new))
+            .collect();
+        Ref::new(Self {
+            origin,
+            builds: Mutex::new(builds),
+            kernels: Counter::default(),
+            context,
+        })
     }
 
     /// Its context.
@@ -174,24 +189,42 @@ impl Program {
 
     /// Reads its state for `device`, under its lock.
     pub fn inspect<T>(&self, device: &Ref<Device>, read: impl FnOnce(&Build) -> T) -> Result<T> {
-        Ok(read(of_device(&mut self.builds.lock(), self.context.index_of(device)?)?))
+        Ok(read(of_device(
+            &mut self.builds.lock(),
+            self.context.index_of(device)?,
+        )?))
     }
 
     /// The binary for each of [`Program::devices`].
     pub fn binaries(&self) -> SmallVec<[Option<Binary>; 1]> {
-        self.builds.lock().iter().flatten().map(|build| build.binary.clone()).collect()
+        self.builds
+            .lock()
+            .iter()
+            .flatten()
+            .map(|build| build.binary.clone())
+            .collect()
     }
 
     /// The machine code for the first device that has it, which names the kernels.
     pub fn module(&self) -> Result<Arc<Module>> {
-        self.builds.lock().iter().flatten().find_map(|build| build.module().cloned()).ok_or_else(not_built)
+        self.builds
+            .lock()
+            .iter()
+            .flatten()
+            .find_map(|build| build.module().cloned())
+            .ok_or_else(not_built)
     }
 }
 
 fn of_device(builds: &mut Builds, gpu: usize) -> Result<&mut Build> {
-    builds[gpu].as_deref_mut().ok_or_else(|| error!(CL_INVALID_DEVICE, "the device is not one of the program's"))
+    builds[gpu]
+        .as_deref_mut()
+        .ok_or_else(|| error!(CL_INVALID_DEVICE, "the device is not one of the program's"))
 }
 
 fn not_built() -> crate::Error {
-    error!(CL_INVALID_PROGRAM_EXECUTABLE, "the program has not been built into an executable")
+    error!(
+        CL_INVALID_PROGRAM_EXECUTABLE,
+        "the program has not been built into an executable"
+    )
 }

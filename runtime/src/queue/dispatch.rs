@@ -58,7 +58,11 @@ impl Queue {
     pub(super) fn role(&self, order: Order<'_>) -> Role {
         let (in_order, is_barrier) = (!self.properties.out_of_order, order.kind == CL_COMMAND_BARRIER);
         let waits_for_all = (is_barrier || order.kind == CL_COMMAND_MARKER) && order.waits.is_empty();
-        Role { follows_all: in_order || waits_for_all, gates: in_order || is_barrier, blocks: order.blocking }
+        Role {
+            follows_all: in_order || waits_for_all,
+            gates: in_order || is_barrier,
+            blocks: order.blocking,
+        }
     }
 
     #[inline]
@@ -77,7 +81,11 @@ impl Queue {
     #[inline]
     pub(super) fn pending_seqno(&self, line: &Line, role: Role) -> Result<Option<u64>> {
         let Some(stream) = self.stream() else { return Ok(None) };
-        let seqno = if role.follows_all { stream.last_seqno() } else { line.barrier_seqno };
+        let seqno = if role.follows_all {
+            stream.last_seqno()
+        } else {
+            line.barrier_seqno
+        };
         match stream.poll(seqno) {
             Progress::Pending => Ok(Some(seqno)),
             Progress::Done => Ok(None),
@@ -146,15 +154,23 @@ impl Queue {
     ) -> Result<Dispatched> {
         let stream = self.stream().map_or_else(|| self.take_stream(), Ok)?;
         let fences = &prerequisites.0;
-        let mut recorder =
-            if fences.is_empty() { stream.record() } else { stream.record_after(fences.iter().copied()) }?;
+        let mut recorder = if fences.is_empty() {
+            stream.record()
+        } else {
+            stream.record_after(fences.iter().copied())
+        }?;
         if role.follows_all {
             recorder.barrier();
         }
         let mut profile = None;
         if let Some(queued) = queued {
             let (stopwatch, submitted) = Stopwatch::time(&mut recorder, |encoder| command.encode(encoder))?;
-            let host = Times { queued, submitted, started: submitted, ended: submitted };
+            let host = Times {
+                queued,
+                submitted,
+                started: submitted,
+                ended: submitted,
+            };
             profile = Some(Box::new(Profile::new(host, Some(stopwatch))));
         } else {
             command.encode(&mut recorder)?;
@@ -163,7 +179,10 @@ impl Queue {
         if role.gates {
             line.barrier_seqno = seqno;
         }
-        Ok(Dispatched { seqno: Some(seqno), profile })
+        Ok(Dispatched {
+            seqno: Some(seqno),
+            profile,
+        })
     }
 
     #[inline(always)]
@@ -171,13 +190,24 @@ impl Queue {
         let started = self.now_if(queued.is_some())?;
         command.run()?;
         let times = queued.zip(started).zip(self.now_if(queued.is_some())?);
-        let host = times.map(|((queued, started), ended)| Times { queued, submitted: started, started, ended });
-        Ok(Dispatched { seqno: None, profile: host.map(|host| Box::new(Profile::new(host, None))) })
+        let host = times.map(|((queued, started), ended)| Times {
+            queued,
+            submitted: started,
+            started,
+            ended,
+        });
+        Ok(Dispatched {
+            seqno: None,
+            profile: host.map(|host| Box::new(Profile::new(host, None))),
+        })
     }
 
     #[cold]
     fn take_stream(&self) -> Result<&Arc<Stream>> {
-        let stream = self.context.resources()?.take_stream(self.gpu, self.properties.priority)?;
+        let stream = self
+            .context
+            .resources()?
+            .take_stream(self.gpu, self.properties.priority)?;
         Ok(self.stream.get_or_init(|| stream))
     }
 }

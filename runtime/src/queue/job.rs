@@ -87,9 +87,16 @@ impl Job {
         command: BoxedCommand,
         queued: Option<u64>,
     ) -> Arc<Self> {
-        let (role, event) = (queue.role(order), Event::command(queue, order.kind, Status::QUEUED, None));
+        let (role, event) = (
+            queue.role(order),
+            Event::command(queue, order.kind, Status::QUEUED, None),
+        );
         (line.serial, line.held) = (line.serial + 1, line.held + 1);
-        let mut earlier = if role.follows_all { mem::take(&mut line.recent) } else { Vec::new() };
+        let mut earlier = if role.follows_all {
+            mem::take(&mut line.recent)
+        } else {
+            Vec::new()
+        };
         // A command that failed before this one was enqueued is nothing to it.
         earlier.retain(|event| matches!(event.outcome(), Outcome::Held));
         let waits = || order.waits.iter().chain(&earlier);
@@ -100,8 +107,18 @@ impl Job {
             tracker::add(&event, label, waits().chain(line.gate.iter().map(|gate| &gate.event)));
         }
         let blockers = 1 + waits().count() + usize::from(line.gate.is_some());
-        let state = Mutex::new(State { blockers, command: Some(command), ..State::default() });
-        let job = Arc::new(Self { event, serial: line.serial, role, queued, state });
+        let state = Mutex::new(State {
+            blockers,
+            command: Some(command),
+            ..State::default()
+        });
+        let job = Arc::new(Self {
+            event,
+            serial: line.serial,
+            role,
+            queued,
+            state,
+        });
         for wait in waits() {
             let outcome = wait.follow(&job);
             job.state.lock().learn(queue, wait, outcome);
@@ -149,7 +166,10 @@ impl Job {
         // Declared before the lock, so that the command is dropped after it.
         let mut state = {
             let mut shared = self.state.lock();
-            State { followers: mem::take(&mut shared.followers), ..mem::take(&mut *shared) }
+            State {
+                followers: mem::take(&mut shared.followers),
+                ..mem::take(&mut *shared)
+            }
         };
         let mut line = queue.line.lock();
         let attempt = match self.attempt(queue, &mut line, &mut state) {
@@ -180,14 +200,19 @@ impl Job {
                 (Status::failed(error.code()), None)
             }
         };
-        let failure =
-            attempt.map(|dispatched| self.event.set_profile(dispatched.and_then(|dispatched| dispatched.profile)));
+        let failure = attempt.map(|dispatched| {
+            self.event
+                .set_profile(dispatched.and_then(|dispatched| dispatched.profile))
+        });
         // Under the lock, so that no later command of the queue is seen to end first.
         Event::publish(&self.event, status, seqno, agenda);
         self.leave(&mut line, &mut state, status, agenda);
         drop(line);
         if let Err(error) = failure {
-            queue.context.diagnostics.report(format_args!("a command failed: {error}"));
+            queue
+                .context
+                .diagnostics
+                .report(format_args!("a command failed: {error}"));
         }
     }
 
@@ -207,26 +232,35 @@ impl Job {
             None if state.is_encoded || command.venue(false) == Venue::Device => None,
             None => queue.pending_seqno(line, self.role)?.and_then(own_fence),
         };
-        let venue = if state.is_encoded { Venue::Host } else { command.venue(pending.is_some()) };
+        let venue = if state.is_encoded {
+            Venue::Host
+        } else {
+            command.venue(pending.is_some())
+        };
         let prerequisites = Prerequisites(state.fences.iter().map(|(fence, _)| fence.borrow()).collect());
         match (venue, pending) {
             (Venue::Host | Venue::Application | Venue::DeviceWhenReady | Venue::Ferry, Some(fence)) => {
                 Ok(Attempt::After(fence))
             }
-            (Venue::Ferry, None) => {
-                Ok(queue.embark(line, command, self.role, self.queued)?.map_or(Attempt::Run, Attempt::Dispatched))
-            }
+            (Venue::Ferry, None) => Ok(queue
+                .embark(line, command, self.role, self.queued)?
+                .map_or(Attempt::Run, Attempt::Dispatched)),
             (Venue::Host | Venue::Application, None) => Ok(Attempt::Run),
             (Venue::Nowhere, None) => queue.run(command, self.queued).map(Attempt::Dispatched),
-            (Venue::Nowhere | Venue::Device | Venue::DeviceWhenReady, _) => {
-                queue.encode(line, command, self.role, &prerequisites, self.queued).map(Attempt::Dispatched)
-            }
+            (Venue::Nowhere | Venue::Device | Venue::DeviceWhenReady, _) => queue
+                .encode(line, command, self.role, &prerequisites, self.queued)
+                .map(Attempt::Dispatched),
             (Venue::DeviceThenHost, _) => {
                 let dispatched = queue.encode(line, command, self.role, &prerequisites, self.queued)?;
                 drop(prerequisites);
                 self.event.set_profile(dispatched.profile);
                 state.is_encoded = true;
-                state.fences = dispatched.seqno.and_then(own_fence).map(|fence| (fence, true)).into_iter().collect();
+                state.fences = dispatched
+                    .seqno
+                    .and_then(own_fence)
+                    .map(|fence| (fence, true))
+                    .into_iter()
+                    .collect();
                 self.attempt(queue, line, state)
             }
         }
@@ -250,7 +284,11 @@ impl Job {
             tracker::remove(&self.event);
         }
         let is_new_failure = status.has_failed() && self.serial > state.doomed_through;
-        let doomed_through = if is_new_failure { line.serial } else { state.doomed_through };
+        let doomed_through = if is_new_failure {
+            line.serial
+        } else {
+            state.doomed_through
+        };
         state.followers.append(&mut self.state.lock().followers);
         for follower in state.followers.drain(..) {
             agenda.unblock(follower, |state| {

@@ -119,7 +119,13 @@ impl Queue {
     #[inline]
     pub fn new(context: Ref<Context>, device: &Ref<Device>, properties: Properties) -> Result<Ref<Self>> {
         let gpu = context.index_of(device)?;
-        Ok(Ref::new(Self { properties, gpu, stream: OnceLock::new(), line: Mutex::default(), context }))
+        Ok(Ref::new(Self {
+            properties,
+            gpu,
+            stream: OnceLock::new(),
+            line: Mutex::default(),
+            context,
+        }))
     }
 
     /// Its context.
@@ -193,7 +199,10 @@ impl Queue {
             queue.context.owns(wait.context(), "an event in the wait list")?;
         }
         let traced = niobe_trace::is_on().then(|| Traced::new(command.kernel_name()));
-        let order = Order { wants_event: order.wants_event || traced.is_some(), ..order };
+        let order = Order {
+            wants_event: order.wants_event || traced.is_some(),
+            ..order
+        };
         if order.blocking {
             // What it waits for may well be done by the time that it is asked about.
             queue.stream().inspect(|stream| stream.flush());
@@ -221,9 +230,15 @@ impl Queue {
     #[inline(always)]
     fn dispatched(queue: &Ref<Self>, order: Order<'_>, dispatched: Dispatched, traced: Option<Traced>) -> Admitted {
         let fence = || Some(queue.stream()?.fence(dispatched.seqno?).to_owned());
-        let wait = (order.blocking || flags::MakeEachEnqueueBlocking.get()).then(fence).flatten();
+        let wait = (order.blocking || flags::MakeEachEnqueueBlocking.get())
+            .then(fence)
+            .flatten();
         let event = order.wants_event.then(|| {
-            let status = if dispatched.seqno.is_some() { Status::SUBMITTED } else { Status::COMPLETE };
+            let status = if dispatched.seqno.is_some() {
+                Status::SUBMITTED
+            } else {
+                Status::COMPLETE
+            };
             Event::command(queue, order.kind, status, dispatched.seqno)
         });
         if let Some(event) = &event {
@@ -241,7 +256,10 @@ impl Queue {
     /// Makes sure that every command that is not held reaches the GPU with no further call.
     #[inline]
     pub fn submit(&self) -> Result<()> {
-        Ok(self.stream().inspect(|stream| stream.flush()).map_or(Ok(()), |stream| stream.check())?)
+        Ok(self
+            .stream()
+            .inspect(|stream| stream.flush())
+            .map_or(Ok(()), |stream| stream.check())?)
     }
 
     /// Like [`Queue::submit`], and then stands in for the events handler if that is off.
@@ -255,7 +273,12 @@ impl Queue {
         let (mut checked, has_held) = (queue.check(&line), line.held > 0);
         drop(line);
         if has_held && checked.is_ok() {
-            let order = Order { kind: CL_COMMAND_MARKER, waits: &[], wants_event: true, blocking: false };
+            let order = Order {
+                kind: CL_COMMAND_MARKER,
+                waits: &[],
+                wants_event: true,
+                blocking: false,
+            };
             // A command that fails for one that it waited for is no fault of the queue's.
             let waited = Self::enqueue(queue, order, Marker).map(|marker| marker.as_ref().map(Event::wait));
             checked = waited.and_then(|_| queue.check(&queue.line.lock()));
@@ -269,12 +292,16 @@ impl Queue {
     #[inline]
     fn check(&self, line: &Line) -> Result<()> {
         let lost = |cause: &dyn std::fmt::Display| -> Error {
-            error!(CL_OUT_OF_RESOURCES, "the queue cannot be used since an earlier command failed: {cause}")
+            error!(
+                CL_OUT_OF_RESOURCES,
+                "the queue cannot be used since an earlier command failed: {cause}"
+            )
         };
         if let Some(cause) = &line.loss {
             return Err(lost(cause));
         }
-        self.stream().map_or(Ok(()), |stream| stream.check().map_err(|cause| lost(&cause)))
+        self.stream()
+            .map_or(Ok(()), |stream| stream.check().map_err(|cause| lost(&cause)))
     }
 }
 

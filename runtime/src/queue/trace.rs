@@ -19,7 +19,8 @@ impl Traced {
     #[cold]
     pub fn follow(mut self, event: &Ref<Event>, waits: &[Ref<Event>]) {
         let commands = waits.iter().filter(|wait| wait.queue().is_some());
-        self.0.identify(event.handle().addr(), commands.map(|wait| wait.handle().addr()));
+        self.0
+            .identify(event.handle().addr(), commands.map(|wait| wait.handle().addr()));
         let draw = move |event: &Ref<Event>, _| {
             if let (Some(queue), Some(Times { started, ended, .. })) = (event.queue(), event.times_if_complete()) {
                 let [started, ended] = [started, ended].map(|time| time.wrapping_add(clock_offset(queue.device())));
@@ -37,7 +38,11 @@ fn clock_offset(device: &Ref<Device>) -> u64 {
     if let Some(&(_, offset)) = offsets.iter().find(|(known, _)| known == device) {
         return offset;
     }
-    let offset = device.adapter().clock.now_ns().map_or(0, |time| trace::now().wrapping_sub(time));
+    let offset = device
+        .adapter()
+        .clock
+        .now_ns()
+        .map_or(0, |time| trace::now().wrapping_sub(time));
     offsets.push((device.clone(), offset));
     offset
 }

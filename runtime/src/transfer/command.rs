@@ -89,13 +89,22 @@ impl<S: Side> Transfer<S> {
     /// A transfer between an object and the copy of it that a map shows.
     pub(crate) fn for_map(queue: &Queue, source: S, target: S) -> Result<Self> {
         let is_refresh = matches!(target.operand(), Operand::Host(_));
-        Ok(Self { is_refresh, ..Self::with(queue, Builtins::of(queue)?, source, target) })
+        Ok(Self {
+            is_refresh,
+            ..Self::with(queue, Builtins::of(queue)?, source, target)
+        })
     }
 
     #[inline]
     fn with(queue: &Queue, builtins: Builtins, source: S, target: S) -> Self {
         source.operand().expect_staging(queue.context());
-        Self { source, target, is_refresh: false, relay: Mutex::default(), builtins }
+        Self {
+            source,
+            target,
+            is_refresh: false,
+            relay: Mutex::default(),
+            builtins,
+        }
     }
 
     /// Whether it has no bytes, or both sides are the same ones.
@@ -127,10 +136,16 @@ impl<S: Side> Transfer<S> {
                 Ok(ferry.upload(*source, &target.memory, target.offset)?)
             }
             (Operand::Gpu(source), Operand::Host(target), _) if self.is_ferried() => {
-                Ok(ferry.download(&source.memory, source.offset, source.size, |start, piece| {
-                    let place = target.slice(start, piece.len());
-                    if self.is_refresh { place.refresh_from(piece) } else { place.copy_from(piece) }
-                })?)
+                Ok(
+                    ferry.download(&source.memory, source.offset, source.size, |start, piece| {
+                        let place = target.slice(start, piece.len());
+                        if self.is_refresh {
+                            place.refresh_from(piece)
+                        } else {
+                            place.copy_from(piece)
+                        }
+                    })?,
+                )
             }
             // Another run of the same recorded command has taken the relay, and writes the same bytes.
             _ => Ok(()),
@@ -158,11 +173,19 @@ impl<S: Side> Command for Transfer<S> {
     }
 
     fn is_recordable(&self) -> bool {
-        matches!((self.source.operand(), self.target.operand()), (Operand::Gpu(_), Operand::Gpu(_)))
+        matches!(
+            (self.source.operand(), self.target.operand()),
+            (Operand::Gpu(_), Operand::Gpu(_))
+        )
     }
 
     fn encode(&self, encoder: &mut Encoder) -> Result<()> {
-        let Self { source, target, builtins, .. } = self;
+        let Self {
+            source,
+            target,
+            builtins,
+            ..
+        } = self;
         match (source.operand(), target.operand()) {
             _ if self.is_idle() => Ok(()),
             (Operand::Gpu(_), Operand::Gpu(_)) => source.encode_copy(target, builtins, encoder),
@@ -187,7 +210,9 @@ impl<S: Side> Command for Transfer<S> {
             (Operand::Gpu(hidden), Operand::Host(host)) => (Direction::ToHost, host, hidden),
             _ => return None,
         };
-        self.builtins.ferry().start(direction, *host, (&hidden.memory, hidden.offset))
+        self.builtins
+            .ferry()
+            .start(direction, *host, (&hidden.memory, hidden.offset))
     }
 
     #[inline]

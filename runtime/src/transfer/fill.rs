@@ -20,7 +20,11 @@ impl Fill {
     /// Fails unless a pattern may have `size` bytes.
     pub fn check_pattern_size(size: usize) -> Result<()> {
         let is_valid = size.is_power_of_two() && size <= LONGEST_PATTERN;
-        ensure!(is_valid, CL_INVALID_VALUE, "a pattern's size is a power of two up to {LONGEST_PATTERN}, not {size}");
+        ensure!(
+            is_valid,
+            CL_INVALID_VALUE,
+            "a pattern's size is a power of two up to {LONGEST_PATTERN}, not {size}"
+        );
         Ok(())
     }
 
@@ -32,7 +36,11 @@ impl Fill {
             CL_INVALID_VALUE,
             "{size} bytes at {place:#x} are not whole patterns of {unit}"
         );
-        Ok(Self { target, pattern: SmallVec::from_slice(pattern), builtins: Builtins::of(queue)? })
+        Ok(Self {
+            target,
+            pattern: SmallVec::from_slice(pattern),
+            builtins: Builtins::of(queue)?,
+        })
     }
 }
 

@@ -89,7 +89,9 @@ impl Operand {
 
     /// What a built-in kernel is given of it.
     pub(crate) fn part(&self) -> &Part {
-        let Self::Gpu(part) = self else { unreachable!("the GPU is never asked to reach the application's memory") };
+        let Self::Gpu(part) = self else {
+            unreachable!("the GPU is never asked to reach the application's memory")
+        };
         part
     }
 
@@ -123,9 +125,13 @@ pub fn venue_on_gpu<const N: usize>(size: usize, busy: bool, parts: [&Part; N]) 
 #[inline]
 pub fn on_cpu<const N: usize>(operands: [&Operand; N], work: impl FnOnce()) -> Result<()> {
     let memories = || {
-        operands
-            .into_iter()
-            .filter_map(|operand| if let Operand::Gpu(part) = operand { Some(&part.memory) } else { None })
+        operands.into_iter().filter_map(|operand| {
+            if let Operand::Gpu(part) = operand {
+                Some(&part.memory)
+            } else {
+                None
+            }
+        })
     };
     memories().try_for_each(|memory| memory.begin_cpu_access())?;
     work();

@@ -26,22 +26,48 @@ impl Rect {
     /// A box at `origin`. A pitch of 0 stands for the tightest.
     pub fn new(origin: [usize; 3], size: [usize; 3], row_pitch: usize, slice_pitch: usize) -> Result<Self> {
         ensure!(!size.contains(&0), CL_INVALID_VALUE, "the region {size:?} is empty");
-        let too_large = || error!(CL_INVALID_VALUE, "the region {size:?} at {origin:?} is beyond any memory");
+        let too_large = || {
+            error!(
+                CL_INVALID_VALUE,
+                "the region {size:?} at {origin:?} is beyond any memory"
+            )
+        };
         let row = if row_pitch == 0 { size[0] } else { row_pitch };
-        ensure!(row >= size[0], CL_INVALID_VALUE, "the row pitch {row} is less than a row of {}", size[0]);
+        ensure!(
+            row >= size[0],
+            CL_INVALID_VALUE,
+            "the row pitch {row} is less than a row of {}",
+            size[0]
+        );
         let tightest = row.checked_mul(size[1]).ok_or_else(too_large)?;
         let slice = if slice_pitch == 0 { tightest } else { slice_pitch };
-        ensure!(slice >= tightest, CL_INVALID_VALUE, "the slice pitch {slice} is less than a slice of {tightest}");
+        ensure!(
+            slice >= tightest,
+            CL_INVALID_VALUE,
+            "the slice pitch {slice} is less than a slice of {tightest}"
+        );
         let offset = |[x, y, z]: [usize; 3]| z.checked_mul(slice)?.checked_add(y.checked_mul(row)?)?.checked_add(x);
-        let (start, extent) = offset(origin).zip(offset([size[0], size[1] - 1, size[2] - 1])).ok_or_else(too_large)?;
+        let (start, extent) = offset(origin)
+            .zip(offset([size[0], size[1] - 1, size[2] - 1]))
+            .ok_or_else(too_large)?;
         start.checked_add(extent).ok_or_else(too_large)?;
-        Ok(Self { start, extent, size, pitches: [row, slice] })
+        Ok(Self {
+            start,
+            extent,
+            size,
+            pitches: [row, slice],
+        })
     }
 
     /// The box of `size` at `origin` within it, with an offset from its start.
     pub(crate) fn within(self, origin: [usize; 3], size: [usize; 3]) -> Self {
         let offset = |[x, y, z]: [usize; 3]| z * self.pitches[1] + y * self.pitches[0] + x;
-        Self { start: offset(origin), extent: offset([size[0], size[1] - 1, size[2] - 1]), size, ..self }
+        Self {
+            start: offset(origin),
+            extent: offset([size[0], size[1] - 1, size[2] - 1]),
+            size,
+            ..self
+        }
     }
 
     /// The offsets of its rows from its start, in rising order.
@@ -97,7 +123,10 @@ impl Side for Boxed {
 
     fn scratch(&self, space: &Arc<Space>) -> Result<Self> {
         let tight = Rect::new([0; 3], self.1.size, 0, 0)?;
-        Ok((Operand::Gpu(Part::new(space.allocate(tight.extent)?, 0, tight.extent)), tight))
+        Ok((
+            Operand::Gpu(Part::new(space.allocate(tight.extent)?, 0, tight.extent)),
+            tight,
+        ))
     }
 
     fn encode_copy(&self, target: &Self, builtins: &Builtins, encoder: &mut Encoder) -> Result<()> {
@@ -121,7 +150,9 @@ mod tests {
     #[test]
     fn boxes_overlap_only_if_they_share_a_byte() {
         let bytes = |rect: Rect, start: usize| -> HashSet<usize> {
-            rect.rows().flat_map(|row| start + row..start + row + rect.size[0]).collect()
+            rect.rows()
+                .flat_map(|row| start + row..start + row + rect.size[0])
+                .collect()
         };
         let first = Rect::new([0; 3], [3, 2, 2], 7, 21).unwrap();
         for second in [first, Rect::new([0; 3], [3, 2, 2], 4, 16).unwrap()] {

@@ -54,14 +54,19 @@ impl ExecutionUnits {
         cancel: &AtomicBool,
     ) -> Result<Report, Fault> {
         if self.workspaces.is_empty() {
-            self.workspaces
-                .resize_with(std::thread::available_parallelism().map_or(1, NonZero::get), Workspace::default);
+            self.workspaces.resize_with(
+                std::thread::available_parallelism().map_or(1, NonZero::get),
+                Workspace::default,
+            );
         }
         let helper_count = self.workspaces.len() - 1;
         let job = Job::new(launch, memory, checks, cancel, &self.code, self.workspaces.len())?;
         let (own, others) = self.workspaces[..job.workers as usize].split_at_mut(1);
-        let start_helpers =
-            || ThreadPoolBuilder::new().num_threads(helper_count).thread_name(|index| format!("niobe-eu-{index}"));
+        let start_helpers = || {
+            ThreadPoolBuilder::new()
+                .num_threads(helper_count)
+                .thread_name(|index| format!("niobe-eu-{index}"))
+        };
         let helpers = (!others.is_empty()).then(|| self.helpers.get_or_init(|| start_helpers().build().ok()));
         match helpers.and_then(Option::as_ref) {
             None => job.work(0, &mut own[0], || {}),
@@ -105,10 +110,22 @@ impl<'a> Job<'a> {
     ) -> Result<Self, Fault> {
         let at_start = |cause| {
             let group = launch.walker.groups.clone().map(|ids| ids.start);
-            Fault { site: Site { kernel: launch.kernel(), offset: 0, instruction: String::new(), group }, cause }
+            Fault {
+                site: Site {
+                    kernel: launch.kernel(),
+                    offset: 0,
+                    instruction: String::new(),
+                    group,
+                },
+                cause,
+            }
         };
         let payload = Payload::new(launch, memory, checks).map_err(at_start)?;
-        let groups = launch.walker.groups.iter().try_fold(1u64, |product, ids| product.checked_mul(ids.len() as u64));
+        let groups = launch
+            .walker
+            .groups
+            .iter()
+            .try_fold(1u64, |product, ids| product.checked_mul(ids.len() as u64));
         let groups = groups.ok_or_else(|| at_start(Cause::NotModelled("a launch of 2^64 work-groups".into())))?;
         let threads_per_group = u64::from(launch.walker.threads_per_group);
         let resident_groups = u64::from(payload.thread_ids) / threads_per_group;
@@ -121,7 +138,9 @@ impl<'a> Job<'a> {
             code,
             payload,
             groups,
-            groups_per_wave: (WAVE_THREADS / threads_per_group).min(share).clamp(1, wave::MAX_GROUPS as u64),
+            groups_per_wave: (WAVE_THREADS / threads_per_group)
+                .min(share)
+                .clamp(1, wave::MAX_GROUPS as u64),
             workers,
             next_group: AtomicU64::new(0),
             cancel,
@@ -134,10 +153,14 @@ impl<'a> Job<'a> {
     fn claim(&self) -> Option<Range<u64>> {
         let end_of_claim = |first: u64| {
             let waves = (self.groups - first) / (self.groups_per_wave * self.workers * 4);
-            self.groups.min(first.saturating_add(waves.clamp(1, LARGEST_CLAIM) * self.groups_per_wave))
+            self.groups
+                .min(first.saturating_add(waves.clamp(1, LARGEST_CLAIM) * self.groups_per_wave))
         };
         let advance = |first| (first < self.groups).then(|| end_of_claim(first));
-        let first = self.next_group.try_update(Ordering::Relaxed, Ordering::Relaxed, advance).ok()?;
+        let first = self
+            .next_group
+            .try_update(Ordering::Relaxed, Ordering::Relaxed, advance)
+            .ok()?;
         Some(first..end_of_claim(first))
     }
 
@@ -145,9 +168,12 @@ impl<'a> Job<'a> {
     fn work(&self, worker: u32, workspace: &mut Workspace, mut recruit: impl FnMut()) {
         reset_float_environment();
         let wave_size = self.groups_per_wave as usize * self.launch.walker.threads_per_group as usize;
-        workspace.threads.resize_with(workspace.threads.len().max(wave_size), Box::default);
-        let local =
-            workspace.local.window(self.groups_per_wave as usize * self.launch.descriptor.local_memory_size as usize);
+        workspace
+            .threads
+            .resize_with(workspace.threads.len().max(wave_size), Box::default);
+        let local = workspace
+            .local
+            .window(self.groups_per_wave as usize * self.launch.descriptor.local_memory_size as usize);
         // The highest ids are used, which shows up scratch or private memory that a driver has made too small.
         let first_id = self.payload.thread_ids - (worker + 1) * wave_size as u32;
         let mut keep_going = || {
@@ -159,11 +185,14 @@ impl<'a> Job<'a> {
         let port = Port::new(self.launch, self.memory, local, self.checks);
         let mut executor = Executor::new(Code::new(self.code), port, &mut keep_going);
         let outcome = std::iter::from_fn(|| self.claim()).try_for_each(|claim| {
-            claim.clone().step_by(self.groups_per_wave as usize).try_for_each(|first| {
-                let groups = first..claim.end.min(first + self.groups_per_wave);
-                let started = self.start_wave(groups, &mut workspace.threads, first_id, executor.port());
-                executor.run(&mut workspace.threads[..started])
-            })
+            claim
+                .clone()
+                .step_by(self.groups_per_wave as usize)
+                .try_for_each(|first| {
+                    let groups = first..claim.end.min(first + self.groups_per_wave);
+                    let started = self.start_wave(groups, &mut workspace.threads, first_id, executor.port());
+                    executor.run(&mut workspace.threads[..started])
+                })
         });
         self.hand_in(outcome.map(|()| executor.into_report()));
     }
@@ -209,7 +238,9 @@ impl<'a> Job<'a> {
     fn finish(self) -> Result<Report, Fault> {
         let mut report = self.outcome.into_inner()?;
         merge_accesses(&mut report.accesses);
-        report.findings.sort_by_key(|finding| (finding.site.offset, finding.site.group));
+        report
+            .findings
+            .sort_by_key(|finding| (finding.site.offset, finding.site.group));
         report.findings.dedup_by_key(|finding| finding.site.offset);
         Ok(report)
     }

@@ -14,7 +14,16 @@ use crate::step::Tier;
 use crate::thread::Thread;
 use crate::{Access, AddressSpace, Cause, Checks, Isa, Launch, Mapping, Mistake};
 
-const INTEGERS: [Type; 8] = [Type::Ub, Type::B, Type::Uw, Type::W, Type::Ud, Type::D, Type::Uq, Type::Q];
+const INTEGERS: [Type; 8] = [
+    Type::Ub,
+    Type::B,
+    Type::Uw,
+    Type::W,
+    Type::Ud,
+    Type::D,
+    Type::Uq,
+    Type::Q,
+];
 const FLOATS: [Type; 4] = [Type::Hf, Type::Bf, Type::F, Type::Df];
 
 /// Memory starts with a binding table and one surface state. Data follows, which is also that surface.
@@ -61,34 +70,65 @@ fn random_thread(rng: &mut Rng, control: u32) -> Box<Thread> {
     let mut thread = Box::<Thread>::default();
     thread.start(0, random_mask(rng));
     for (slot, size) in [(Slot::GENERAL, 1024), (Slot::ACCUMULATOR, 64), (Slot::FLAGS, 8)] {
-        (0..size).step_by(4).for_each(|offset| thread.registers.write(slot.plus(offset), edgy_bits(rng)));
+        (0..size)
+            .step_by(4)
+            .for_each(|offset| thread.registers.write(slot.plus(offset), edgy_bits(rng)));
     }
-    thread.registers.write(Slot::ADDRESS, std::array::from_fn::<u16, 16, _>(|_| rng.u16(..64) * 8));
+    thread
+        .registers
+        .write(Slot::ADDRESS, std::array::from_fn::<u16, 16, _>(|_| rng.u16(..64) * 8));
     thread.registers.write(Slot::CONTROL, control);
     thread
 }
 
 /// Few registers are used, so that operands often overlap.
 fn random_location(rng: &mut Rng, ty: Type) -> Location {
-    let offset = if rng.bool() { 0 } else { (rng.usize(..32 / ty.size()) * ty.size()) as u8 };
+    let offset = if rng.bool() {
+        0
+    } else {
+        (rng.usize(..32 / ty.size()) * ty.size()) as u8
+    };
     match rng.u8(..12) {
-        0 => Location::Indirect { address: 0, offset: offset.into() },
-        1 => Location::Direct { register: Register::Accumulator(0), offset: 0 },
-        _ => Location::Direct { register: Register::General(rng.u8(..6)), offset },
+        0 => Location::Indirect {
+            address: 0,
+            offset: offset.into(),
+        },
+        1 => Location::Direct {
+            register: Register::Accumulator(0),
+            offset: 0,
+        },
+        _ => Location::Direct {
+            register: Register::General(rng.u8(..6)),
+            offset,
+        },
     }
 }
 
 fn random_source(rng: &mut Rng, ty: Type, op: AluOp) -> Source {
     if rng.u8(..5) == 0 && ty.size() > 1 {
         let bits = (u64::from(edgy_bits(rng)) << 32 | u64::from(edgy_bits(rng))) & u64::MAX >> (64 - 8 * ty.size());
-        return Source { kind: SourceKind::Immediate(bits), ty, absolute: false, negate: false };
+        return Source {
+            kind: SourceKind::Immediate(bits),
+            ty,
+            absolute: false,
+            negate: false,
+        };
     }
     let region = match rng.u8(..4) {
-        0 => Region { vertical: Some(pick(rng, &[0, 2, 8])), width: pick(rng, &[2, 4]), horizontal: rng.u8(..3) },
+        0 => Region {
+            vertical: Some(pick(rng, &[0, 2, 8])),
+            width: pick(rng, &[2, 4]),
+            horizontal: rng.u8(..3),
+        },
         _ => Region::linear(pick(rng, &[0, 1, 1, 1, 2, 4])),
     };
     let kind = SourceKind::Region(random_location(rng, ty), region);
-    Source { kind, ty, absolute: !op.is_logic() && rng.u8(..6) == 0, negate: rng.u8(..4) == 0 }
+    Source {
+        kind,
+        ty,
+        absolute: !op.is_logic() && rng.u8(..6) == 0,
+        negate: rng.u8(..4) == 0,
+    }
 }
 
 fn random_alu(rng: &mut Rng) -> Alu {
@@ -138,9 +178,21 @@ fn random_alu(rng: &mut Rng) -> Alu {
         Math(Pow),
         Math(Invm),
     ];
-    let (own_ops, types) = if rng.bool() { (ON_INTEGERS, &INTEGERS[..]) } else { (ON_FLOATS, &FLOATS[..]) };
-    let op = if rng.bool() { pick(rng, ON_BOTH) } else { pick(rng, own_ops) };
-    let types = if matches!(op, Avg | Addc | Subb | Mach | Dp4a) { &INTEGERS[4..6] } else { types };
+    let (own_ops, types) = if rng.bool() {
+        (ON_INTEGERS, &INTEGERS[..])
+    } else {
+        (ON_FLOATS, &FLOATS[..])
+    };
+    let op = if rng.bool() {
+        pick(rng, ON_BOTH)
+    } else {
+        pick(rng, own_ops)
+    };
+    let types = if matches!(op, Avg | Addc | Subb | Mach | Dp4a) {
+        &INTEGERS[4..6]
+    } else {
+        types
+    };
     let common = pick(rng, types);
     let mut some_type = || if rng.bool() { common } else { pick(rng, types) };
     let source_types: Vec<_> = (0..op.arity()).map(|_| some_type()).collect();
@@ -148,8 +200,15 @@ fn random_alu(rng: &mut Rng) -> Alu {
     if op == Mov && rng.bool() {
         ty = pick(rng, &[&INTEGERS[..], &FLOATS].concat());
     }
-    let null = Location::Direct { register: Register::Null, offset: 0 };
-    let location = if rng.u8(..8) == 0 { null } else { random_location(rng, ty) };
+    let null = Location::Direct {
+        register: Register::Null,
+        offset: 0,
+    };
+    let location = if rng.u8(..8) == 0 {
+        null
+    } else {
+        random_location(rng, ty)
+    };
     let mut sources: Vec<_> = source_types.into_iter().map(|ty| random_source(rng, ty, op)).collect();
     if rng.u8(..10) == 0 {
         sources = vec![sources[0]; op.arity()];
@@ -159,7 +218,11 @@ fn random_alu(rng: &mut Rng) -> Alu {
         condition: (matches!(op, Cmp | Csel) || rng.u8(..4) == 0).then(|| pick(rng, &[Eq, Ne, Gt, Ge, Lt, Le])),
         saturate: op != Csel && rng.u8(..6) == 0,
         writes_accumulator: rng.u8(..8) == 0 || op == Mach && rng.bool(),
-        destination: Destination { location, stride: pick(rng, &[1, 1, 1, 2, 4]), ty },
+        destination: Destination {
+            location,
+            stride: pick(rng, &[1, 1, 1, 2, 4]),
+            ty,
+        },
         sources,
     }
 }
@@ -168,7 +231,13 @@ fn random_instruction(rng: &mut Rng, lanes: u8, operation: Operation) -> Instruc
     let group = 2 << rng.u8(..5);
     let reduction = pick(
         rng,
-        &[Reduction::None, Reduction::None, Reduction::Any(group), Reduction::All(group), Reduction::BothFlags],
+        &[
+            Reduction::None,
+            Reduction::None,
+            Reduction::Any(group),
+            Reduction::All(group),
+            Reduction::BothFlags,
+        ],
     );
     Instruction {
         length: 16,
@@ -176,7 +245,10 @@ fn random_instruction(rng: &mut Rng, lanes: u8, operation: Operation) -> Instruc
         first_channel: rng.u8(..32 / lanes.max(4)) * lanes.max(4),
         no_mask: rng.u8(..3) == 0,
         flag: Flag(rng.u8(..3)),
-        predicate: (rng.u8(..3) == 0).then(|| Predicate { reduction, inverted: rng.bool() }),
+        predicate: (rng.u8(..3) == 0).then(|| Predicate {
+            reduction,
+            inverted: rng.bool(),
+        }),
         operation,
     }
 }
@@ -190,19 +262,31 @@ fn random_message(rng: &mut Rng, lanes: u8, gang: &mut [Box<Thread>]) -> Send {
         (false, false) => (0xc, kind(0x01, 0x09) | untyped),
         (false, true) => (0xa, kind(0x04, 0x0c) | rng.u32(..3) << 10 | sixteen << 8),
         (true, false) => (0xc, kind(0x11, 0x19) | untyped),
-        (true, true) => (0xc, kind(0x10, 0x1a) | sixteen << 12 | rng.u32(..3) << 10 | rng.u32(..3) << 8),
+        (true, true) => (
+            0xc,
+            kind(0x10, 0x1a) | sixteen << 12 | rng.u32(..3) << 10 | rng.u32(..3) << 8,
+        ),
     };
     let surface = pick(rng, &[0, 254]);
-    let (function, message) =
-        if rng.bool() { (function, message | surface) } else { random_lsc(rng, write, wide, surface == 0) };
+    let (function, message) = if rng.bool() {
+        (function, message | surface)
+    } else {
+        random_lsc(rng, write, wide, surface == 0)
+    };
     let address_registers = 1 << (sixteen + u32::from(wide));
     for thread in gang {
         let (first, stride) = (rng.u64(..DATA_SIZE as u64 - 60), pick(rng, &[0, 1, 2, 4, 4, 8]));
         let (scattered, first) = (rng.bool(), if rng.bool() { first / 4 } else { first });
         for lane in 0..16 {
-            let offset = if scattered { rng.u64(..=first) } else { first + lane as u64 * stride };
+            let offset = if scattered {
+                rng.u64(..=first)
+            } else {
+                first + lane as u64 * stride
+            };
             if wide {
-                thread.registers.write(Slot::general(32 + 8 * lane), DATA_ADDRESS + offset);
+                thread
+                    .registers
+                    .write(Slot::general(32 + 8 * lane), DATA_ADDRESS + offset);
             } else {
                 thread.registers.write(Slot::general(32 + 4 * lane), offset as u32);
             }
@@ -252,24 +336,43 @@ fn execute(strategy: Strategy, instruction: &Instruction, gang: &[Box<Thread>]) 
         _ => unreachable!("only these two kinds are generated"),
     }
 
-    let mut memory: Vec<u8> = (0..STATE_SIZE + DATA_SIZE).map(|index| (index * 7 % 251) as u8).collect();
-    let buffer = RenderSurfaceState::new().with_surface_type(SurfaceType::Buffer).with_buffer_length(BUFFER_SIZE);
+    let mut memory: Vec<u8> = (0..STATE_SIZE + DATA_SIZE)
+        .map(|index| (index * 7 % 251) as u8)
+        .collect();
+    let buffer = RenderSurfaceState::new()
+        .with_surface_type(SurfaceType::Buffer)
+        .with_buffer_length(BUFFER_SIZE);
     memory[..4].copy_from_slice(&64u32.to_le_bytes());
     memory[64..STATE_SIZE].copy_from_slice(bytemuck::bytes_of(&buffer.with_base_address(DATA_ADDRESS).0));
-    let mapping =
-        Mapping { address: MEMORY_ADDRESS, size: memory.len() as u64, host: memory.as_mut_ptr(), writable: true };
+    let mapping = Mapping {
+        address: MEMORY_ADDRESS,
+        size: memory.len() as u64,
+        host: memory.as_mut_ptr(),
+        writable: true,
+    };
     // SAFETY: `memory` is not touched again until the steps have run.
     let space = unsafe { AddressSpace::new([mapping]) };
     let launch = Launch {
         isa: Isa::Gen12Lp,
-        bases: crate::Bases { surface_state: MEMORY_ADDRESS, binding_tables: MEMORY_ADDRESS, ..Default::default() },
-        descriptor: crate::Descriptor { local_memory_size: LOCAL_SIZE, ..Default::default() },
+        bases: crate::Bases {
+            surface_state: MEMORY_ADDRESS,
+            binding_tables: MEMORY_ADDRESS,
+            ..Default::default()
+        },
+        descriptor: crate::Descriptor {
+            local_memory_size: LOCAL_SIZE,
+            ..Default::default()
+        },
         walker: crate::Walker {
             simd_width: 32,
             threads_per_group: 1,
             right_mask: !0,
             groups: [0..1, 0..1, 0..1],
-            thread_data: crate::ThreadData::Pushed { address: 0, cross_thread_registers: 0, per_thread_registers: 0 },
+            thread_data: crate::ThreadData::Pushed {
+                address: 0,
+                cross_thread_registers: 0,
+                per_thread_registers: 0,
+            },
         },
         scratch: None,
         thread_ids: 1,
@@ -279,17 +382,35 @@ fn execute(strategy: Strategy, instruction: &Instruction, gang: &[Box<Thread>]) 
     let mut local = LocalMemory::default();
     let local = local.window(LOCAL_SIZE as usize);
     local.write_bytes(0, &Vec::from_iter((0..LOCAL_SIZE).map(|index| index as u8)));
-    let mut port =
-        Port::new(&launch, &space, local, Checks { record_accesses: true, kernel_mistakes: true, garbage_seed: None });
-    steps.iter().try_for_each(|step| (step.work)(&step.output, &mut gang, &mut port)).map_err(|stop| stop.cause)?;
+    let mut port = Port::new(
+        &launch,
+        &space,
+        local,
+        Checks {
+            record_accesses: true,
+            kernel_mistakes: true,
+            garbage_seed: None,
+        },
+    );
+    steps
+        .iter()
+        .try_for_each(|step| (step.work)(&step.output, &mut gang, &mut port))
+        .map_err(|stop| stop.cause)?;
 
     let mistake = port.mistake.map(|(mistake, _)| mistake);
     let mut accesses = port.into_accesses();
     merge_accesses(&mut accesses);
     memory.extend(local.read::<[u8; LOCAL_SIZE as usize]>(0).unwrap());
     let visible = [(Slot::GENERAL, GENERAL_SIZE), (Slot::ACCUMULATOR, 64), (Slot::FLAGS, 8)];
-    let registers = gang.iter().flat_map(|thread| visible.map(|(slot, size)| thread.registers.bytes(slot, size)));
-    Ok(Effects { registers: registers.collect::<Vec<_>>().concat(), memory, accesses, mistake })
+    let registers = gang
+        .iter()
+        .flat_map(|thread| visible.map(|(slot, size)| thread.registers.bytes(slot, size)));
+    Ok(Effects {
+        registers: registers.collect::<Vec<_>>().concat(),
+        memory,
+        accesses,
+        mistake,
+    })
 }
 
 /// Runs generated cases, most of which must be instructions that can be executed.
@@ -301,7 +422,14 @@ fn check(cases: u64, generate: impl Fn(&mut Rng, &mut [Box<Thread>]) -> Instruct
         let control = if rng.bool() { USUAL_MODE } else { rng.u32(..) & 0x14f0 };
         let mut gang = [random_thread(rng, control), random_thread(rng, control)];
         let instruction = generate(rng, &mut gang);
-        let Ok(general) = execute(Strategy { tier: Tier::Portable, shortcuts: false }, &instruction, &gang) else {
+        let Ok(general) = execute(
+            Strategy {
+                tier: Tier::Portable,
+                shortcuts: false,
+            },
+            &instruction,
+            &gang,
+        ) else {
             continue;
         };
         executed += 1;

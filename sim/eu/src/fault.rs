@@ -19,8 +19,16 @@ pub struct Site {
 
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "kernel at {:#x}, work-group {:?}, instruction at {:+#x}", self.kernel, self.group, self.offset)?;
-        if self.instruction.is_empty() { Ok(()) } else { write!(f, " `{}`", self.instruction) }
+        write!(
+            f,
+            "kernel at {:#x}, work-group {:?}, instruction at {:+#x}",
+            self.kernel, self.group, self.offset
+        )?;
+        if self.instruction.is_empty() {
+            Ok(())
+        } else {
+            write!(f, " `{}`", self.instruction)
+        }
     }
 }
 

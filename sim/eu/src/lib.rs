@@ -7,7 +7,10 @@
 //! Every instruction takes effect at once and in order: there are no caches, pipelines or scoreboards. An access
 //! outside the listed objects, or anything that is not modelled, stops the launch with a [`Fault`].
 
-#![expect(clippy::needless_range_loop, reason = "loops over lane numbers are the form that the compiler vectorises")]
+#![expect(
+    clippy::needless_range_loop,
+    reason = "loops over lane numbers are the form that the compiler vectorises"
+)]
 
 mod arithmetic;
 mod code;

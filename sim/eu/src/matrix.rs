@@ -54,7 +54,11 @@ impl Term for i32 {
 
     #[inline(always)]
     fn unpack(matrix: Packed, word: u32, index: usize) -> Self {
-        let sign = if matrix.ty.is_signed() { 1 << (matrix.bits - 1) } else { 0 };
+        let sign = if matrix.ty.is_signed() {
+            1 << (matrix.bits - 1)
+        } else {
+            0
+        };
         (matrix.field(word, index).cast_signed() ^ sign) - sign
     }
 
@@ -70,7 +74,12 @@ impl Term for f64 {
     #[inline(always)]
     fn unpack(matrix: Packed, word: u32, index: usize) -> Self {
         let bits = matrix.field(word, index);
-        if matrix.ty == Type::Hf { half_to_single(bits) } else { bfloat_to_single(bits) }.into()
+        if matrix.ty == Type::Hf {
+            half_to_single(bits)
+        } else {
+            bfloat_to_single(bits)
+        }
+        .into()
     }
 
     #[inline(always)]
@@ -96,17 +105,32 @@ pub struct MatrixProduct {
 
 impl MatrixProduct {
     pub fn new(dpas: &Dpas, lanes: u8) -> Result<Self, Cause> {
-        let Dpas { shared, depth, rows, destination, addend, left, right } = *dpas;
+        let Dpas {
+            shared,
+            depth,
+            rows,
+            destination,
+            addend,
+            left,
+            right,
+        } = *dpas;
         let is_float = left.ty.is_float();
         let is_sum = |(_, ty): (_, Type)| ty.size() == 4 && ty.is_float() == is_float;
         let types_agree = is_sum(destination) && is_sum(addend) && (!is_float || left.ty == right.ty);
         if usize::from(lanes) != COLUMNS || usize::from(depth) != DEPTH || !types_agree {
             return Err(Cause::Invalid("the systolic array has no such shape or types".into()));
         }
-        let (rows, terms) = (usize::from(rows), MOST_TERMS.min(32 / usize::from(left.bits.max(right.bits))));
+        let (rows, terms) = (
+            usize::from(rows),
+            MOST_TERMS.min(32 / usize::from(left.bits.max(right.bits))),
+        );
         let bytes = |factor: Factor, count: usize| count * DEPTH * terms * usize::from(factor.bits) / 8;
         let packed = |factor: Factor, size| {
-            Ok::<_, Cause>(Packed { slot: general(factor.location, size)?, ty: factor.ty, bits: factor.bits.into() })
+            Ok::<_, Cause>(Packed {
+                slot: general(factor.location, size)?,
+                ty: factor.ty,
+                bits: factor.bits.into(),
+            })
         };
         let left_size = bytes(left, rows);
         let even_share = shared.then(|| (left_size.div_ceil(2 * REGISTER_SIZE) * REGISTER_SIZE).min(left_size));
@@ -114,7 +138,9 @@ impl MatrixProduct {
             rows,
             terms,
             destination: general(destination.0, rows * REGISTER_SIZE)?,
-            addend: (!addend.0.is_null()).then(|| general(addend.0, rows * REGISTER_SIZE)).transpose()?,
+            addend: (!addend.0.is_null())
+                .then(|| general(addend.0, rows * REGISTER_SIZE))
+                .transpose()?,
             left: packed(left, even_share.unwrap_or(left_size))?,
             right: packed(right, bytes(right, COLUMNS))?,
             left_size,
@@ -132,7 +158,9 @@ impl MatrixProduct {
         };
         let (even, odd) = bytes.split_at_mut(even_share);
         for (index, share) in [(thread.index & !1, even), (thread.index | 1, odd)] {
-            let holder = gang.iter().find(|other| (other.group_in_wave, other.index) == (thread.group_in_wave, index));
+            let holder = gang
+                .iter()
+                .find(|other| (other.group_in_wave, other.index) == (thread.group_in_wave, index));
             let holder = holder.ok_or_else(|| Cause::Invalid("only one thread of a pair executes dpasw".into()))?;
             share.copy_from_slice(holder.registers.bytes(self.left.slot, share.len()));
         }
@@ -152,8 +180,9 @@ impl MatrixProduct {
         }
         for row in 0..self.rows {
             let offset = row * REGISTER_SIZE;
-            let mut sums: [T::Sum; COLUMNS] =
-                self.addend.map_or(bytemuck::Zeroable::zeroed(), |slot| registers.read(slot.plus(offset)));
+            let mut sums: [T::Sum; COLUMNS] = self
+                .addend
+                .map_or(bytemuck::Zeroable::zeroed(), |slot| registers.read(slot.plus(offset)));
             for stage in 0..DEPTH {
                 let mut dot = [T::default(); COLUMNS];
                 for term in stage * self.terms..(stage + 1) * self.terms {
@@ -169,7 +198,11 @@ impl MatrixProduct {
             }
             let mut result: [T::Sum; COLUMNS] = registers.read(self.destination.plus(offset));
             for lane in 0..COLUMNS {
-                result[lane] = if mask >> lane & 1 != 0 { sums[lane] } else { result[lane] };
+                result[lane] = if mask >> lane & 1 != 0 {
+                    sums[lane]
+                } else {
+                    result[lane]
+                };
             }
             registers.write(self.destination.plus(offset), result);
         }
@@ -186,8 +219,9 @@ impl Work for MatrixProduct {
             ));
         }
         // A thread's result may replace what its partner has yet to read.
-        let factors =
-            gang.iter().map(|thread| self.left_factor(thread, gang).map_err(|cause| Stop::new(cause, thread)));
+        let factors = gang
+            .iter()
+            .map(|thread| self.left_factor(thread, gang).map_err(|cause| Stop::new(cause, thread)));
         let factors = factors.collect::<Result<Vec<_>, _>>()?;
         for (thread, left) in gang.iter_mut().zip(&factors) {
             let mask = output.enable.of(&thread.registers);
@@ -203,9 +237,10 @@ impl Work for MatrixProduct {
 
 fn general(location: Location, size: usize) -> Result<Slot, Cause> {
     match location {
-        Location::Direct { register: register @ Register::General(_), offset } => {
-            register_slot(register, offset.into(), size)
-        }
+        Location::Direct {
+            register: register @ Register::General(_),
+            offset,
+        } => register_slot(register, offset.into(), size),
         _ => Err(Cause::Invalid("a matrix is not in the general registers".into())),
     }
 }

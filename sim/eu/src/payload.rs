@@ -31,7 +31,11 @@ pub struct Payload<'a> {
 }
 
 fn require(condition: bool, complaint: &str) -> Result<(), Cause> {
-    if condition { Ok(()) } else { Err(Cause::Invalid(complaint.into())) }
+    if condition {
+        Ok(())
+    } else {
+        Err(Cause::Invalid(complaint.into()))
+    }
 }
 
 impl<'a> Payload<'a> {
@@ -42,14 +46,26 @@ impl<'a> Payload<'a> {
             ThreadData::Loaded { .. } => (128, IDS_IN_SR0),
         };
         let (threads, thread_ids) = (walker.threads_per_group, launch.thread_ids.min(most_ids));
-        require(matches!(walker.simd_width, 8 | 16 | 32), "the SIMD width is not 8, 16 or 32")?;
+        require(
+            matches!(walker.simd_width, 8 | 16 | 32),
+            "the SIMD width is not 8, 16 or 32",
+        )?;
         if !(1..=most_threads).contains(&threads) {
-            return Err(Cause::Invalid(format!("a work-group does not have 1 to {most_threads} threads")));
+            return Err(Cause::Invalid(format!(
+                "a work-group does not have 1 to {most_threads} threads"
+            )));
         }
-        require(threads <= thread_ids, "a work-group has more threads than may run at once")?;
+        require(
+            threads <= thread_ids,
+            "a work-group has more threads than may run at once",
+        )?;
 
         let data = match walker.thread_data {
-            ThreadData::Pushed { address, cross_thread_registers: shared, per_thread_registers: own } => {
+            ThreadData::Pushed {
+                address,
+                cross_thread_registers: shared,
+                per_thread_registers: own,
+            } => {
                 let fits = ((shared + own) as usize) < launch.registers();
                 require(fits, "the indirect data does not fit in a thread's registers")?;
                 pushed_data(
@@ -59,20 +75,31 @@ impl<'a> Payload<'a> {
                     threads as usize,
                 )?
             }
-            ThreadData::Loaded { local_ids, inline_data, .. } => emitted_data(walker, local_ids, inline_data)?,
+            ThreadData::Loaded {
+                local_ids, inline_data, ..
+            } => emitted_data(walker, local_ids, inline_data)?,
         };
         let garbage = checks.garbage_seed.map(|seed| {
             let mut garbage = vec![0; launch.registers() * REGISTER_SIZE];
             fastrand::Rng::with_seed(seed).fill(&mut garbage);
             garbage
         });
-        Ok(Self { launch, size_per_thread: data.len() / threads as usize, data, thread_ids, garbage })
+        Ok(Self {
+            launch,
+            size_per_thread: data.len() / threads as usize,
+            data,
+            thread_ids,
+            garbage,
+        })
     }
 
     pub fn prepare_local_memory(&self, memory: Window) {
         let Some(garbage) = &self.garbage else { return };
         for offset in (0..memory.size()).step_by(garbage.len()) {
-            memory.write_bytes(offset, &garbage[..memory.part(offset, garbage.len() as u64).size() as usize]);
+            memory.write_bytes(
+                offset,
+                &garbage[..memory.part(offset, garbage.len() as u64).size() as usize],
+            );
         }
     }
 
@@ -81,19 +108,31 @@ impl<'a> Payload<'a> {
     pub fn start(&self, thread: &mut Thread, index: u32) {
         let Launch { descriptor, walker, .. } = self.launch;
         let all_lanes = u32::MAX >> (u32::BITS - walker.simd_width);
-        let lanes = if index + 1 == walker.threads_per_group { all_lanes & walker.right_mask } else { all_lanes };
+        let lanes = if index + 1 == walker.threads_per_group {
+            all_lanes & walker.right_mask
+        } else {
+            all_lanes
+        };
         thread.start(descriptor.kernel_start, lanes);
         thread.index = index as u8;
-        thread.ignored_control = if descriptor.keep_denormals { 0 } else { FloatMode::KEEP_SINGLE_DENORMALS };
+        thread.ignored_control = if descriptor.keep_denormals {
+            0
+        } else {
+            FloatMode::KEEP_SINGLE_DENORMALS
+        };
 
         let (r0, place) = self.identity(thread, index);
         let registers = &mut thread.registers;
         if let Some(garbage) = &self.garbage {
-            registers.bytes_mut(Slot::GENERAL, garbage.len()).copy_from_slice(garbage);
+            registers
+                .bytes_mut(Slot::GENERAL, garbage.len())
+                .copy_from_slice(garbage);
         }
         registers.write(Slot::GENERAL, r0);
         let data = &self.data[index as usize * self.size_per_thread..][..self.size_per_thread];
-        registers.bytes_mut(Slot::general(REGISTER_SIZE), data.len()).copy_from_slice(data);
+        registers
+            .bytes_mut(Slot::general(REGISTER_SIZE), data.len())
+            .copy_from_slice(data);
         registers.write(Slot::CONTROL, 0u32);
         // sr0.2 is the dispatch mask, and sr0.3 the vector mask.
         registers.write(Slot::STATE, [place, 0, lanes, lanes]);
@@ -102,7 +141,12 @@ impl<'a> Payload<'a> {
     /// A thread's `r0` and `sr0.0`.
     #[inline(always)]
     fn identity(&self, thread: &Thread, index: u32) -> ([u32; 8], u32) {
-        let Launch { descriptor, walker, scratch, .. } = self.launch;
+        let Launch {
+            descriptor,
+            walker,
+            scratch,
+            ..
+        } = self.launch;
         let (samplers, table) = (descriptor.sampler_states, descriptor.binding_table);
         let ([x, y, z], id) = (thread.group, thread.id);
         match walker.thread_data {
@@ -112,9 +156,25 @@ impl<'a> Payload<'a> {
                     ((scratch.per_thread / SMALLEST_SCRATCH).trailing_zeros(), pointer as u32)
                 });
                 let barrier = u32::from(thread.group_in_wave) << BARRIER_SHIFT;
-                ([0, x, barrier, samplers | scratch_size, table, scratch_pointer | id, y, z], 0)
+                (
+                    [
+                        0,
+                        x,
+                        barrier,
+                        samplers | scratch_size,
+                        table,
+                        scratch_pointer | id,
+                        y,
+                        z,
+                    ],
+                    0,
+                )
             }
-            ThreadData::Loaded { offset, scratch_surface, .. } => {
+            ThreadData::Loaded {
+                offset,
+                scratch_surface,
+                ..
+            } => {
                 let barrier = walker.threads_per_group << BARRIER_SHIFT | index;
                 let scratch = (scratch_surface << SCRATCH_SURFACE_SHIFT) | (id % IDS_IN_R0);
                 // The thread, execution unit, subslice and slice numbers make up the id. Bits 3 and 6 are reserved.
@@ -134,7 +194,9 @@ fn pushed_data(
 ) -> Result<Vec<u8>, Cause> {
     let mut indirect = vec![0; shared + own * threads];
     if !indirect.is_empty() {
-        memory.starting_at(address, indirect.len() as u64, false)?.read_bytes(0, &mut indirect);
+        memory
+            .starting_at(address, indirect.len() as u64, false)?
+            .read_bytes(0, &mut indirect);
     }
     let (cross_thread, per_thread) = indirect.split_at(shared);
     Ok(Vec::from_iter((0..threads).flat_map(|index| [&per_thread[index * own..][..own], cross_thread])).concat())
@@ -144,7 +206,10 @@ fn pushed_data(
 fn emitted_data(walker: &Walker, ids: LocalIds, inline_data: Option<[u32; 8]>) -> Result<Vec<u8>, Cause> {
     let [first, second, third] = ids.walk_order;
     let counts_in_bits = ids.size[first].is_power_of_two() && ids.size[second].is_power_of_two();
-    require(!ids.generate || counts_in_bits, "local ids are generated, but a faster axis is not a power of two long")?;
+    require(
+        !ids.generate || counts_in_bits,
+        "local ids are generated, but a faster axis is not a power of two long",
+    )?;
     let local_id = |item: u32, axis: usize| match axis {
         _ if !ids.generate => 0,
         _ if axis == third => item / (ids.size[first] * ids.size[second]),

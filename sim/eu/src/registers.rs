@@ -103,7 +103,13 @@ impl Registers {
     pub fn write<T: Pod>(&mut self, slot: Slot, value: T) {
         const { assert!(size_of::<T>() <= VECTOR_SIZE) };
         // SAFETY: a slot has `VECTOR_SIZE` bytes after it, and a `T` has no padding.
-        unsafe { self.0.as_mut_ptr().add(slot.0.into()).cast::<T>().write_unaligned(value) }
+        unsafe {
+            self.0
+                .as_mut_ptr()
+                .add(slot.0.into())
+                .cast::<T>()
+                .write_unaligned(value)
+        }
     }
 
     #[inline(always)]

@@ -109,7 +109,11 @@ impl Thread {
 
     /// The first address at which lanes of the current function wait.
     pub fn first_waiting(&self) -> Option<u32> {
-        self.waiting.iter().filter(|waiting| waiting.lanes & self.call_mask != 0).map(|waiting| waiting.ip).min()
+        self.waiting
+            .iter()
+            .filter(|waiting| waiting.lanes & self.call_mask != 0)
+            .map(|waiting| waiting.ip)
+            .min()
     }
 }
 

@@ -47,8 +47,17 @@ type Failure = (u32, Box<Stop>);
 
 impl<'a> Executor<'a> {
     pub fn new(code: Code<'a>, port: Port<'a>, keep_going: &'a mut dyn FnMut() -> bool) -> Self {
-        let state = State { port, counters: Counters::default(), mistakes: Vec::new() };
-        Self { code, state, slice_end: TIME_SLICE, keep_going }
+        let state = State {
+            port,
+            counters: Counters::default(),
+            mistakes: Vec::new(),
+        };
+        Self {
+            code,
+            state,
+            slice_end: TIME_SLICE,
+            keep_going,
+        }
     }
 
     pub fn port(&self) -> &Port<'a> {
@@ -56,21 +65,36 @@ impl<'a> Executor<'a> {
     }
 
     pub fn into_report(self) -> Report {
-        let finding = |&(ip, mistake, group)| Finding { site: self.site(ip, group), mistake };
+        let finding = |&(ip, mistake, group)| Finding {
+            site: self.site(ip, group),
+            mistake,
+        };
         let findings = self.state.mistakes.iter().map(finding).collect();
-        Report { counters: self.state.counters, findings, accesses: self.state.port.into_accesses() }
+        Report {
+            counters: self.state.counters,
+            findings,
+            accesses: self.state.port.into_accesses(),
+        }
     }
 
     fn site(&self, ip: u32, group: [u32; 3]) -> Site {
         let launch = self.state.port.launch;
         let offset = i64::from(ip) - i64::from(launch.descriptor.kernel_start);
-        Site { kernel: launch.kernel(), offset, instruction: self.code.disassemble(ip).unwrap_or_default(), group }
+        Site {
+            kernel: launch.kernel(),
+            offset,
+            instruction: self.code.disassemble(ip).unwrap_or_default(),
+            group,
+        }
     }
 
     /// Runs started threads until all have ended.
     pub fn run(&mut self, wave: &mut Gang) -> Result<(), Fault> {
         self.state.counters.threads += wave.len() as u64;
-        self.schedule(wave).map_err(|(ip, stop)| Fault { site: self.site(ip, stop.group), cause: stop.cause })
+        self.schedule(wave).map_err(|(ip, stop)| Fault {
+            site: self.site(ip, stop.group),
+            cause: stop.cause,
+        })
     }
 
     fn schedule(&mut self, wave: &mut Gang) -> Result<(), Failure> {
@@ -88,12 +112,17 @@ impl<'a> Executor<'a> {
 
     fn end_slice(&mut self, wave: &mut Gang) -> Result<(), Failure> {
         if !(self.keep_going)() {
-            let running = wave.iter().find(|thread| thread.status != Status::Ended).unwrap_or(&wave[0]);
+            let running = wave
+                .iter()
+                .find(|thread| thread.status != Status::Ended)
+                .unwrap_or(&wave[0]);
             return Err((running.ip, Stop::new(Cause::Cancelled, running)));
         }
         self.slice_end = self.state.counters.instructions + TIME_SLICE;
         self.state.open_barriers(wave);
-        let starving = wave.iter().any(|thread| thread.status == Status::Ready && !thread.has_run);
+        let starving = wave
+            .iter()
+            .any(|thread| thread.status == Status::Ready && !thread.has_run);
         for thread in wave {
             match thread.status {
                 Status::Ready if starving && thread.has_run => thread.status = Status::Yielded,
@@ -106,10 +135,20 @@ impl<'a> Executor<'a> {
     }
 
     fn run_gang(&mut self, gang: &mut Gang, turn: &Turn) -> Result<(), Failure> {
-        let Turn { mut ip, mut mode, limit, .. } = *turn;
-        let function = self.code.function(&self.state.port, ip).map_err(|cause| (ip, Stop::new(cause, &gang[0])))?;
+        let Turn {
+            mut ip,
+            mut mode,
+            limit,
+            ..
+        } = *turn;
+        let function = self
+            .code
+            .function(&self.state.port, ip)
+            .map_err(|cause| (ip, Stop::new(cause, &gang[0])))?;
         while let Some(block) = function.block(ip, mode) {
-            let Some(next) = self.state.run_block(block, gang, &mut mode)? else { return Ok(()) };
+            let Some(next) = self.state.run_block(block, gang, &mut mode)? else {
+                return Ok(());
+            };
             ip = next;
             if ip >= limit || self.state.counters.instructions >= self.slice_end {
                 break;
@@ -153,7 +192,8 @@ impl State<'_> {
             }
             Exit::End => Status::Ended,
         };
-        gang.iter_mut().for_each(|thread| (thread.ip, thread.status) = (block.end, status));
+        gang.iter_mut()
+            .for_each(|thread| (thread.ip, thread.status) = (block.end, status));
         Ok(None)
     }
 
@@ -169,13 +209,17 @@ impl State<'_> {
     /// Frees each work-group whose threads all wait at a barrier or have ended. Returns whether there was one.
     fn open_barriers(&mut self, wave: &mut Gang) -> bool {
         let groups_with = |wanted: fn(Status) -> bool| {
-            wave.iter().fold(0u64, |groups, thread| groups | u64::from(wanted(thread.status)) << thread.group_in_wave)
+            wave.iter().fold(0u64, |groups, thread| {
+                groups | u64::from(wanted(thread.status)) << thread.group_in_wave
+            })
         };
         let running = groups_with(|status| matches!(status, Status::Ready | Status::Yielded));
         let open = groups_with(|status| status == Status::AtBarrier) & !running;
         let is_freed = |thread: &Thread| thread.status == Status::AtBarrier && open >> thread.group_in_wave & 1 != 0;
         if open != 0 && self.port.notes_mistakes {
-            wave.iter().filter(|thread| is_freed(thread)).for_each(|thread| self.check_barrier(wave, thread));
+            wave.iter()
+                .filter(|thread| is_freed(thread))
+                .for_each(|thread| self.check_barrier(wave, thread));
         }
         for thread in wave.iter_mut().filter(|thread| is_freed(thread)) {
             (thread.status, thread.signalled) = (Status::Ready, false);
@@ -215,5 +259,9 @@ fn next_turn(wave: &mut Gang) -> Option<Turn> {
 
 /// Returns whether any thread had the old status.
 fn change_status(wave: &mut Gang, old: Status, new: Status) -> bool {
-    wave.iter_mut().filter(|thread| thread.status == old).map(|thread| thread.status = new).count() != 0
+    wave.iter_mut()
+        .filter(|thread| thread.status == old)
+        .map(|thread| thread.status = new)
+        .count()
+        != 0
 }

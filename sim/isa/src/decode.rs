@@ -36,12 +36,21 @@ pub fn decode(isa: Isa, code: &[u8]) -> Result<Instruction> {
     let encoding = Encoding::of(isa);
     let start = u128::from(u64::from_le_bytes(*code.first_chunk().ok_or(DecodeError::Truncated)?));
     let number = encoding::OPCODE.get(start) as u8;
-    let opcode =
-        encoding::shared_opcode(number).or_else(|| (encoding.opcode)(number)).ok_or(DecodeError::Opcode(number))?;
+    let opcode = encoding::shared_opcode(number)
+        .or_else(|| (encoding.opcode)(number))
+        .ok_or(DecodeError::Opcode(number))?;
     let decoder = if encoding::COMPACTED.is_set(start) {
-        Decoder { encoding, word: expand(encoding, opcode, start)?, length: 8 }
+        Decoder {
+            encoding,
+            word: expand(encoding, opcode, start)?,
+            length: 8,
+        }
     } else {
-        Decoder { encoding, word: u128::from_le_bytes(*code.first_chunk().ok_or(DecodeError::Truncated)?), length: 16 }
+        Decoder {
+            encoding,
+            word: u128::from_le_bytes(*code.first_chunk().ok_or(DecodeError::Truncated)?),
+            length: 16,
+        }
     };
     decoder.instruction(opcode)
 }
@@ -50,16 +59,25 @@ pub fn decode(isa: Isa, code: &[u8]) -> Result<Instruction> {
 fn expand(encoding: &Encoding, opcode: Opcode, compacted: u128) -> Result<u128> {
     let ternary =
         matches!(opcode, Opcode::Alu(op) if op.arity() == 3) || matches!(opcode, Opcode::Bfn | Opcode::Dpas { .. });
-    let expansions = if ternary { encoding.ternary_compaction } else { encoding.basic_compaction };
+    let expansions = if ternary {
+        encoding.ternary_compaction
+    } else {
+        encoding.basic_compaction
+    };
     if expansions.is_empty() {
         return Err(DecodeError::Field("compaction"));
     }
     let word = expansions.iter().fold(0, |word, expansion| {
         let value = expansion.from.get(compacted);
-        expansion.to.put(word, expansion.table.map_or(value, |table| table[value as usize]))
+        expansion
+            .to
+            .put(word, expansion.table.map_or(value, |table| table[value as usize]))
     });
-    let immediate =
-        encoding.basic.sources.iter().find(|source| source.location.file.get(word) == Some(File::Immediate));
+    let immediate = encoding
+        .basic
+        .sources
+        .iter()
+        .find(|source| source.location.file.get(word) == Some(File::Immediate));
     Ok(match immediate.and_then(|source| source.immediate_type.get(word)) {
         Some(ty) if !ternary => encoding::IMMEDIATE_32.put(word, (encoding.compacted_immediate)(compacted, ty)),
         _ => word,
@@ -101,7 +119,11 @@ impl Decoder {
             first_channel: control.first_channel.get(self.word) as u8,
             no_mask: control.no_mask.is_set(self.word),
             flag: Flag(control.flag.get(self.word) as u8),
-            predicate: if matches!(opcode, Opcode::Dpas { .. }) { None } else { self.predicate()? },
+            predicate: if matches!(opcode, Opcode::Dpas { .. }) {
+                None
+            } else {
+                self.predicate()?
+            },
             operation,
         })
     }
@@ -117,16 +139,27 @@ impl Decoder {
             // Pairs of "any" and "all", for groups of 2 to 32 lanes.
             code @ 4..=13 => {
                 let group = 1 << (code / 2 - 1);
-                if code % 2 == 0 { Reduction::Any(group) } else { Reduction::All(group) }
+                if code % 2 == 0 {
+                    Reduction::Any(group)
+                } else {
+                    Reduction::All(group)
+                }
             }
             _ => return Err(DecodeError::Field("predicate")),
         };
-        Ok(Some(Predicate { reduction, inverted: control.predicate_inverted.is_set(self.word) }))
+        Ok(Some(Predicate {
+            reduction,
+            inverted: control.predicate_inverted.is_set(self.word),
+        }))
     }
 
     fn alu(&self, op: AluOp, lanes: &mut u8) -> Result<Alu> {
         let control = &self.encoding.control;
-        let operands = if op.arity() == 3 { &self.encoding.ternary } else { &self.encoding.basic };
+        let operands = if op.arity() == 3 {
+            &self.encoding.ternary
+        } else {
+            &self.encoding.basic
+        };
         let swizzled = matches!(operands.destination.stride, DestinationStride::WriteMask(_));
         if !op.is_macro() && control.align16.is_set(self.word) != swizzled {
             return Err(DecodeError::Field("access mode"));
@@ -134,10 +167,16 @@ impl Decoder {
         let fields = &operands.sources[..op.arity()];
         let (destination, mut sources) = if op.is_macro() {
             let sources = fields.iter().map(|source| self.macro_source(source));
-            (self.macro_destination(&operands.destination)?, sources.collect::<Result<Vec<_>>>()?)
+            (
+                self.macro_destination(&operands.destination)?,
+                sources.collect::<Result<Vec<_>>>()?,
+            )
         } else {
             let sources = fields.iter().map(|source| self.source(source));
-            (self.destination(&operands.destination, lanes)?, sources.collect::<Result<_>>()?)
+            (
+                self.destination(&operands.destination, lanes)?,
+                sources.collect::<Result<_>>()?,
+            )
         };
         let is_immediate = |source: &&Source| matches!(source.kind, SourceKind::Immediate(_));
         if op.arity() == 3 && sources.iter().filter(is_immediate).any(|source| source.ty.size() != 2) {
@@ -148,7 +187,9 @@ impl Decoder {
         let condition = if matches!(op, AluOp::Math(_)) || wide_immediate {
             None
         } else if matches!(op, AluOp::Bfn(_)) {
-            sources.iter_mut().for_each(|source| (source.absolute, source.negate) = (false, false));
+            sources
+                .iter_mut()
+                .for_each(|source| (source.absolute, source.negate) = (false, false));
             self.choose(xe_hpg::BFN_CONDITION, "condition")?
         } else {
             self.choose(control.function.selects(encoding::CONDITIONS), "condition")?
@@ -199,7 +240,10 @@ impl Decoder {
     fn location(&self, fields: &LocationFields, extra_offset: u8) -> Result<Location> {
         Ok(if fields.indirect.is_set(self.word) {
             let offset = fields.address_offset.get_signed(self.word) as i16;
-            Location::Indirect { address: fields.address.get(self.word) as u8, offset }
+            Location::Indirect {
+                address: fields.address.get(self.word) as u8,
+                offset,
+            }
         } else {
             Location::Direct {
                 register: self.register(fields)?,
@@ -222,7 +266,11 @@ impl Decoder {
                 _ => return Err(DecodeError::Field("write mask")),
             },
         };
-        Ok(Destination { location: self.location(&fields.location, extra_offset)?, stride, ty })
+        Ok(Destination {
+            location: self.location(&fields.location, extra_offset)?,
+            stride,
+            ty,
+        })
     }
 
     fn source(&self, fields: &SourceFields) -> Result<Source> {
@@ -250,26 +298,53 @@ impl Decoder {
             2 if !ty.is_packed() => fields.immediate.get(self.word) & 0xffff,
             _ => fields.immediate.get(self.word),
         };
-        Ok(Source { kind: SourceKind::Immediate(bits), ty, absolute: false, negate: false })
+        Ok(Source {
+            kind: SourceKind::Immediate(bits),
+            ty,
+            absolute: false,
+            negate: false,
+        })
     }
 
     /// A source's region, and the bytes that it adds to the source's offset.
     fn region(&self, fields: &SourceFields) -> Result<(Region, u8)> {
         let stride = |choice| self.choose(choice, "source region");
         Ok(match fields.region {
-            RegionFields::Full { vertical, width, horizontal } => {
+            RegionFields::Full {
+                vertical,
+                width,
+                horizontal,
+            } => {
                 let vertical = self.choose(vertical, "source region")?;
-                (Region { vertical, width: stride(width)?, horizontal: stride(horizontal)? }, 0)
+                (
+                    Region {
+                        vertical,
+                        width: stride(width)?,
+                        horizontal: stride(horizontal)?,
+                    },
+                    0,
+                )
             }
             RegionFields::Strides { vertical, horizontal } => {
                 let (vertical, horizontal) = (stride(vertical)?, stride(horizontal)?);
                 let width = vertical.checked_div(horizontal).unwrap_or(1).max(1);
-                (Region { vertical: Some(vertical), width, horizontal }, 0)
+                (
+                    Region {
+                        vertical: Some(vertical),
+                        width,
+                        horizontal,
+                    },
+                    0,
+                )
             }
             RegionFields::Linear(horizontal) => (Region::linear(stride(horizontal)?), 0),
             RegionFields::Swizzle { replicate, .. } if replicate.is_set(self.word) => (Region::linear(0), 0),
             RegionFields::Swizzle { swizzle, .. } => {
-                let one_of_two = Region { vertical: Some(2), width: 2, horizontal: 0 };
+                let one_of_two = Region {
+                    vertical: Some(2),
+                    width: 2,
+                    horizontal: 0,
+                };
                 match (swizzle.get(self.word), fields.ty.get(self.word)) {
                     (SWIZZLE_XYZW, _) => (Region::linear(1), 0),
                     (SWIZZLE_XYXY, Some(Type::Df)) => (one_of_two, 0),
@@ -282,12 +357,19 @@ impl Decoder {
 
     /// Operands of a math macro are whole registers. Their other fields name the extra exponent bits.
     fn macro_location(&self, fields: &LocationFields) -> Result<Location> {
-        Ok(Location::Direct { register: self.register(fields)?, offset: 0 })
+        Ok(Location::Direct {
+            register: self.register(fields)?,
+            offset: 0,
+        })
     }
 
     fn macro_destination(&self, fields: &DestinationFields) -> Result<Destination> {
         let ty = self.choose(fields.ty, "destination type")?;
-        Ok(Destination { location: self.macro_location(&fields.location)?, stride: 1, ty })
+        Ok(Destination {
+            location: self.macro_location(&fields.location)?,
+            stride: 1,
+            ty,
+        })
     }
 
     fn macro_source(&self, fields: &SourceFields) -> Result<Source> {
@@ -297,11 +379,23 @@ impl Decoder {
     fn branch(&self, op: BranchOp) -> Result<Branch> {
         let operands = &self.encoding.basic;
         let is_call = matches!(op, BranchOp::Call | BranchOp::Calla);
-        let bias = if op == BranchOp::Jmpi && self.encoding.jumps_from_next { self.length } else { 0 };
-        let target = &operands.sources[if op == BranchOp::Ret { 0 } else { self.encoding.target_source }].location;
+        let bias = if op == BranchOp::Jmpi && self.encoding.jumps_from_next {
+            self.length
+        } else {
+            0
+        };
+        let target = &operands.sources[if op == BranchOp::Ret {
+            0
+        } else {
+            self.encoding.target_source
+        }]
+        .location;
         let may_use_register = is_call || matches!(op, BranchOp::Jmpi | BranchOp::Ret);
         let jump = if may_use_register && target.file.get(self.word) != Some(File::Immediate) {
-            Target::Register { location: self.location(target, 0)?, bias }
+            Target::Register {
+                location: self.location(target, 0)?,
+                bias,
+            }
         } else {
             Target::Immediate((encoding::JUMP.get(self.word) as i32).wrapping_add(bias.into()))
         };
@@ -309,10 +403,16 @@ impl Decoder {
         Ok(Branch {
             op,
             jump,
-            reconverge: if op.reconverges() { encoding::RECONVERGE.get(self.word) as i32 } else { 0 },
+            reconverge: if op.reconverges() {
+                encoding::RECONVERGE.get(self.word) as i32
+            } else {
+                0
+            },
             control,
             on_false: op == BranchOp::Goto && !control && self.encoding.goto_on_false,
-            link: is_call.then(|| self.location(&operands.destination.location, 0)).transpose()?,
+            link: is_call
+                .then(|| self.location(&operands.destination.location, 0))
+                .transpose()?,
         })
     }
 
@@ -329,7 +429,12 @@ impl Decoder {
         let extended = if fields.extended_in_register.is_set(self.word) {
             Descriptor::Address(fields.extended_address.get(self.word) as u8)
         } else {
-            Descriptor::Immediate(fields.extended.iter().fold(0, |bits, part| bits | part.get(self.word) as u32))
+            Descriptor::Immediate(
+                fields
+                    .extended
+                    .iter()
+                    .fold(0, |bits, part| bits | part.get(self.word) as u32),
+            )
         };
         let is_offset = fields.extended_in_register.is_set(self.word) && fields.extended_is_offset.is_set(self.word);
         Ok(Send {

@@ -85,7 +85,10 @@ pub struct Alu {
 
 /// What an [`Alu`] instruction computes, named by its mnemonic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the mnemonics are Intel's, and the execution units give their meanings")]
+#[expect(
+    missing_docs,
+    reason = "the mnemonics are Intel's, and the execution units give their meanings"
+)]
 pub enum AluOp {
     Add,
     Add3,
@@ -300,7 +303,10 @@ pub enum Target {
 
 /// The kinds of [`Branch`], named by their mnemonics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the mnemonics are Intel's, and the execution units give their meanings")]
+#[expect(
+    missing_docs,
+    reason = "the mnemonics are Intel's, and the execution units give their meanings"
+)]
 pub enum BranchOp {
     Break,
     Call,

@@ -133,12 +133,24 @@ pub enum Location {
 impl Location {
     /// Whether this is the null register.
     pub fn is_null(self) -> bool {
-        matches!(self, Self::Direct { register: Register::Null, .. })
+        matches!(
+            self,
+            Self::Direct {
+                register: Register::Null,
+                ..
+            }
+        )
     }
 
     /// Whether this is in an accumulator.
     pub fn is_accumulator(self) -> bool {
-        matches!(self, Self::Direct { register: Register::Accumulator(_), .. })
+        matches!(
+            self,
+            Self::Direct {
+                register: Register::Accumulator(_),
+                ..
+            }
+        )
     }
 }
 
@@ -156,7 +168,11 @@ pub struct Region {
 impl Region {
     /// Lanes that are evenly spaced. A stride of zero gives all lanes one element.
     pub const fn linear(stride: u8) -> Self {
-        Self { vertical: Some(stride), width: 1, horizontal: 0 }
+        Self {
+            vertical: Some(stride),
+            width: 1,
+            horizontal: 0,
+        }
     }
 
     /// The element that a lane takes, counted from its address.

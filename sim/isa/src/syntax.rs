@@ -14,7 +14,10 @@ fn mnemonic(variant: impl fmt::Debug) -> String {
 
 impl Display for Instruction {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match (self.no_mask, self.predicate.map(|predicate| predicate_text(predicate, self.flag))) {
+        match (
+            self.no_mask,
+            self.predicate.map(|predicate| predicate_text(predicate, self.flag)),
+        ) {
             (true, Some(predicate)) => write!(f, "(W&{predicate}) ")?,
             (false, Some(predicate)) => write!(f, "({predicate}) ")?,
             (true, None) => write!(f, "(W) ")?,
@@ -55,11 +58,20 @@ fn write_alu(f: &mut Formatter<'_>, alu: &Alu, lanes: &str, flag: Flag) -> fmt::
     let destination = alu.destination;
     let saturate = if alu.saturate { "(sat)" } else { "" };
     let location = location_text(destination.location, destination.ty);
-    write!(f, "{saturate}{location}<{}>:{}", destination.stride, mnemonic(destination.ty))?;
+    write!(
+        f,
+        "{saturate}{location}<{}>:{}",
+        destination.stride,
+        mnemonic(destination.ty)
+    )?;
     for source in &alu.sources {
         write_source(f, source, alu.op)?;
     }
-    if alu.writes_accumulator { f.write_str(" {AccWrEn}") } else { Ok(()) }
+    if alu.writes_accumulator {
+        f.write_str(" {AccWrEn}")
+    } else {
+        Ok(())
+    }
 }
 
 fn write_source(f: &mut Formatter<'_>, source: &Source, op: AluOp) -> fmt::Result {
@@ -77,26 +89,51 @@ fn write_source(f: &mut Formatter<'_>, source: &Source, op: AluOp) -> fmt::Resul
 }
 
 fn write_dpas(f: &mut Formatter<'_>, dpas: &Dpas, lanes: &str) -> fmt::Result {
-    write!(f, "dpas{}.{}x{} {lanes}", if dpas.shared { "w" } else { "" }, dpas.depth, dpas.rows)?;
+    write!(
+        f,
+        "dpas{}.{}x{} {lanes}",
+        if dpas.shared { "w" } else { "" },
+        dpas.depth,
+        dpas.rows
+    )?;
     for (location, ty) in [dpas.destination, dpas.addend] {
         write!(f, " {}:{}", location_text(location, ty), mnemonic(ty))?;
     }
     for Factor { location, ty, bits } in [dpas.right, dpas.left] {
-        let precision =
-            if bits < 8 { format!("{}{bits}", if ty.is_signed() { 's' } else { 'u' }) } else { mnemonic(ty) };
+        let precision = if bits < 8 {
+            format!("{}{bits}", if ty.is_signed() { 's' } else { 'u' })
+        } else {
+            mnemonic(ty)
+        };
         write!(f, " {}:{precision}", place_text(location, bits.into()))?;
     }
     Ok(())
 }
 
 fn write_send(f: &mut Formatter<'_>, send: &Send, lanes: &str) -> fmt::Result {
-    let Send { function, response, payload: [first, second], descriptor, extended, end_of_thread, .. } = send;
+    let Send {
+        function,
+        response,
+        payload: [first, second],
+        descriptor,
+        extended,
+        end_of_thread,
+        ..
+    } = send;
     let end = if *end_of_thread { " {EOT}" } else { "" };
-    write!(f, "send.{function:#x} {lanes} {response} {first} {second} {extended} {descriptor}{end}")
+    write!(
+        f,
+        "send.{function:#x} {lanes} {response} {first} {second} {extended} {descriptor}{end}"
+    )
 }
 
 fn write_branch(f: &mut Formatter<'_>, branch: &Branch, lanes: &str) -> fmt::Result {
-    write!(f, "{}{} {lanes}", mnemonic(branch.op), if branch.control { ".b" } else { "" })?;
+    write!(
+        f,
+        "{}{} {lanes}",
+        mnemonic(branch.op),
+        if branch.control { ".b" } else { "" }
+    )?;
     if let Some(link) = branch.link {
         write!(f, " {}", location_text(link, Type::D))?;
     }
@@ -104,7 +141,11 @@ fn write_branch(f: &mut Formatter<'_>, branch: &Branch, lanes: &str) -> fmt::Res
         Target::Immediate(distance) => write!(f, " {distance}")?,
         Target::Register { location, .. } => write!(f, " {}", location_text(location, Type::D))?,
     }
-    if branch.op.reconverges() { write!(f, " {}", branch.reconverge) } else { Ok(()) }
+    if branch.op.reconverges() {
+        write!(f, " {}", branch.reconverge)
+    } else {
+        Ok(())
+    }
 }
 
 fn location_text(location: Location, ty: Type) -> String {
@@ -113,8 +154,14 @@ fn location_text(location: Location, ty: Type) -> String {
 
 fn place_text(location: Location, element_bits: usize) -> String {
     match location {
-        Location::Direct { register: Register::Null, .. } => Register::Null.to_string(),
-        Location::Direct { register: Register::Flag(number), offset } => Flag(number * 2 + offset / 2).to_string(),
+        Location::Direct {
+            register: Register::Null,
+            ..
+        } => Register::Null.to_string(),
+        Location::Direct {
+            register: Register::Flag(number),
+            offset,
+        } => Flag(number * 2 + offset / 2).to_string(),
         Location::Direct { register, offset } => format!("{register}.{}", 8 * usize::from(offset) / element_bits),
         Location::Indirect { address, offset: 0 } => format!("r[a0.{address}]"),
         Location::Indirect { address, offset } => format!("r[a0.{address},{offset}]"),

@@ -28,14 +28,37 @@ fn compiled_suite(isa: Isa) -> Vec<u8> {
     let sources = ["control", "floats", "integers", "parallel"].map(|name| format!("#include \"{name}.cl\"\n"));
     std::fs::write(folder.path().join("suite.cl"), sources.concat()).unwrap();
     let mut ocloc = Command::new("ocloc");
-    ocloc.args(["-q", "-file", "suite.cl", "-device", names(isa).0, "--format", "zebin", "-output", "suite"]);
-    ocloc.args(["-output_no_suffix", "-options", &format!("-cl-std=CL2.0 -I \"{}\"", suite.display())]);
-    assert!(ocloc.current_dir(&folder).status().expect("ocloc is installed").success());
+    ocloc.args([
+        "-q",
+        "-file",
+        "suite.cl",
+        "-device",
+        names(isa).0,
+        "--format",
+        "zebin",
+        "-output",
+        "suite",
+    ]);
+    ocloc.args([
+        "-output_no_suffix",
+        "-options",
+        &format!("-cl-std=CL2.0 -I \"{}\"", suite.display()),
+    ]);
+    assert!(
+        ocloc
+            .current_dir(&folder)
+            .status()
+            .expect("ocloc is installed")
+            .success()
+    );
 
     let binary = std::fs::read(folder.path().join("suite")).unwrap();
     let binary = object::File::parse(&*binary).unwrap();
     let mut code = Vec::new();
-    for section in binary.sections().filter(|section| section.name().unwrap().starts_with(".text")) {
+    for section in binary
+        .sections()
+        .filter(|section| section.name().unwrap().starts_with(".text"))
+    {
         let mut rest = section.data().unwrap();
         // Zeros pad each kernel.
         while rest.iter().any(|&byte| byte != 0) {
@@ -55,9 +78,14 @@ fn is_comparable(instruction: Instruction) -> bool {
     let alu = match instruction.operation {
         Operation::Alu(alu) => alu,
         Operation::Dpas(dpas) => {
-            return [dpas.destination.0, dpas.addend.0, dpas.right.location, dpas.left.location]
-                .into_iter()
-                .all(is_general);
+            return [
+                dpas.destination.0,
+                dpas.addend.0,
+                dpas.right.location,
+                dpas.left.location,
+            ]
+            .into_iter()
+            .all(is_general);
         }
         _ => return false,
     };
@@ -83,7 +111,11 @@ fn random_arithmetic(isa: Isa, compacted: bool) -> Vec<u8> {
         let word = if compacted { word | COMPACTED } else { word };
         word.to_le_bytes()[..if compacted { 8 } else { 16 }].to_vec()
     });
-    words.filter(|bytes| decode(isa, bytes).is_ok_and(is_comparable)).take(3000).flatten().collect()
+    words
+        .filter(|bytes| decode(isa, bytes).is_ok_and(is_comparable))
+        .take(3000)
+        .flatten()
+        .collect()
 }
 
 /// The disassembler's line for each instruction.
@@ -91,10 +123,21 @@ fn disassemble(isa: Isa, code: &[u8]) -> Vec<String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, code).unwrap();
     let mut iga = Command::new("iga64");
-    iga.args(["-d", "-n", "-Xprint-hex-floats", "-Xno-print-bfnexprs", "--output-on-fail", "-p", names(isa).1])
-        .arg(file.path());
+    iga.args([
+        "-d",
+        "-n",
+        "-Xprint-hex-floats",
+        "-Xno-print-bfnexprs",
+        "--output-on-fail",
+        "-p",
+        names(isa).1,
+    ])
+    .arg(file.path());
     let output = iga.output().expect("iga64 is installed");
-    String::from_utf8_lossy(&output.stdout).lines().map(String::from).collect()
+    String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .map(String::from)
+        .collect()
 }
 
 fn replace(text: &str, pattern: &LazyLock<Regex>, with: impl Fn(&Captures) -> String) -> String {
@@ -120,13 +163,23 @@ fn normalised(text: &str, lanes: usize) -> String {
         let horizontal: usize = horizontal.unwrap();
         let vertical = vertical.unwrap_or(horizontal);
         let width = width.unwrap_or(vertical.checked_div(horizontal).unwrap_or(1).max(1));
-        format!("{:?}", Vec::from_iter((0..lanes).map(|lane| lane / width * vertical + lane % width * horizontal)))
+        format!(
+            "{:?}",
+            Vec::from_iter((0..lanes).map(|lane| lane / width * vertical + lane % width * horizontal))
+        )
     });
     let text = replace(&text, &SIGNED, |found| {
         let bits = 16 << "wdq".find(&found[2]).unwrap();
-        format!(" {:#X}:{}", found[1].parse::<i128>().unwrap() & ((1 << bits) - 1), &found[2])
+        format!(
+            " {:#X}:{}",
+            found[1].parse::<i128>().unwrap() & ((1 << bits) - 1),
+            &found[2]
+        )
     });
-    replace(&text, &HEX, |found| format!("0x{}", &found[1])).split_whitespace().collect::<Vec<_>>().join(" ")
+    replace(&text, &HEX, |found| format!("0x{}", &found[1]))
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// The operands of a `send` as the disassembler spells them, without types.
@@ -139,8 +192,15 @@ fn send_operands(isa: Isa, send: &Send, split: bool) -> String {
         Descriptor::Immediate(bits) if isa == Isa::XeHpg => Descriptor::Immediate(bits & !SECOND_LENGTH),
         extended => extended,
     };
-    let second = if split { send.payload[1].to_string() } else { String::new() };
-    format!("{} {} {second} {extended} {}", send.response, send.payload[0], send.descriptor)
+    let second = if split {
+        send.payload[1].to_string()
+    } else {
+        String::new()
+    };
+    format!(
+        "{} {} {second} {extended} {}",
+        send.response, send.payload[0], send.descriptor
+    )
 }
 
 fn second_length(send: &Send) -> Option<u32> {
@@ -162,9 +222,9 @@ fn agrees(isa: Isa, instruction: &Instruction, line: &str) -> bool {
         Operation::Send(send) => {
             let operands = send_operands(isa, send, isa >= Isa::Gen12Lp || line.contains("sends"));
             let tail = format!("({lanes}|M{}) {operands}", instruction.first_channel);
-            let unit =
-                ["", "", ".smpl", ".gtwy", "", "", "", ".ts", "", ".dcro", ".dc0", "", ".dc1", ".tgm", ".slm", ".ugm"]
-                    [usize::from(send.function)];
+            let unit = [
+                "", "", ".smpl", ".gtwy", "", "", "", ".ts", "", ".dcro", ".dc0", "", ".dc1", ".tgm", ".slm", ".ugm",
+            ][usize::from(send.function)];
             ours.split("send").next() == theirs.split("send").next()
                 && untyped.ends_with(&normalised(&tail, lanes))
                 && (isa < Isa::Gen12Lp || line.contains(unit))
@@ -174,7 +234,9 @@ fn agrees(isa: Isa, instruction: &Instruction, line: &str) -> bool {
                 && send.end_of_thread == line.contains("EOT")
         }
         Operation::WaitForBarrier => theirs.contains("sync.bar") || theirs.contains("wait n0.0"),
-        Operation::Nop => ["nop", "sync.allrd", "sync.allwr"].iter().any(|name| theirs.contains(name)),
+        Operation::Nop => ["nop", "sync.allrd", "sync.allwr"]
+            .iter()
+            .any(|name| theirs.contains(name)),
     }
 }
 
@@ -200,7 +262,10 @@ fn compare(isa: Isa, code: &[u8], least: usize) {
         differences.len(),
         differences[..differences.len().min(6)].join("\n")
     );
-    assert!(rest.is_empty() && compared >= least, "only {compared} instructions were compared");
+    assert!(
+        rest.is_empty() && compared >= least,
+        "only {compared} instructions were compared"
+    );
 }
 
 macro_rules! generations {

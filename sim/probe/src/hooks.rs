@@ -47,7 +47,10 @@ impl Fetched {
     /// Writes the batch's memory.
     pub fn write(&mut self, address: u64, bytes: &[u8]) {
         // SAFETY: as in `read`; no walker runs meanwhile.
-        unsafe { self.host(address, bytes.len()).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        unsafe {
+            self.host(address, bytes.len())
+                .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+        };
     }
 
     /// Whether the batch lists an object at `address`.
@@ -56,7 +59,8 @@ impl Fetched {
     }
 
     fn host(&self, address: u64, bytes: usize) -> *mut u8 {
-        self.find(address, bytes).unwrap_or_else(|| panic!("the batch lists no object at {address:#x}"))
+        self.find(address, bytes)
+            .unwrap_or_else(|| panic!("the batch lists no object at {address:#x}"))
     }
 
     fn find(&self, address: u64, bytes: usize) -> Option<*mut u8> {

@@ -29,7 +29,11 @@ const SYMBOL: &CStr = c"NIOBE_SIM_PROBE";
 
 fn probe() -> &'static Probe {
     // SAFETY: the name is a C string, and what bears it is a `Probe` in a library that is never unloaded.
-    let probe = unsafe { libc::dlsym(libc::RTLD_DEFAULT, SYMBOL.as_ptr()).cast::<Probe>().as_ref() };
+    let probe = unsafe {
+        libc::dlsym(libc::RTLD_DEFAULT, SYMBOL.as_ptr())
+            .cast::<Probe>()
+            .as_ref()
+    };
     probe.expect("the software GPU is preloaded")
 }
 

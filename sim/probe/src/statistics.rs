@@ -85,7 +85,10 @@ impl Statistics {
 
 impl Default for Statistics {
     fn default() -> Self {
-        Self { counters: [0; _], ioctls: [0; _] }
+        Self {
+            counters: [0; _],
+            ioctls: [0; _],
+        }
     }
 }
 

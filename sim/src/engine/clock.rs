@@ -21,7 +21,11 @@ impl Clock {
     pub fn new(device: DeviceInfo) -> Self {
         let is_gen9_core = device.generation() == Generation::Gen9 && device.product.has_llc();
         let frequency = if is_gen9_core { 12_000_000 } else { 19_200_000 };
-        Self { frequency, origin: Instant::now(), modelled_nanoseconds: AtomicU64::new(0) }
+        Self {
+            frequency,
+            origin: Instant::now(),
+            modelled_nanoseconds: AtomicU64::new(0),
+        }
     }
 
     /// The timestamp register. On a scaled clock it also counts the modelled time that the host did not wait out.

@@ -28,7 +28,10 @@ pub struct Fence {
 
 impl Fence {
     pub fn signalled() -> Arc<Self> {
-        Arc::new(Self { signalled: true.into(), ..Self::default() })
+        Arc::new(Self {
+            signalled: true.into(),
+            ..Self::default()
+        })
     }
 
     pub fn is_signalled(&self) -> bool {
@@ -54,9 +57,13 @@ impl Client {
     }
 
     fn record_hang(&self, banned_a_context: bool) {
-        let is_repeat =
-            lock(&self.last_hang).replace(Instant::now()).is_some_and(|last| last.elapsed() < CLIENT_FAST_HANG);
-        self.points.fetch_add(u32::from(banned_a_context) * POINTS_PER_CONTEXT_BAN + u32::from(is_repeat), SeqCst);
+        let is_repeat = lock(&self.last_hang)
+            .replace(Instant::now())
+            .is_some_and(|last| last.elapsed() < CLIENT_FAST_HANG);
+        self.points.fetch_add(
+            u32::from(banned_a_context) * POINTS_PER_CONTEXT_BAN + u32::from(is_repeat),
+            SeqCst,
+        );
     }
 }
 
@@ -70,7 +77,12 @@ pub struct Standing {
 
 impl Standing {
     pub fn new(client: Arc<Client>) -> Self {
-        Self { recoverable: true.into(), client, banned: false.into(), hangs: Mutex::default() }
+        Self {
+            recoverable: true.into(),
+            client,
+            banned: false.into(),
+            hangs: Mutex::default(),
+        }
     }
 
     pub fn is_banned(&self) -> bool {
@@ -84,7 +96,11 @@ impl Standing {
     /// Says whether the hang earns a ban.
     fn record_hang(&self) -> bool {
         let mut hangs = lock(&self.hangs);
-        let is_third_in_a_row = hangs.iter().rev().nth(1).is_some_and(|hang| hang.elapsed() < CONTEXT_FAST_HANG);
+        let is_third_in_a_row = hangs
+            .iter()
+            .rev()
+            .nth(1)
+            .is_some_and(|hang| hang.elapsed() < CONTEXT_FAST_HANG);
         hangs.push(Instant::now());
         let earns_ban = is_third_in_a_row || !self.recoverable.load(SeqCst);
         self.banned.fetch_or(earns_ban, SeqCst);
@@ -112,13 +128,25 @@ impl Context {
         static TIMELINES: AtomicU64 = AtomicU64::new(1);
         let (state, submitted_state, interrupt, unfinished) = Default::default();
         let timeline = TIMELINES.fetch_add(1, SeqCst);
-        Self { engine, standing, state, submitted_state, interrupt, timeline, unfinished }
+        Self {
+            engine,
+            standing,
+            state,
+            submitted_state,
+            interrupt,
+            timeline,
+            unfinished,
+        }
     }
 
     /// The fence of a batch that is about to be submitted.
     pub fn next_fence(&self) -> Arc<Fence> {
         self.unfinished.fetch_add(1, SeqCst);
-        Arc::new(Fence { timeline: self.timeline, engine: self.engine, ..Fence::default() })
+        Arc::new(Fence {
+            timeline: self.timeline,
+            engine: self.engine,
+            ..Fence::default()
+        })
     }
 
     pub(super) fn signal(&self, fence: &Fence) {

@@ -16,7 +16,10 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn new(start: u64) -> Self {
-        Self { address: Some(start), caller: None }
+        Self {
+            address: Some(start),
+            caller: None,
+        }
     }
 
     /// Reads the command at `address`, which should be [`Self::address`], and moves past it.
@@ -34,7 +37,10 @@ impl Cursor {
             Command::BatchBufferEnd(_) => self.address = self.caller.take(),
             Command::BatchBufferStart(jump) => {
                 if !jump.ppgtt() || jump.predicated() || jump.second_level() && self.caller.is_some() {
-                    return Err(Problem::new(Rule::NotModelled, "a global, predicated or third-level jump"));
+                    return Err(Problem::new(
+                        Rule::NotModelled,
+                        "a global, predicated or third-level jump",
+                    ));
                 }
                 if jump.second_level() {
                     self.caller = self.address;

@@ -64,7 +64,11 @@ impl Engine {
 
     /// i915's number for its kind.
     pub const fn class(self) -> u16 {
-        [I915_ENGINE_CLASS_RENDER, I915_ENGINE_CLASS_COMPUTE, I915_ENGINE_CLASS_COPY][self as usize]
+        [
+            I915_ENGINE_CLASS_RENDER,
+            I915_ENGINE_CLASS_COMPUTE,
+            I915_ENGINE_CLASS_COPY,
+        ][self as usize]
     }
 
     const fn register_base(self) -> u32 {
@@ -73,7 +77,9 @@ impl Engine {
 
     /// The engine whose own register this is, if any.
     pub fn owner_of(offset: u32) -> Option<Self> {
-        Self::ALL.into_iter().find(|engine| offset.wrapping_sub(engine.register_base()) < register::ENGINE_BLOCK_BYTES)
+        Self::ALL
+            .into_iter()
+            .find(|engine| offset.wrapping_sub(engine.register_base()) < register::ENGINE_BLOCK_BYTES)
     }
 
     /// The offset by which [`register`] knows a register: the render engine's, if each engine has one.
@@ -96,7 +102,14 @@ impl Gpu {
     pub fn new(device: DeviceInfo) -> Self {
         let (inboxes, busy_engines) = Default::default();
         let (clock, memory) = (Clock::new(device), DeviceMemory::new(device));
-        Self { device, clock, memory, inboxes, started: [const { Once::new() }; _], busy_engines }
+        Self {
+            device,
+            clock,
+            memory,
+            inboxes,
+            started: [const { Once::new() }; _],
+            busy_engines,
+        }
     }
 
     fn inbox(&self, engine: Engine) -> &Inbox {
@@ -108,8 +121,13 @@ impl Gpu {
         let engine = submission.context.engine;
         self.started[engine as usize].call_once(|| spawn(move || Scheduler::new(self, engine).run()));
         statistics::add(Counter::Batches, 1);
-        statistics::add([Counter::RenderBatches, Counter::ComputeBatches, Counter::CopyBatches][engine as usize], 1);
-        self.inbox(engine).dependants.fetch_add(usize::from(!submission.awaited.is_empty()), SeqCst);
+        statistics::add(
+            [Counter::RenderBatches, Counter::ComputeBatches, Counter::CopyBatches][engine as usize],
+            1,
+        );
+        self.inbox(engine)
+            .dependants
+            .fetch_add(usize::from(!submission.awaited.is_empty()), SeqCst);
         self.inbox(engine).post(Batch::new(self, submission));
         wake_waiters();
     }
@@ -123,12 +141,16 @@ impl Gpu {
 
 /// Waits until the context's ring has room. Without waiting, says whether it has.
 pub fn wait_for_ring_space(context: &Context, nonblocking: bool) -> bool {
-    wait_until(nonblocking.then(Instant::now), || context.unfinished_batches() < RING_CAPACITY)
+    wait_until(nonblocking.then(Instant::now), || {
+        context.unfinished_batches() < RING_CAPACITY
+    })
 }
 
 /// Starts a thread that takes none of the program's signals, and whose panic ends the process.
 fn spawn(body: impl FnOnce() + Send + 'static) {
-    let builder = std::thread::Builder::new().name("niobe-sim".into()).stack_size(STACK_BYTES);
+    let builder = std::thread::Builder::new()
+        .name("niobe-sim".into())
+        .stack_size(STACK_BYTES);
     let guarded = || {
         if std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)).is_err() {
             report::exit(format_args!("the software GPU has failed"));

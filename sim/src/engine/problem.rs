@@ -16,7 +16,10 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(rule: Rule, detail: impl Display) -> Self {
-        Self { rule, detail: detail.to_string() }
+        Self {
+            rule,
+            detail: detail.to_string(),
+        }
     }
 
     /// Says where it arose.

@@ -37,13 +37,26 @@ pub struct Scheduler {
 
 impl Scheduler {
     pub fn new(gpu: &'static Gpu, engine: Engine) -> Self {
-        let late = SETTINGS.late_seed.map(|seed| fastrand::Rng::with_seed(seed ^ (engine as u64) << 32));
-        Self { gpu, engine, units: ExecutionUnits::default(), timelines: Vec::new(), received: 0, late }
+        let late = SETTINGS
+            .late_seed
+            .map(|seed| fastrand::Rng::with_seed(seed ^ (engine as u64) << 32));
+        Self {
+            gpu,
+            engine,
+            units: ExecutionUnits::default(),
+            timelines: Vec::new(),
+            received: 0,
+            late,
+        }
     }
 
     pub fn run(mut self) {
         loop {
-            self.gpu.inbox(self.engine).take().into_iter().for_each(|batch| self.enqueue(batch));
+            self.gpu
+                .inbox(self.engine)
+                .take()
+                .into_iter()
+                .for_each(|batch| self.enqueue(batch));
             match self.choose() {
                 Some(timeline) => self.advance(timeline),
                 None => self.idle(),
@@ -52,11 +65,23 @@ impl Scheduler {
     }
 
     fn enqueue(&mut self, batch: Batch) {
-        let delay = self.late.as_mut().map_or(0, |random| random.u64(..LONGEST_LATE_DELAY_MICROSECONDS));
+        let delay = self
+            .late
+            .as_mut()
+            .map_or(0, |random| random.u64(..LONGEST_LATE_DELAY_MICROSECONDS));
         let not_before = Instant::now() + Duration::from_micros(delay);
         self.received += 1;
-        let queued = Queued { batch, order: self.received, not_before, is_blocked: false };
-        match self.timelines.iter_mut().find(|timeline| timeline[0].batch.timeline() == queued.batch.timeline()) {
+        let queued = Queued {
+            batch,
+            order: self.received,
+            not_before,
+            is_blocked: false,
+        };
+        match self
+            .timelines
+            .iter_mut()
+            .find(|timeline| timeline[0].batch.timeline() == queued.batch.timeline())
+        {
             Some(timeline) => timeline.push_back(queued),
             None => self.timelines.push(VecDeque::from([queued])),
         }
@@ -102,7 +127,10 @@ impl Scheduler {
     fn look_again(&mut self) {
         for timeline in &mut self.timelines {
             timeline[0].is_blocked = false;
-            timeline.iter_mut().take_while(|queued| queued.batch.is_ready()).for_each(|queued| queued.batch.arm());
+            timeline
+                .iter_mut()
+                .take_while(|queued| queued.batch.is_ready())
+                .for_each(|queued| queued.batch.arm());
         }
     }
 
@@ -116,7 +144,9 @@ impl Scheduler {
             }
         } else {
             let delayed = self.heads().filter(|head| head.batch.is_ready());
-            self.gpu.inbox(self.engine).wait(delayed.map(|head| head.not_before).min());
+            self.gpu
+                .inbox(self.engine)
+                .wait(delayed.map(|head| head.not_before).min());
         }
         self.look_again();
     }

@@ -24,8 +24,14 @@ const GUARDED_FIELDS: &[(Field, &[Field])] = {
         (S::DYNAMIC_SIZE_MODIFY, &[S::DYNAMIC_PAGES]),
         (S::INDIRECT_SIZE_MODIFY, &[S::INDIRECT_PAGES]),
         (S::INSTRUCTION_SIZE_MODIFY, &[S::INSTRUCTION_PAGES]),
-        (S::BINDLESS_SURFACE_MODIFY, &[S::BINDLESS_SURFACE_BASE, S::BINDLESS_SURFACE_STATES]),
-        (S::BINDLESS_SAMPLER_MODIFY, &[S::BINDLESS_SAMPLER_BASE, S::BINDLESS_SAMPLER_PAGES]),
+        (
+            S::BINDLESS_SURFACE_MODIFY,
+            &[S::BINDLESS_SURFACE_BASE, S::BINDLESS_SURFACE_STATES],
+        ),
+        (
+            S::BINDLESS_SAMPLER_MODIFY,
+            &[S::BINDLESS_SAMPLER_BASE, S::BINDLESS_SAMPLER_PAGES],
+        ),
     ]
 };
 
@@ -103,15 +109,19 @@ impl State {
             return None;
         }
         let half = |offset| u64::from(self.register(offset).unwrap_or_default());
-        let [left, right] = [left, right].map(register::gpr).map(|low| half(low) | half(low + 4) << 32);
+        let [left, right] = [left, right]
+            .map(register::gpr)
+            .map(|low| half(low) | half(low + 4) << 32);
         let value = match operation {
             AluOperation::Add => left.wrapping_add(right),
             AluOperation::Subtract => left.wrapping_sub(right),
             AluOperation::And => left & right,
             AluOperation::Or => left | right,
         };
-        self.registers
-            .extend([(register::gpr(result), value as u32), (register::gpr(result) + 4, (value >> 32) as u32)]);
+        self.registers.extend([
+            (register::gpr(result), value as u32),
+            (register::gpr(result) + 4, (value >> 32) as u32),
+        ]);
         Some(())
     }
 }
@@ -120,7 +130,10 @@ impl State {
 fn merged(old: &StateBaseAddress, mut new: StateBaseAddress) -> StateBaseAddress {
     for (modify, fields) in GUARDED_FIELDS {
         if modify.get(&new.0) == 0 {
-            fields.iter().chain([modify]).for_each(|field| field.set(&mut new.0, field.get(&old.0)));
+            fields
+                .iter()
+                .chain([modify])
+                .for_each(|field| field.set(&mut new.0, field.get(&old.0)));
         }
     }
     new

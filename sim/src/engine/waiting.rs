@@ -68,7 +68,9 @@ pub(super) fn has_waiters() -> bool {
 /// After a fence was signalled: wakes the engines that hold batches which depend on other contexts.
 pub(super) fn wake_dependants() {
     let inboxes = Process::current().gpus.iter().flat_map(|gpu| &gpu.inboxes);
-    inboxes.filter(|inbox| inbox.dependants.load(Ordering::SeqCst) > 0).for_each(Inbox::wake);
+    inboxes
+        .filter(|inbox| inbox.dependants.load(Ordering::SeqCst) > 0)
+        .for_each(Inbox::wake);
 }
 
 /// The batches that an engine's scheduler has not seen yet.
@@ -86,7 +88,10 @@ pub(super) struct Inbox {
 impl Inbox {
     pub fn post(&self, batch: Batch) {
         self.submitter_cpu.note();
-        Process::current().waiters.last_inbox.store(ptr::from_ref(self).addr(), Ordering::Relaxed);
+        Process::current()
+            .waiters
+            .last_inbox
+            .store(ptr::from_ref(self).addr(), Ordering::Relaxed);
         lock(&self.batches).push(batch);
         self.wake();
     }
@@ -146,7 +151,12 @@ fn current_cpu() -> i32 {
 
 fn sleep<'a, T>(condition: &Condvar, guard: MutexGuard<'a, T>, deadline: Option<Instant>) -> MutexGuard<'a, T> {
     match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
-        Some(timeout) => condition.wait_timeout(guard, timeout).unwrap_or_else(PoisonError::into_inner).0,
+        Some(timeout) => {
+            condition
+                .wait_timeout(guard, timeout)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0
+        }
         None => condition.wait(guard).unwrap_or_else(PoisonError::into_inner),
     }
 }

@@ -30,13 +30,20 @@ impl AddressSpace {
         if old_start == Some(range.start) {
             return Vec::new();
         }
-        let overlapping = self.pinned.range(..range.end).rev().take_while(|(_, (end, _))| *end > range.start);
+        let overlapping = self
+            .pinned
+            .range(..range.end)
+            .rev()
+            .take_while(|(_, (end, _))| *end > range.start);
         let evicted: Vec<u64> = overlapping.map(|(&start, _)| start).chain(old_start).collect();
-        let busy =
-            evicted.into_iter().filter_map(|start| self.unpin(start)).flat_map(|old| old.conflicts(Usage::Write));
+        let busy = evicted
+            .into_iter()
+            .filter_map(|start| self.unpin(start))
+            .flat_map(|old| old.conflicts(Usage::Write));
         let busy = busy.collect();
         self.sweep();
-        self.pinned.insert(range.start, (range.end, Arc::downgrade(&binding.object)));
+        self.pinned
+            .insert(range.start, (range.end, Arc::downgrade(&binding.object)));
         self.starts.insert(key, range.start);
         busy
     }
@@ -59,13 +66,19 @@ impl AddressSpace {
 impl File {
     pub(super) fn create_address_space(&self, argument: &mut drm_i915_gem_vm_control) -> Result {
         require(Feature::SharedVm, libc::EINVAL)?;
-        ensure!(argument.flags == 0 && argument.extensions == 0, "the flags or extensions are not zero");
+        ensure!(
+            argument.flags == 0 && argument.extensions == 0,
+            "the flags or extensions are not zero"
+        );
         argument.vm_id = self.tables().address_spaces.insert(Arc::default());
         Ok(())
     }
 
     pub(super) fn destroy_address_space(&self, argument: &mut drm_i915_gem_vm_control) -> Result {
-        ensure!(argument.flags == 0 && argument.extensions == 0, "the flags or extensions are not zero");
+        ensure!(
+            argument.flags == 0 && argument.extensions == 0,
+            "the flags or extensions are not zero"
+        );
         self.tables().address_spaces.remove(argument.vm_id).map(drop)
     }
 }

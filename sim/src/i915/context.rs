@@ -41,7 +41,17 @@ impl ContextEntry {
     fn new(gpu: &'static Gpu, client: &Arc<Client>, is_final: bool) -> Self {
         let (rings, single_timeline, address_space, engine_map) = Default::default();
         let (standing, priority) = (Arc::new(Standing::new(client.clone())), I915_CONTEXT_DEFAULT_PRIORITY);
-        Self { gpu, standing, rings, single_timeline, address_space, engine_map, is_final, persistent: true, priority }
+        Self {
+            gpu,
+            standing,
+            rings,
+            single_timeline,
+            address_space,
+            engine_map,
+            is_final,
+            persistent: true,
+            priority,
+        }
     }
 
     pub fn for_new_file(gpu: &'static Gpu, client: &Arc<Client>) -> Self {
@@ -59,15 +69,28 @@ impl ContextEntry {
         ensure!(class != NO_ENGINE, "the context has no engine {ring}");
         let is_modelled =
             |&engine: &Engine| engine == Engine::Render || self.gpu.device.generation() == Generation::XeHpg;
-        let Some(engine) = Engine::ALL.into_iter().find(|engine| engine.class() == class).filter(is_modelled) else {
-            report::stop(Rule::NotModelled, "a batch for a video engine, or before Xe-HPG for the copy engine");
+        let Some(engine) = Engine::ALL
+            .into_iter()
+            .find(|engine| engine.class() == class)
+            .filter(is_modelled)
+        else {
+            report::stop(
+                Rule::NotModelled,
+                "a batch for a video engine, or before Xe-HPG for the copy engine",
+            );
         };
-        Ok(self.rings.entry(ring).or_insert_with(|| Arc::new(Context::new(engine, self.standing.clone()))).clone())
+        Ok(self
+            .rings
+            .entry(ring)
+            .or_insert_with(|| Arc::new(Context::new(engine, self.standing.clone())))
+            .clone())
     }
 
     /// On a single timeline, the batch that a new one follows.
     pub fn predecessor_of(&mut self, fence: &Arc<Fence>) -> Option<Arc<Fence>> {
-        self.single_timeline.as_mut().map(|last| std::mem::replace(last, fence.clone()))
+        self.single_timeline
+            .as_mut()
+            .map(|last| std::mem::replace(last, fence.clone()))
     }
 }
 
@@ -81,7 +104,11 @@ impl Drop for ContextEntry {
 
 impl Tables {
     fn context_entry(&mut self, id: u32) -> Result<&mut ContextEntry> {
-        if id == 0 { Ok(&mut self.default_context) } else { self.contexts.get_mut(id) }
+        if id == 0 {
+            Ok(&mut self.default_context)
+        } else {
+            self.contexts.get_mut(id)
+        }
     }
 
     /// Looks a context up for any use but setting a parameter, which makes it final.
@@ -96,7 +123,10 @@ impl Tables {
         let is_structure = matches!(param, I915_CONTEXT_PARAM_ENGINES | I915_CONTEXT_PARAM_SSEU);
         ensure!(size == 0 || is_structure, "parameter {param} has no size");
         if matches!(param, I915_CONTEXT_PARAM_VM | I915_CONTEXT_PARAM_ENGINES) {
-            ensure!(!self.context_entry(id)?.is_final, "parameter {param} is set after the context's first use");
+            ensure!(
+                !self.context_entry(id)?.is_final,
+                "parameter {param} is set after the context's first use"
+            );
         }
         if param == I915_CONTEXT_PARAM_VM {
             require(Feature::SharedVm, libc::EINVAL)?;
@@ -122,7 +152,11 @@ impl Tables {
 impl File {
     pub(super) fn create_context(&self, user: &UserMemory, argument: &mut drm_i915_gem_context_create_ext) -> Result {
         let known_flags = I915_CONTEXT_CREATE_FLAGS_USE_EXTENSIONS | I915_CONTEXT_CREATE_FLAGS_SINGLE_TIMELINE;
-        ensure!(argument.flags & !known_flags == 0, "flags {:#x} are unknown", argument.flags);
+        ensure!(
+            argument.flags & !known_flags == 0,
+            "flags {:#x} are unknown",
+            argument.flags
+        );
         if self.client.is_banned() {
             return Err(Refusal::expected(libc::EIO));
         }
@@ -193,7 +227,10 @@ impl File {
     }
 
     pub(super) fn reset_stats(&self, stats: &mut drm_i915_reset_stats) -> Result {
-        ensure!(stats.flags == 0 && stats.pad == 0, "the flags or the padding are not zero");
+        ensure!(
+            stats.flags == 0 && stats.pad == 0,
+            "the flags or the padding are not zero"
+        );
         stats.batch_active = self.tables().use_context(stats.ctx_id)?.standing.hangs();
         (stats.reset_count, stats.batch_pending) = (0, 0);
         Ok(())
@@ -204,13 +241,20 @@ impl File {
 fn unprivileged_priority(priority: i64) -> Result<i64> {
     let range = I915_CONTEXT_MIN_USER_PRIORITY..=I915_CONTEXT_MAX_USER_PRIORITY;
     ensure!(range.contains(&priority), "there is no priority {priority}");
-    if priority > I915_CONTEXT_DEFAULT_PRIORITY { Err(Refusal::expected(libc::EPERM)) } else { Ok(priority) }
+    if priority > I915_CONTEXT_DEFAULT_PRIORITY {
+        Err(Refusal::expected(libc::EPERM))
+    } else {
+        Ok(priority)
+    }
 }
 
 /// Reads an `i915_context_param_engines`: a pointer to extensions, then the engines.
 fn engine_map(device: DeviceInfo, user: &UserMemory, address: u64, size: u32) -> Result<Vec<u16>> {
     let (header, entry) = (size_of::<u64>() as u32, size_of::<i915_engine_class_instance>() as u32);
-    ensure!(size >= header && (size - header).is_multiple_of(entry), "an engine map cannot have {size} bytes");
+    ensure!(
+        size >= header && (size - header).is_multiple_of(entry),
+        "an engine map cannot have {size} bytes"
+    );
     let engines: Vec<i915_engine_class_instance> =
         user.read_array(address + u64::from(header), (size - header) / entry)?;
     let exists = |engine: &i915_engine_class_instance| {

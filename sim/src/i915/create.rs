@@ -27,12 +27,18 @@ impl File {
     pub(super) fn create_ext(&self, user: &UserMemory, argument: &mut drm_i915_gem_create_ext) -> Result {
         require(Feature::CreateExt, libc::EINVAL)?;
         let flags = argument.flags;
-        ensure!(flags & !I915_GEM_CREATE_EXT_FLAG_NEEDS_CPU_ACCESS == 0, "flags {flags:#x} are unknown");
+        ensure!(
+            flags & !I915_GEM_CREATE_EXT_FLAG_NEEDS_CPU_ACCESS == 0,
+            "flags {flags:#x} are unknown"
+        );
         let (mut regions, mut pat) = (None, None);
         for (name, address) in user.extensions(argument.extensions)? {
             match name {
                 I915_GEM_CREATE_EXT_MEMORY_REGIONS => {
-                    ensure!(regions.replace(self.regions(user, address)?).is_none(), "regions are listed twice");
+                    ensure!(
+                        regions.replace(self.regions(user, address)?).is_none(),
+                        "regions are listed twice"
+                    );
                 }
                 I915_GEM_CREATE_EXT_SET_PAT => pat = Some(self.pat(user, address)?),
                 // Drivers probe for the other extensions.
@@ -40,15 +46,26 @@ impl File {
             }
         }
         let regions = regions.unwrap_or_else(|| vec![Region::System]);
-        ensure!(flags == 0 || regions.len() > 1, "CPU access needs both device and system memory as regions");
-        let home = Home { memory: &self.gpu.memory, regions, needs_cpu_access: flags != 0 };
+        ensure!(
+            flags == 0 || regions.len() > 1,
+            "CPU access needs both device and system memory as regions"
+        );
+        let home = Home {
+            memory: &self.gpu.memory,
+            regions,
+            needs_cpu_access: flags != 0,
+        };
         (argument.handle, argument.size) = self.allocate(argument.size, home, pat)?;
         Ok(())
     }
 
     fn regions(&self, user: &UserMemory, address: u64) -> Result<Vec<Region>> {
         let list: drm_i915_gem_create_ext_memory_regions = user.read(address)?;
-        ensure!(list.pad == 0 && (1..=2).contains(&list.num_regions), "{} regions, or padding", list.num_regions);
+        ensure!(
+            list.pad == 0 && (1..=2).contains(&list.num_regions),
+            "{} regions, or padding",
+            list.num_regions
+        );
         let mut regions = Vec::new();
         for entry in user.read_array::<drm_i915_gem_memory_class_instance>(list.regions, list.num_regions)? {
             let region = match (entry.memory_class, entry.memory_instance) {
@@ -80,7 +97,12 @@ impl File {
     }
 
     pub(super) fn userptr(&self, argument: &mut drm_i915_gem_userptr) -> Result {
-        let &mut drm_i915_gem_userptr { user_ptr: address, user_size: size, flags, .. } = argument;
+        let &mut drm_i915_gem_userptr {
+            user_ptr: address,
+            user_size: size,
+            flags,
+            ..
+        } = argument;
         let (read_only, probe) = (flags & I915_USERPTR_READ_ONLY != 0, flags & I915_USERPTR_PROBE != 0);
         let known_flags = I915_USERPTR_READ_ONLY | I915_USERPTR_PROBE | I915_USERPTR_UNSYNCHRONIZED;
         ensure!(flags & !known_flags == 0, "flags {flags:#x} are unknown");
@@ -88,7 +110,10 @@ impl File {
             require(Feature::UserptrProbe, libc::EINVAL)?;
         }
         ensure!(checked_size(size)? > 0, "the size is zero");
-        ensure!((address | size) % PAGE == 0, "{size:#x} bytes at {address:#x} are not whole pages");
+        ensure!(
+            (address | size) % PAGE == 0,
+            "{size:#x} bytes at {address:#x} are not whole pages"
+        );
         require(Feature::Userptr, libc::ENODEV)?;
         let has_read_only_pages = self.gpu.device.generation() == Generation::Gen9;
         if flags & I915_USERPTR_UNSYNCHRONIZED != 0 || read_only && !has_read_only_pages {
@@ -105,5 +130,9 @@ impl File {
 }
 
 fn checked_size(size: u64) -> Result<u64> {
-    if size > MAX_OBJECT_BYTES { Err(Refusal::expected(libc::E2BIG)) } else { Ok(size) }
+    if size > MAX_OBJECT_BYTES {
+        Err(Refusal::expected(libc::E2BIG))
+    } else {
+        Ok(size)
+    }
 }

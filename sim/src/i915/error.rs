@@ -24,7 +24,10 @@ impl Refusal {
     }
 
     pub fn mistake(errno: c_int, rule: Rule, detail: impl Display) -> Self {
-        Self { errno, mistake: Some((rule, detail.to_string())) }
+        Self {
+            errno,
+            mistake: Some((rule, detail.to_string())),
+        }
     }
 
     pub fn invalid(detail: impl Display) -> Self {
@@ -52,7 +55,11 @@ pub fn require(feature: Feature, errno: c_int) -> Result {
 
 /// Fails with `errno` if this kind of GPU does not have the ioctl. Drivers try such ioctls to find out.
 pub fn refuse_if(is_absent: bool, errno: c_int) -> Result {
-    if is_absent { Err(Refusal::expected(errno)) } else { Ok(()) }
+    if is_absent {
+        Err(Refusal::expected(errno))
+    } else {
+        Ok(())
+    }
 }
 
 /// Refuses the ioctl as invalid, with a formatted reason, unless the condition holds.

@@ -18,7 +18,12 @@ pub struct Handles<T> {
 
 impl<T> Handles<T> {
     pub fn new(kind: &'static str, counter: Option<Counter>) -> Self {
-        Self { kind, counter, slots: Vec::from([None]), free: BinaryHeap::new() }
+        Self {
+            kind,
+            counter,
+            slots: Vec::from([None]),
+            free: BinaryHeap::new(),
+        }
     }
 
     pub fn insert(&mut self, value: T) -> u32 {
@@ -37,7 +42,10 @@ impl<T> Handles<T> {
 
     /// The handle of the first value that `is_wanted`.
     pub fn find(&self, is_wanted: impl Fn(&T) -> bool) -> Option<u32> {
-        let index = self.slots.iter().position(|slot| slot.as_ref().is_some_and(|(value, _)| is_wanted(value)));
+        let index = self
+            .slots
+            .iter()
+            .position(|slot| slot.as_ref().is_some_and(|(value, _)| is_wanted(value)));
         index.map(|index| index as u32)
     }
 
@@ -55,5 +63,9 @@ impl<T> Handles<T> {
 }
 
 fn unknown(kind: &str, handle: u32) -> Refusal {
-    Refusal::mistake(libc::ENOENT, Rule::UnknownHandle, format_args!("there is no {kind} {handle}"))
+    Refusal::mistake(
+        libc::ENOENT,
+        Rule::UnknownHandle,
+        format_args!("there is no {kind} {handle}"),
+    )
 }

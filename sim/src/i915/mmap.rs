@@ -21,8 +21,15 @@ const OFFSET_HANDLE_SHIFT: u32 = 32;
 impl File {
     pub(super) fn mmap_offset(&self, argument: &mut drm_i915_gem_mmap_offset) -> Result {
         // An older kernel takes this number for a mapping through the aperture, and does not see the flags.
-        let kind = if Feature::MmapOffset.is_present() { argument.flags } else { I915_MMAP_OFFSET_GTT };
-        ensure!(kind <= I915_MMAP_OFFSET_FIXED && argument.extensions == 0, "flags {kind:#x} are unknown");
+        let kind = if Feature::MmapOffset.is_present() {
+            argument.flags
+        } else {
+            I915_MMAP_OFFSET_GTT
+        };
+        ensure!(
+            kind <= I915_MMAP_OFFSET_FIXED && argument.extensions == 0,
+            "flags {kind:#x} are unknown"
+        );
         let object = self.object(argument.handle)?;
         let is_possible = match kind {
             I915_MMAP_OFFSET_GTT => !self.is_xe_hpg(),
@@ -43,19 +50,28 @@ impl File {
                 .object((offset >> OFFSET_HANDLE_SHIFT) as u32)
                 .map_err(|unknown| unknown.with_errno(libc::EINVAL))?;
             let kind = u64::from(offset as u32) / PAGE;
-            ensure!(kind <= I915_MMAP_OFFSET_FIXED, "offset {offset:#x} is not the start of an object");
+            ensure!(
+                kind <= I915_MMAP_OFFSET_FIXED,
+                "offset {offset:#x} is not the start of an object"
+            );
             if kind == I915_MMAP_OFFSET_GTT && object.tiling.load(Relaxed) != I915_TILING_NONE {
                 report::stop(Rule::NotModelled, "a mapping of a tiled object through the aperture");
             }
             // SAFETY: the caller's promise.
             unsafe { map(object, placement, 0, kind == I915_MMAP_OFFSET_WB, true) }
         };
-        mapping().inspect_err(|refusal| refusal.report("mmap")).map_err(|refusal| refusal.errno)
+        mapping()
+            .inspect_err(|refusal| refusal.report("mmap"))
+            .map_err(|refusal| refusal.errno)
     }
 
     pub(super) fn legacy_mmap(&self, argument: &mut drm_i915_gem_mmap) -> Result {
         refuse_if(self.is_xe_hpg(), libc::EOPNOTSUPP)?;
-        ensure!(argument.flags & !I915_MMAP_WC == 0, "flags {:#x} are unknown", argument.flags);
+        ensure!(
+            argument.flags & !I915_MMAP_WC == 0,
+            "flags {:#x} are unknown",
+            argument.flags
+        );
         let (object, placement) = (self.object(argument.handle)?, Placement::anywhere(argument.size));
         // SAFETY: the mapping is not a fixed one.
         argument.addr_ptr = unsafe { map(object, placement, argument.offset, argument.flags == 0, false) }? as u64;
@@ -74,17 +90,29 @@ pub(super) unsafe fn map(
 ) -> Result<*mut c_void> {
     let (process, size) = (Process::current(), placement.size as u64);
     let pages = object.pages().ok_or(Refusal::expected(libc::ENXIO))?;
-    ensure!(offset.saturating_add(size) <= object.size, "{size:#x} bytes at {offset:#x} exceed the object");
+    ensure!(
+        offset.saturating_add(size) <= object.size,
+        "{size:#x} bytes at {offset:#x} exceed the object"
+    );
     if process.faults.mapping_fails() {
         return Err(Refusal::expected(libc::ENOMEM));
     }
     let home = &object.home;
     if home.prefers_device() && home.memory.has_small_bar() && !home.needs_cpu_access {
-        report::finding(Rule::CpuAccess, format_args!("an object of {:#x} bytes is mapped", object.size));
+        report::finding(
+            Rule::CpuAccess,
+            format_args!("an object of {:#x} bytes is mapped", object.size),
+        );
     }
     let is_reachable = home.memory.expose(&object);
     // SAFETY: the caller's promise.
-    let address = unsafe { if is_reachable { pages.map(placement, offset) } else { host::map_bus_error(placement) } };
+    let address = unsafe {
+        if is_reachable {
+            pages.map(placement, offset)
+        } else {
+            host::map_bus_error(placement)
+        }
+    };
     let address = address.map_err(Refusal::expected)?;
     object.mapped_write_back.fetch_or(write_back, Relaxed);
     process.mappings.insert(address as u64, size, object, through_node);

@@ -70,7 +70,13 @@ impl File {
             address_spaces: Handles::new("address space", None),
             syncobjs: Handles::new("sync object", Some(Counter::LiveSyncobjs)),
         };
-        Self { gpu, client, nonblocking, tables: Mutex::new(tables), _live: Live::new(Counter::LiveFiles) }
+        Self {
+            gpu,
+            client,
+            nonblocking,
+            tables: Mutex::new(tables),
+            _live: Live::new(Counter::LiveFiles),
+        }
     }
 
     fn is_xe_hpg(&self) -> bool {
@@ -91,7 +97,9 @@ impl File {
     /// `argument`, and each pointer in it that is not null, must point at what the request says.
     pub unsafe fn ioctl(&self, request: libc::Ioctl, argument: *mut c_void) -> std::result::Result<(), c_int> {
         statistics::count_ioctl(request as u8);
-        let injected = (!RELEASES.contains(&request)).then(|| Process::current().faults.ioctl_error()).flatten();
+        let injected = (!RELEASES.contains(&request))
+            .then(|| Process::current().faults.ioctl_error())
+            .flatten();
         // SAFETY: the caller's promise.
         let user = unsafe { UserMemory::new() };
         let result = match injected {
@@ -162,6 +170,8 @@ impl File {
 const OUT_OF_TREE: std::ops::Range<u8> = 0x7d..0xa0;
 
 fn name_of(request: libc::Ioctl) -> &'static str {
-    let known = REQUESTS.iter().find(|(_, code)| request_number(*code) == request_number(request));
+    let known = REQUESTS
+        .iter()
+        .find(|(_, code)| request_number(*code) == request_number(request));
     known.map_or("an unknown ioctl", |(name, _)| name)
 }

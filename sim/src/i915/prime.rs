@@ -20,11 +20,18 @@ const WRITABLE: u32 = libc::O_RDWR.cast_unsigned();
 
 impl File {
     pub(super) fn export(&self, argument: &mut drm_prime_handle) -> Result {
-        ensure!(argument.flags & !(CLOSE_ON_EXEC | WRITABLE) == 0, "flags {:#x} are unknown", argument.flags);
+        ensure!(
+            argument.flags & !(CLOSE_ON_EXEC | WRITABLE) == 0,
+            "flags {:#x} are unknown",
+            argument.flags
+        );
         let object = self.object(argument.handle)?;
         ensure!(!object.is_userptr(), "a userptr cannot be exported");
         object.exported.store(true, Relaxed);
-        let export = Export { object, writable: argument.flags & WRITABLE != 0 };
+        let export = Export {
+            object,
+            writable: argument.flags & WRITABLE != 0,
+        };
         let exported = DmaBuf::create(export, argument.flags & CLOSE_ON_EXEC != 0);
         argument.fd = exported.map_err(|error| Refusal::expected(error.raw_os_error().unwrap_or(libc::ENOMEM)))?;
         Ok(())
@@ -32,10 +39,18 @@ impl File {
 
     /// A file that has the object already gets the same handle again, and one `GEM_CLOSE` still ends it.
     pub(super) fn import(&self, argument: &mut drm_prime_handle) -> Result {
-        let object = DmaBuf::of(argument.fd).ok_or(Refusal::expected(libc::EINVAL))?.export().object;
-        refuse_if(!self.gpu.memory.owns(&object) && !object.home.memory.share(&object), libc::EOPNOTSUPP)?;
+        let object = DmaBuf::of(argument.fd)
+            .ok_or(Refusal::expected(libc::EINVAL))?
+            .export()
+            .object;
+        refuse_if(
+            !self.gpu.memory.owns(&object) && !object.home.memory.share(&object),
+            libc::EOPNOTSUPP,
+        )?;
         let objects = &mut self.tables().objects;
-        argument.handle = objects.find(|held| Arc::ptr_eq(held, &object)).unwrap_or_else(|| objects.insert(object));
+        argument.handle = objects
+            .find(|held| Arc::ptr_eq(held, &object))
+            .unwrap_or_else(|| objects.insert(object));
         Ok(())
     }
 }
@@ -58,7 +73,11 @@ impl Export {
             return Err(libc::EINVAL);
         }
         if flags & DMA_BUF_SYNC_END == 0 {
-            let usage = if flags & DMA_BUF_SYNC_WRITE == 0 { Usage::Read } else { Usage::Write };
+            let usage = if flags & DMA_BUF_SYNC_WRITE == 0 {
+                Usage::Read
+            } else {
+                Usage::Write
+            };
             engine::wait_for(&self.object.conflicts(usage), None);
         }
         Ok(())

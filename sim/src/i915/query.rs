@@ -129,15 +129,26 @@ impl File {
             }
             DRM_I915_QUERY_HWCONFIG_BLOB if self.is_xe_hpg() => reply(user, item, (), &firmware_table(self.gpu.device)),
             DRM_I915_QUERY_ENGINE_INFO => {
-                let engines = engine_classes(self.gpu.device).iter().map(|&engine_class| drm_i915_engine_info {
-                    engine: i915_engine_class_instance { engine_class, engine_instance: 0 },
-                    // VA-API drivers look for video engines that have a scaler.
-                    capabilities: I915_VIDEO_AND_ENHANCE_CLASS_CAPABILITY_SFC
-                        * u64::from(matches!(engine_class, I915_ENGINE_CLASS_VIDEO | I915_ENGINE_CLASS_VIDEO_ENHANCE)),
-                    ..Default::default()
-                });
+                let engines = engine_classes(self.gpu.device)
+                    .iter()
+                    .map(|&engine_class| drm_i915_engine_info {
+                        engine: i915_engine_class_instance {
+                            engine_class,
+                            engine_instance: 0,
+                        },
+                        // VA-API drivers look for video engines that have a scaler.
+                        capabilities: I915_VIDEO_AND_ENHANCE_CLASS_CAPABILITY_SFC
+                            * u64::from(matches!(
+                                engine_class,
+                                I915_ENGINE_CLASS_VIDEO | I915_ENGINE_CLASS_VIDEO_ENHANCE
+                            )),
+                        ..Default::default()
+                    });
                 let engines: Vec<_> = engines.collect();
-                let header = drm_i915_query_engine_info { num_engines: engines.len() as u32, rsvd: [0; _] };
+                let header = drm_i915_query_engine_info {
+                    num_engines: engines.len() as u32,
+                    rsvd: [0; _],
+                };
                 reply(user, item, header, &engines)
             }
             DRM_I915_QUERY_MEMORY_REGIONS if Feature::CreateExt.is_present() => {
@@ -149,7 +160,10 @@ impl File {
                     region(I915_MEMORY_CLASS_DEVICE, device.size, device.visible_size),
                 ];
                 let num_regions = 1 + u32::from(self.is_discrete());
-                let header = drm_i915_query_memory_regions { num_regions, rsvd: [0; _] };
+                let header = drm_i915_query_memory_regions {
+                    num_regions,
+                    rsvd: [0; _],
+                };
                 reply(user, item, header, &regions[..num_regions as usize])
             }
             _ => Err(Refusal::expected(libc::EINVAL)),
@@ -166,7 +180,10 @@ impl File {
     }
 
     pub(super) fn get_aperture(&self, aperture: &mut drm_i915_gem_get_aperture) -> Result {
-        *aperture = drm_i915_gem_get_aperture { aper_size: APERTURE_BYTES, aper_available_size: APERTURE_BYTES };
+        *aperture = drm_i915_gem_get_aperture {
+            aper_size: APERTURE_BYTES,
+            aper_available_size: APERTURE_BYTES,
+        };
         Ok(())
     }
 }
@@ -193,7 +210,10 @@ pub fn low_bits(count: u32) -> u64 {
 /// Only a privileged process is told how much is free.
 fn region(memory_class: u16, size: u64, visible_size: u64) -> drm_i915_memory_region_info {
     drm_i915_memory_region_info {
-        region: drm_i915_gem_memory_class_instance { memory_class, memory_instance: 0 },
+        region: drm_i915_gem_memory_class_instance {
+            memory_class,
+            memory_instance: 0,
+        },
         probed_size: size,
         unallocated_size: size,
         probed_cpu_visible_size: visible_size,
@@ -231,14 +251,24 @@ pub fn reported_shape(device: DeviceInfo) -> (Topology, u64) {
         return (shape, low_bits(shape.subslices_per_slice));
     }
     let mask = low_bits(shape.subslices()) << (device.chip_subslices() - shape.subslices());
-    (Topology { slices: 1, subslices_per_slice: XE_HPG_SUBSLICE_BITS, ..shape }, mask)
+    (
+        Topology {
+            slices: 1,
+            subslices_per_slice: XE_HPG_SUBSLICE_BITS,
+            ..shape
+        },
+        mask,
+    )
 }
 
 /// Gives the reply's length, and writes it unless the item only asks for that.
 fn reply<H: Copy, T: Copy>(user: &UserMemory, item: &drm_i915_query_item, header: H, rest: &[T]) -> Result<i32> {
     let length = (size_of::<H>() + size_of_val(rest)) as i32;
     if item.length != 0 {
-        ensure!(item.length >= length && item.flags == 0, "the buffer is too short, or a flag is set");
+        ensure!(
+            item.length >= length && item.flags == 0,
+            "the buffer is too short, or a flag is set"
+        );
         user.write(user.write(item.data_ptr, &[header])?, rest)?;
     }
     Ok(length)

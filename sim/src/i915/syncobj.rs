@@ -28,7 +28,11 @@ impl Syncobj {
 impl File {
     pub(super) fn create_syncobj(&self, argument: &mut drm_syncobj_create) -> Result {
         require(Feature::Syncobj, libc::EOPNOTSUPP)?;
-        ensure!(argument.flags & !DRM_SYNCOBJ_CREATE_SIGNALED == 0, "flags {:#x} are unknown", argument.flags);
+        ensure!(
+            argument.flags & !DRM_SYNCOBJ_CREATE_SIGNALED == 0,
+            "flags {:#x} are unknown",
+            argument.flags
+        );
         let fence = (argument.flags != 0).then(Fence::signalled);
         argument.handle = self.tables().syncobjs.insert(Arc::new(Syncobj(Mutex::new(fence))));
         Ok(())
@@ -36,11 +40,17 @@ impl File {
 
     pub(super) fn destroy_syncobj(&self, argument: &mut drm_syncobj_destroy) -> Result {
         ensure!(argument.pad == 0, "the padding is not zero");
-        self.tables().syncobjs.remove(argument.handle).map(drop).map_err(|refusal| refusal.with_errno(libc::EINVAL))
+        self.tables()
+            .syncobjs
+            .remove(argument.handle)
+            .map(drop)
+            .map_err(|refusal| refusal.with_errno(libc::EINVAL))
     }
 
     pub(super) fn reset_syncobjs(&self, user: &UserMemory, array: &mut drm_syncobj_array) -> Result {
-        self.syncobjs(user, array.handles, array.count_handles)?.iter().for_each(|syncobj| syncobj.replace(None));
+        self.syncobjs(user, array.handles, array.count_handles)?
+            .iter()
+            .for_each(|syncobj| syncobj.replace(None));
         Ok(())
     }
 
@@ -61,23 +71,37 @@ impl File {
         ensure!(wait.flags & !known_flags == 0, "flags {:#x} are unknown", wait.flags);
         let syncobjs = self.syncobjs(user, wait.handles, wait.count_handles)?;
         let mut fences: Vec<_> = syncobjs.iter().map(|syncobj| syncobj.fence()).collect();
-        ensure!(wait_for_submit || fences.iter().all(Option::is_some), "a sync object holds no fence");
+        ensure!(
+            wait_for_submit || fences.iter().all(Option::is_some),
+            "a sync object holds no fence"
+        );
 
         let is_signalled = |fence: &Option<Arc<Fence>>| fence.as_ref().is_some_and(|fence| fence.is_signalled());
         let is_over = engine::wait_until(Some(instant_at(wait.timeout_nsec)), || {
             for (fence, syncobj) in fences.iter_mut().zip(&syncobjs).filter(|(fence, _)| fence.is_none()) {
                 *fence = syncobj.fence();
             }
-            if wait_all { fences.iter().all(is_signalled) } else { fences.iter().any(is_signalled) }
+            if wait_all {
+                fences.iter().all(is_signalled)
+            } else {
+                fences.iter().any(is_signalled)
+            }
         });
         wait.first_signaled = fences.iter().position(is_signalled).unwrap_or_default() as u32;
-        if is_over { Ok(()) } else { Err(Refusal::expected(libc::ETIME)) }
+        if is_over {
+            Ok(())
+        } else {
+            Err(Refusal::expected(libc::ETIME))
+        }
     }
 
     fn syncobjs(&self, user: &UserMemory, handles: u64, count: u32) -> Result<Vec<Arc<Syncobj>>> {
         ensure!(count > 0, "the list is empty");
         let (handles, tables) = (user.read_array(handles, count)?, self.tables());
-        handles.into_iter().map(|handle| tables.syncobjs.get(handle).cloned()).collect()
+        handles
+            .into_iter()
+            .map(|handle| tables.syncobjs.get(handle).cloned())
+            .collect()
     }
 }
 

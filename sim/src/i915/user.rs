@@ -47,7 +47,9 @@ impl UserMemory {
     }
 
     pub fn read_array<T: Copy>(&self, address: u64, count: u32) -> Result<Vec<T>> {
-        (0..u64::from(count)).map(|index| self.read(address + index * size_of::<T>() as u64)).collect()
+        (0..u64::from(count))
+            .map(|index| self.read(address + index * size_of::<T>() as u64))
+            .collect()
     }
 
     /// Writes `values` and gives the address after them.
@@ -63,7 +65,10 @@ impl UserMemory {
         while address != 0 {
             let extension: i915_user_extension = self.read(address)?;
             ensure!(chain.len() < MAX_EXTENSIONS, "the chain of extensions has no end");
-            ensure!(extension.flags == 0 && extension.rsvd == [0; 4], "an extension has reserved bits set");
+            ensure!(
+                extension.flags == 0 && extension.rsvd == [0; 4],
+                "an extension has reserved bits set"
+            );
             chain.push((extension.name, address));
             address = extension.next_extension;
         }
@@ -73,7 +78,11 @@ impl UserMemory {
 
 fn pointer<T>(address: u64) -> Result<*mut T> {
     if address == 0 {
-        return Err(Refusal::mistake(libc::EFAULT, Rule::IoctlArguments, "a pointer is null"));
+        return Err(Refusal::mistake(
+            libc::EFAULT,
+            Rule::IoctlArguments,
+            "a pointer is null",
+        ));
     }
     Ok(std::ptr::with_exposed_provenance_mut(address as usize))
 }

@@ -21,14 +21,22 @@ pub struct Arena {
 
 impl Arena {
     pub fn new() -> io::Result<Self> {
-        Ok(Self { file: host::memory_file(c"niobe-sim-memory", ARENA_BYTES, true)?, used: AtomicU64::new(0) })
+        Ok(Self {
+            file: host::memory_file(c"niobe-sim-memory", ARENA_BYTES, true)?,
+            used: AtomicU64::new(0),
+        })
     }
 
     /// Takes whole pages.
     pub fn allocate(&'static self, size: u64) -> Option<Pages> {
         let advance = |used: u64| used.checked_add(size).filter(|&end| end <= ARENA_BYTES);
         let offset = self.used.fetch_update(Relaxed, Relaxed, advance).ok()?;
-        Some(Pages { arena: self, offset, size, own_view: OnceLock::new() })
+        Some(Pages {
+            arena: self,
+            offset,
+            size,
+            own_view: OnceLock::new(),
+        })
     }
 }
 
@@ -48,7 +56,13 @@ impl Pages {
     /// As for [`host::map`].
     pub unsafe fn map(&self, placement: Placement, offset: u64) -> Result<*mut c_void, c_int> {
         // SAFETY: the caller's promise.
-        unsafe { host::map(placement, self.arena.file.as_raw_fd(), (self.offset + offset).cast_signed()) }
+        unsafe {
+            host::map(
+                placement,
+                self.arena.file.as_raw_fd(),
+                (self.offset + offset).cast_signed(),
+            )
+        }
     }
 
     /// The address at which the GPU finds the pages. They are mapped on first need, under their file's lock.
@@ -70,7 +84,12 @@ impl Drop for Pages {
             if let Some(&address) = self.own_view.get() {
                 _ = host::unmap(address as *mut c_void, self.size as usize);
             }
-            libc::fallocate(self.arena.file.as_raw_fd(), punch, self.offset.cast_signed(), self.size.cast_signed());
+            libc::fallocate(
+                self.arena.file.as_raw_fd(),
+                punch,
+                self.offset.cast_signed(),
+                self.size.cast_signed(),
+            );
         }
     }
 }

@@ -34,7 +34,11 @@ pub struct Unlisted {
 
 impl fmt::Display for Unlisted {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let problem = if self.read_only { "in a read-only object" } else { "outside the objects that the batch lists" };
+        let problem = if self.read_only {
+            "in a read-only object"
+        } else {
+            "outside the objects that the batch lists"
+        };
         write!(out, "address {:#x} is {problem}", self.address)
     }
 }
@@ -66,13 +70,17 @@ impl BatchMemory {
 
     pub fn binding_at(&self, address: u64) -> Option<&Binding> {
         let after = self.0.partition_point(|binding| binding.address <= address);
-        self.0[..after].last().filter(|binding| binding.range().contains(&address))
+        self.0[..after]
+            .last()
+            .filter(|binding| binding.range().contains(&address))
     }
 
     /// Whether listed objects cover all of `range`.
     pub fn holds(&self, mut range: Range<u64>) -> bool {
         while !range.is_empty() {
-            let Some(binding) = self.binding_at(range.start) else { return false };
+            let Some(binding) = self.binding_at(range.start) else {
+                return false;
+            };
             range.start = binding.range().end;
         }
         true
@@ -80,14 +88,21 @@ impl BatchMemory {
 
     /// The host address of a range that lies in one object.
     pub fn host_address(&self, address: u64, bytes: usize) -> Option<*mut u8> {
-        let binding = self.binding_at(address).filter(|binding| bytes as u64 <= binding.range().end - address)?;
-        Some(std::ptr::with_exposed_provenance_mut((binding.host + (address - binding.address)) as usize))
+        let binding = self
+            .binding_at(address)
+            .filter(|binding| bytes as u64 <= binding.range().end - address)?;
+        Some(std::ptr::with_exposed_provenance_mut(
+            (binding.host + (address - binding.address)) as usize,
+        ))
     }
 
     /// Fills `out` from a range that may run on into a neighbouring object.
     pub fn read_into(&self, mut address: u64, mut out: &mut [u8]) -> Result<(), Unlisted> {
         while !out.is_empty() {
-            let unlisted = Unlisted { address, read_only: false };
+            let unlisted = Unlisted {
+                address,
+                read_only: false,
+            };
             let room = self.binding_at(address).ok_or(unlisted)?.range().end - address;
             let (part, rest) = out.split_at_mut(out.len().min(room as usize));
             let host = self.host_address(address, part.len()).ok_or(unlisted)?;
@@ -103,7 +118,9 @@ impl BatchMemory {
     pub fn write_from(&self, mut address: u64, mut bytes: &[u8]) -> Result<(), Unlisted> {
         while !bytes.is_empty() {
             let host = self.writable::<u8>(address)?;
-            let room = self.binding_at(address).map_or(0, |binding| binding.range().end - address);
+            let room = self
+                .binding_at(address)
+                .map_or(0, |binding| binding.range().end - address);
             let (part, rest) = bytes.split_at(bytes.len().min(room as usize));
             // SAFETY: the range is in a writable object that `self` keeps mapped.
             unsafe { host.copy_from_nonoverlapping(part.as_ptr(), part.len()) };
@@ -147,7 +164,9 @@ impl BatchMemory {
 
     fn writable<T>(&self, address: u64) -> Result<*mut T, Unlisted> {
         let address = address - address % size_of::<T>() as u64;
-        let read_only = self.binding_at(address).is_some_and(|binding| binding.object.is_read_only());
+        let read_only = self
+            .binding_at(address)
+            .is_some_and(|binding| binding.object.is_read_only());
         let host = self.host_address(address, size_of::<T>()).filter(|_| !read_only);
         host.map(<*mut u8>::cast).ok_or(Unlisted { address, read_only })
     }

@@ -75,7 +75,11 @@ pub struct Home {
 
 impl Home {
     pub fn in_system(memory: &'static DeviceMemory) -> Self {
-        Self { memory, regions: vec![Region::System], needs_cpu_access: false }
+        Self {
+            memory,
+            regions: vec![Region::System],
+            needs_cpu_access: false,
+        }
     }
 
     pub fn allows(&self, region: Region) -> bool {
@@ -104,11 +108,30 @@ impl Drop for Home {
 
 impl DeviceMemory {
     pub fn new(device: DeviceInfo) -> Self {
-        let mib = SETTINGS.device_memory_mib.or(SETTINGS.memory_mib).map_or(DEFAULT_MIB, |mib| mib.get());
-        let size = if device.product.has_device_memory() { u64::from(mib) << 20 } else { 0 };
-        let visible_size = SETTINGS.bar_mib.map_or(size, |mib| size.min(u64::from(mib.get()) << 20));
-        let free = Share { visible: visible_size, hidden: size - visible_size };
-        Self { size, visible_size, books: Mutex::new(Books { free, ..Books::default() }) }
+        let mib = SETTINGS
+            .device_memory_mib
+            .or(SETTINGS.memory_mib)
+            .map_or(DEFAULT_MIB, |mib| mib.get());
+        let size = if device.product.has_device_memory() {
+            u64::from(mib) << 20
+        } else {
+            0
+        };
+        let visible_size = SETTINGS
+            .bar_mib
+            .map_or(size, |mib| size.min(u64::from(mib.get()) << 20));
+        let free = Share {
+            visible: visible_size,
+            hidden: size - visible_size,
+        };
+        Self {
+            size,
+            visible_size,
+            books: Mutex::new(Books {
+                free,
+                ..Books::default()
+            }),
+        }
     }
 
     pub fn has_small_bar(&self) -> bool {
@@ -132,7 +155,11 @@ impl DeviceMemory {
             if books.purged.contains(&object.home.key()) {
                 return Err(libc::EFAULT);
             }
-            let most = if object.home.needs_cpu_access { self.visible_size } else { self.size };
+            let most = if object.home.needs_cpu_access {
+                self.visible_size
+            } else {
+                self.size
+            };
             let room =
                 (object.size <= most).then(|| books.make_room(object.size, object.home.needs_cpu_access, &mut evicted));
             let share = match room.flatten() {
@@ -169,7 +196,9 @@ impl DeviceMemory {
         books.now += 1;
         books.move_out(key);
         let fits = object.size <= self.visible_size;
-        let share = fits.then(|| books.make_room(object.size, true, &mut Vec::new())).flatten();
+        let share = fits
+            .then(|| books.make_room(object.size, true, &mut Vec::new()))
+            .flatten();
         books.admit(object, share.unwrap_or_default());
         true
     }
@@ -193,12 +222,18 @@ impl DeviceMemory {
 impl Books {
     /// Notes a use; false if the object has no place.
     fn touch(&mut self, key: usize) -> bool {
-        self.tenants.get_mut(&key).map(|tenant| tenant.last_use = self.now).is_some()
+        self.tenants
+            .get_mut(&key)
+            .map(|tenant| tenant.last_use = self.now)
+            .is_some()
     }
 
     fn find_room(&self, size: u64, must_be_visible: bool) -> Option<Share> {
         let hidden = if must_be_visible { 0 } else { size.min(self.free.hidden) };
-        (size - hidden <= self.free.visible).then_some(Share { visible: size - hidden, hidden })
+        (size - hidden <= self.free.visible).then_some(Share {
+            visible: size - hidden,
+            hidden,
+        })
     }
 
     /// Evicts the objects that are not needed and then those that were used longest ago, but none that is in use now.
@@ -207,9 +242,13 @@ impl Books {
             return Some(share);
         }
         let helps = |share: Share| share.visible > 0 || share.hidden > 0 && !must_be_visible;
-        let candidates = self.tenants.iter().filter(|(_, tenant)| tenant.last_use < self.now && helps(tenant.share));
-        let mut candidates: Vec<_> =
-            candidates.map(|(&key, tenant)| (tenant.is_needed, tenant.last_use, key)).collect();
+        let candidates = self
+            .tenants
+            .iter()
+            .filter(|(_, tenant)| tenant.last_use < self.now && helps(tenant.share));
+        let mut candidates: Vec<_> = candidates
+            .map(|(&key, tenant)| (tenant.is_needed, tenant.last_use, key))
+            .collect();
         candidates.sort_unstable_by(|first, second| second.cmp(first));
         while self.find_room(size, must_be_visible).is_none() {
             evicted.extend(self.move_out(candidates.pop()?.2));
@@ -219,9 +258,18 @@ impl Books {
 
     fn admit(&mut self, object: &Arc<Object>, share: Share) {
         if object.home.prefers_device() {
-            self.free = Share { visible: self.free.visible - share.visible, hidden: self.free.hidden - share.hidden };
+            self.free = Share {
+                visible: self.free.visible - share.visible,
+                hidden: self.free.hidden - share.hidden,
+            };
             let _live = Live::amount(Counter::DeviceBytes, share.visible + share.hidden);
-            let tenant = Tenant { share, last_use: self.now, is_needed: true, object: Arc::downgrade(object), _live };
+            let tenant = Tenant {
+                share,
+                last_use: self.now,
+                is_needed: true,
+                object: Arc::downgrade(object),
+                _live,
+            };
             self.tenants.insert(object.home.key(), tenant);
         }
     }

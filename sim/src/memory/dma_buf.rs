@@ -41,7 +41,9 @@ impl DmaBuf {
     }
 
     pub fn of(fd: c_int) -> Option<Self> {
-        host::status(fd).filter(|status| status.st_mode == TELLTALE_MODE && status.st_nlink == 0).map(Self)
+        host::status(fd)
+            .filter(|status| status.st_mode == TELLTALE_MODE && status.st_nlink == 0)
+            .map(Self)
     }
 
     pub fn export(self) -> Export {

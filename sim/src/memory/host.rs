@@ -21,13 +21,25 @@ pub struct Placement {
 impl Placement {
     /// A shared, writable mapping wherever there is room.
     pub fn anywhere(size: u64) -> Self {
-        let (prot, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_NORESERVE);
-        Self { at: std::ptr::null_mut(), size: size as usize, prot, flags }
+        let (prot, flags) = (
+            libc::PROT_READ | libc::PROT_WRITE,
+            libc::MAP_SHARED | libc::MAP_NORESERVE,
+        );
+        Self {
+            at: std::ptr::null_mut(),
+            size: size as usize,
+            prot,
+            flags,
+        }
     }
 }
 
 fn checked(result: c_long) -> Result<c_long, c_int> {
-    if result == -1 { Err(io::Error::last_os_error().raw_os_error().unwrap_or(libc::EIO)) } else { Ok(result) }
+    if result == -1 {
+        Err(io::Error::last_os_error().raw_os_error().unwrap_or(libc::EIO))
+    } else {
+        Ok(result)
+    }
 }
 
 /// # Safety
@@ -51,7 +63,9 @@ pub unsafe fn unmap(at: *mut c_void, size: usize) -> Result<(), c_int> {
 /// # Safety
 /// As for [`map`].
 pub unsafe fn map_bus_error(placement: Placement) -> Result<*mut c_void, c_int> {
-    let empty = memory_file(c"niobe-sim-hidden", 0, true).map_err(|_| libc::ENOMEM)?.into_raw_fd();
+    let empty = memory_file(c"niobe-sim-hidden", 0, true)
+        .map_err(|_| libc::ENOMEM)?
+        .into_raw_fd();
     // SAFETY: the caller's promise. The descriptor is ours alone, and the mapping outlasts it.
     unsafe {
         let mapped = map(placement, empty, 0);
@@ -100,5 +114,15 @@ pub fn is_writable(address: u64) -> bool {
     let operation = c_long::from(libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG);
     let add_zero = c_long::from(libc::FUTEX_OP(libc::FUTEX_OP_ADD, 0, libc::FUTEX_OP_CMP_EQ, -1));
     // SAFETY: the addition is atomic and changes nothing, and a bad address gives `EFAULT`.
-    unsafe { libc::syscall(libc::SYS_futex, &raw const nobody, operation, 0u64, 0u64, address, add_zero) >= 0 }
+    unsafe {
+        libc::syscall(
+            libc::SYS_futex,
+            &raw const nobody,
+            operation,
+            0u64,
+            0u64,
+            address,
+            add_zero,
+        ) >= 0
+    }
 }

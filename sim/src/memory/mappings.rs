@@ -35,9 +35,16 @@ impl Mappings {
         // Freeing an object takes other locks, so that waits until the table is free.
         let mut removed = Vec::new();
         self.with_table(|table| {
-            while let Some((&start, _)) = table.range(..end).next_back().filter(|(_, mapping)| mapping.end > address) {
+            while let Some((&start, _)) = table
+                .range(..end)
+                .next_back()
+                .filter(|(_, mapping)| mapping.end > address)
+            {
                 let Some(old) = table.remove(&start) else { break };
-                for (start, end) in [(start, address), (end, old.end)].into_iter().filter(|(start, end)| start < end) {
+                for (start, end) in [(start, address), (end, old.end)]
+                    .into_iter()
+                    .filter(|(start, end)| start < end)
+                {
                     add(table, start, end, old.object.clone(), old.is_device_mapping);
                 }
                 removed.push(old);
@@ -50,7 +57,11 @@ impl Mappings {
         self.with_table(|table| {
             for (&start, mapping) in table.iter().filter(|(_, mapping)| Arc::ptr_eq(&mapping.object, object)) {
                 let anywhere = Placement::anywhere(mapping.end - start);
-                let placement = Placement { at: start as *mut _, flags: anywhere.flags | libc::MAP_FIXED, ..anywhere };
+                let placement = Placement {
+                    at: start as *mut _,
+                    flags: anywhere.flags | libc::MAP_FIXED,
+                    ..anywhere
+                };
                 // SAFETY: the range is the program's mapping of the object, which the table's lock keeps in place.
                 _ = unsafe { host::map_bus_error(placement) };
             }
@@ -61,7 +72,9 @@ impl Mappings {
     pub fn can_back_userptr(&self, address: u64, size: u64) -> bool {
         let has_device_mapping = self.with_table(|table| {
             let before_end = table.range(..address + size).rev().map(|(_, mapping)| mapping);
-            before_end.take_while(|mapping| mapping.end > address).any(|mapping| mapping.is_device_mapping)
+            before_end
+                .take_while(|mapping| mapping.end > address)
+                .any(|mapping| mapping.is_device_mapping)
         });
         has_device_mapping != Some(true) && host::is_mapped(address, size)
     }
@@ -79,9 +92,20 @@ impl Mappings {
 }
 
 fn add(table: &mut BTreeMap<u64, Mapping>, start: u64, end: u64, object: Arc<Object>, is_device_mapping: bool) {
-    table.insert(start, Mapping { end, object, is_device_mapping, _live: Live::new(Counter::LiveMappings) });
+    table.insert(
+        start,
+        Mapping {
+            end,
+            object,
+            is_device_mapping,
+            _live: Live::new(Counter::LiveMappings),
+        },
+    );
 }
 
 fn end_of(address: u64, size: u64) -> u64 {
-    address.saturating_add(size).checked_next_multiple_of(PAGE).unwrap_or(u64::MAX)
+    address
+        .saturating_add(size)
+        .checked_next_multiple_of(PAGE)
+        .unwrap_or(u64::MAX)
 }

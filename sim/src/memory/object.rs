@@ -17,7 +17,11 @@ const WRITE_PROBES: u64 = 16;
 #[derive(Debug)]
 enum Backing {
     Owned(Pages),
-    User { address: u64, read_only: bool, found_writable: AtomicBool },
+    User {
+        address: u64,
+        read_only: bool,
+        found_writable: AtomicBool,
+    },
 }
 
 /// What a batch does to an object, as far as it tells the kernel.
@@ -46,11 +50,25 @@ pub struct Object {
 
 impl Object {
     pub fn allocate(size: u64, home: Home, coherent: bool) -> Option<Self> {
-        Some(Self::new(size, home, coherent, Backing::Owned(Process::current().arena.allocate(size)?)))
+        Some(Self::new(
+            size,
+            home,
+            coherent,
+            Backing::Owned(Process::current().arena.allocate(size)?),
+        ))
     }
 
     pub fn from_user_memory(address: u64, size: u64, home: Home, read_only: bool) -> Self {
-        Self::new(size, home, true, Backing::User { address, read_only, found_writable: AtomicBool::new(false) })
+        Self::new(
+            size,
+            home,
+            true,
+            Backing::User {
+                address,
+                read_only,
+                found_writable: AtomicBool::new(false),
+            },
+        )
     }
 
     fn new(size: u64, home: Home, coherent: bool, backing: Backing) -> Self {
@@ -88,7 +106,11 @@ impl Object {
     pub fn pin(&self) -> Result<u64, c_int> {
         match &self.backing {
             Backing::Owned(pages) => pages.host_address(),
-            Backing::User { address, read_only, found_writable } => {
+            Backing::User {
+                address,
+                read_only,
+                found_writable,
+            } => {
                 let usable = Process::current().mappings.can_back_userptr(*address, self.size)
                     && (*read_only || found_writable.load(Relaxed) || self.seems_writable(*address));
                 found_writable.fetch_or(usable, Relaxed);
@@ -104,7 +126,9 @@ impl Object {
 
     fn seems_writable(&self, address: u64) -> bool {
         let pages = self.size / PAGE;
-        let sample = (0..pages).step_by(pages.div_ceil(WRITE_PROBES) as usize).chain([pages - 1]);
+        let sample = (0..pages)
+            .step_by(pages.div_ceil(WRITE_PROBES) as usize)
+            .chain([pages - 1]);
         sample.into_iter().all(|page| host::is_writable(address + page * PAGE))
     }
 
@@ -117,8 +141,9 @@ impl Object {
     /// The unfinished batches that a new user would have to wait for: writers, and for a writer readers too.
     pub fn conflicts(&self, usage: Usage) -> Vec<Arc<Fence>> {
         let users = lock(&self.users);
-        let conflicting =
-            users.iter().filter(|(fence, other)| usage.max(*other) == Usage::Write && !fence.is_signalled());
+        let conflicting = users
+            .iter()
+            .filter(|(fence, other)| usage.max(*other) == Usage::Write && !fence.is_signalled());
         conflicting.map(|(fence, _)| fence.clone()).collect()
     }
 }

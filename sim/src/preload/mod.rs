@@ -132,14 +132,20 @@ unsafe extern "C" fn ioctl(fd: c_int, request: libc::Ioctl, argument: *mut c_voi
     {
         // SAFETY: the caller passes what the request asks for.
         let argument = unsafe { argument.cast::<niobe_i915_sys::dma_buf_sync>().read_unaligned() };
-        return dma_buf.export().sync(argument).map_or_else(|errno| fail(errno, -1), |()| 0);
+        return dma_buf
+            .export()
+            .sync(argument)
+            .map_or_else(|errno| fail(errno, -1), |()| 0);
     }
     let Some(descriptor) = niobe_i915_sys::request_number(request).and_then(|_| Descriptor::of(fd)) else {
         return next!(ioctl(fd: c_int, request: libc::Ioctl, argument: *mut c_void) -> c_int);
     };
     probe::show_ioctl(fd, request, argument);
     let Some(file) = descriptor.file() else {
-        report::finding(Rule::InheritedDescriptor, format_args!("ioctl {request:#x} on descriptor {fd}"));
+        report::finding(
+            Rule::InheritedDescriptor,
+            format_args!("ioctl {request:#x} on descriptor {fd}"),
+        );
         return fail(libc::EIO, -1);
     };
     // SAFETY: the caller passes what the request asks for.
@@ -168,7 +174,9 @@ unsafe extern "C" fn mmap(
         // SAFETY: as above.
         None => unsafe { host::map(placement, fd, offset) },
     };
-    let Ok(address) = result.map_err(|errno| fail(errno, ())) else { return libc::MAP_FAILED };
+    let Ok(address) = result.map_err(|errno| fail(errno, ())) else {
+        return libc::MAP_FAILED;
+    };
     if descriptor.is_none() && dma_buf.is_none() && flags & libc::MAP_FIXED != 0 {
         forget_mappings(address, size);
     }

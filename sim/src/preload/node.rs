@@ -18,8 +18,12 @@ const TELLTALE_SIZE: u64 = u64::from_be_bytes(*b"\0niobe\0\0");
 
 /// Opens the render node of a GPU.
 pub fn open(gpu: usize, flags: c_int) -> Result<c_int, c_int> {
-    let node = host::memory_file(c"niobe-sim-node", TELLTALE_SIZE + gpu as u64, flags & libc::O_CLOEXEC != 0)
-        .map_err(|error| error.raw_os_error().unwrap_or(libc::ENOMEM))?;
+    let node = host::memory_file(
+        c"niobe-sim-node",
+        TELLTALE_SIZE + gpu as u64,
+        flags & libc::O_CLOEXEC != 0,
+    )
+    .map_err(|error| error.raw_os_error().unwrap_or(libc::ENOMEM))?;
     let descriptor = Descriptor::of(node.as_raw_fd()).ok_or(libc::ENODEV)?;
     let process = Process::current();
     let file = File::new(&process.gpus[gpu], flags & libc::O_NONBLOCK != 0);
@@ -29,7 +33,12 @@ pub fn open(gpu: usize, flags: c_int) -> Result<c_int, c_int> {
 
 /// The GPU whose node `status` describes, if it describes one.
 fn gpu_of(status: &libc::stat) -> Option<u8> {
-    status.st_size.cast_unsigned().checked_sub(TELLTALE_SIZE)?.try_into().ok()
+    status
+        .st_size
+        .cast_unsigned()
+        .checked_sub(TELLTALE_SIZE)?
+        .try_into()
+        .ok()
 }
 
 /// Makes a node's status that of a character device, as libdrm expects.

@@ -41,8 +41,15 @@ impl Target {
             let made = gpus.into_iter().try_for_each(|gpu| add_gpu(root, gpu));
             made.unwrap_or_else(|error| report::exit(format_args!("cannot fill {}: {error}", root.display())));
         }
-        let stand_in = if gpu.is_some() { "/dev/null".into() } else { root.join(path.strip_prefix("/").ok()?) };
-        Some(Self { stand_in: CString::new(stand_in.into_os_string().into_vec()).ok()?, gpu })
+        let stand_in = if gpu.is_some() {
+            "/dev/null".into()
+        } else {
+            root.join(path.strip_prefix("/").ok()?)
+        };
+        Some(Self {
+            stand_in: CString::new(stand_in.into_os_string().into_vec()).ok()?,
+            gpu,
+        })
     }
 }
 
@@ -53,19 +60,31 @@ fn node_name(gpu: usize) -> String {
 /// Adds what is missing of a GPU's files, which other processes of the run may be doing too. An integrated GPU
 /// that comes first has the usual PCI address. Each other GPU has a bus of its own.
 fn add_gpu(root: &Path, gpu: usize) -> io::Result<()> {
-    let (bus, slot) = if SETTINGS.gpus[gpu].product.has_device_memory() { (gpu + 3, 0) } else { (gpu, 2) };
+    let (bus, slot) = if SETTINGS.gpus[gpu].product.has_device_memory() {
+        (gpu + 3, 0)
+    } else {
+        (gpu, 2)
+    };
     let (name, address) = (node_name(gpu), format!("0000:{bus:02x}:{slot:02x}.0"));
     let node = format!("devices/pci0000:{bus:02x}/{address}/drm/{name}");
     for (link, target) in [
         (format!("sys/{node}/device"), format!("../../../{address}")),
         (format!("sys/class/drm/{name}"), format!("../../{node}")),
-        (format!("sys/dev/char/{DRM_MAJOR}:{}", FIRST_RENDER_MINOR + gpu), format!("../../{node}")),
+        (
+            format!("sys/dev/char/{DRM_MAJOR}:{}", FIRST_RENDER_MINOR + gpu),
+            format!("../../{node}"),
+        ),
         (format!("dev/dri/{name}"), "/dev/null".into()),
     ] {
         let link = root.join(link);
         fs::create_dir_all(link.parent().unwrap_or(root))?;
-        symlink(target, link)
-            .or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })?;
+        symlink(target, link).or_else(|error| {
+            if error.kind() == io::ErrorKind::AlreadyExists {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })?;
     }
     Ok(())
 }

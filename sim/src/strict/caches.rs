@@ -129,17 +129,26 @@ impl Caches {
 
     /// The walkers so far have ended, and perhaps flushed their writes.
     pub fn finish_walkers(&mut self, is_flushed: bool) {
-        [&mut self.running_reads, &mut self.running_writes, &mut self.running_atomics]
-            .into_iter()
-            .for_each(RangeSet::clear);
+        [
+            &mut self.running_reads,
+            &mut self.running_writes,
+            &mut self.running_atomics,
+        ]
+        .into_iter()
+        .for_each(RangeSet::clear);
         if is_flushed {
             self.unflushed.clear();
         }
     }
 
     fn streamer_writes(&mut self, address: u64, bytes: u64) {
-        let written = Range { start: address, end: address + bytes };
-        self.stale.iter_mut().for_each(|stale| stale.add(std::slice::from_ref(&written)));
+        let written = Range {
+            start: address,
+            end: address + bytes,
+        };
+        self.stale
+            .iter_mut()
+            .for_each(|stale| stale.add(std::slice::from_ref(&written)));
     }
 
     /// WaSamplerCacheFlushBetweenRedescribedSurfaceReads, from Intel's driver.
@@ -149,7 +158,10 @@ impl Caches {
             let first_slice = surface.base_address()..surface.base_address() + bytes;
             surface.format() != RenderSurfaceState::FORMAT_RAW && common_address(&[first_slice], texels).is_some()
         };
-        let images = surfaces.iter().filter(is_sampled).map(|surface| (surface.base_address(), surface.format()));
+        let images = surfaces
+            .iter()
+            .filter(is_sampled)
+            .map(|surface| (surface.base_address(), surface.format()));
         for (address, format) in images.clone() {
             let earlier = self.sampled_formats.get(&address).copied().unwrap_or(format);
             demand!(
@@ -167,21 +179,42 @@ impl Caches {
             // Intel's driver 22.43 puts only a semaphore between writing an image and sampling it there.
             let is_excused = site.is_xe_hpg() && !is_cautious() && cache.name == "texture";
             if let Some(address) = stale.common_address((cache.serves)(&footprint)).filter(|_| !is_excused) {
-                site.report(Rule::StaleCache, format_args!("it reads {address:#x} through the {} cache", cache.name));
+                site.report(
+                    Rule::StaleCache,
+                    format_args!("it reads {address:#x} through the {} cache", cache.name),
+                );
             }
         }
-        let Footprint { reads, writes, atomics, texels, constants, .. } = footprint;
-        let reads =
-            [texels, constants].iter().filter(|more| !more.is_empty()).fold(reads, |all, more| union(all, more));
+        let Footprint {
+            reads,
+            writes,
+            atomics,
+            texels,
+            constants,
+            ..
+        } = footprint;
+        let reads = [texels, constants]
+            .iter()
+            .filter(|more| !more.is_empty())
+            .fold(reads, |all, more| union(all, more));
         let shared = |set: &RangeSet, lists: &[&Ranges]| lists.iter().find_map(|list| set.common_address(list));
         let other = if site.walker.is_some() { "walker" } else { "blit" };
         let written = shared(&self.running_writes, &[&reads, &writes, &atomics]);
         if let Some(address) = written.or_else(|| shared(&self.running_atomics, &[&reads, &writes])) {
-            site.report(Rule::MissingStall, format_args!("it uses {address:#x}, which a running {other} writes"));
+            site.report(
+                Rule::MissingStall,
+                format_args!("it uses {address:#x}, which a running {other} writes"),
+            );
         } else if let Some(address) = shared(&self.running_reads, &[&writes, &atomics]) {
-            site.report(Rule::MissingStall, format_args!("it writes {address:#x}, which a running {other} reads"));
+            site.report(
+                Rule::MissingStall,
+                format_args!("it writes {address:#x}, which a running {other} reads"),
+            );
         } else if let Some(address) = self.unflushed.common_address(&reads) {
-            site.report(Rule::MissingFlush, format_args!("it reads {address:#x}, which an earlier walker wrote"));
+            site.report(
+                Rule::MissingFlush,
+                format_args!("it reads {address:#x}, which an earlier walker wrote"),
+            );
         }
         self.running_reads.add(&reads);
         self.running_writes.add(&writes);

@@ -23,14 +23,24 @@ pub fn check(site: Site<'_>, state: &State) {
         Command::SemaphoreWait(_) => length,
         _ => command.schema().max_dwords,
     };
-    demand!(site, ReservedBits, length == expected_length, "it has {length} dwords, not {expected_length}");
+    demand!(
+        site,
+        ReservedBits,
+        length == expected_length,
+        "it has {length} dwords, not {expected_length}"
+    );
 
     match command {
         Command::PipeControl(control) => pipe_control(site, state, control),
         Command::LoadRegisterImm(load) => {
             register_write(site, load.register(), load.mmio_remap());
             if generation == Generation::Gen11 && load.register() == register::L3_CONTROL {
-                demand!(site, L3Partition, load.data() & register::L3_ERROR_DETECTION != 0, "bit 9 is clear");
+                demand!(
+                    site,
+                    L3Partition,
+                    load.data() & register::L3_ERROR_DETECTION != 0,
+                    "bit 9 is clear"
+                );
             }
         }
         Command::LoadRegisterReg(copy) => {
@@ -41,16 +51,33 @@ pub fn check(site: Site<'_>, state: &State) {
         Command::StoreRegisterMem(store) if is_cautious() => own_register(site, store.register(), store.mmio_remap()),
         Command::StoreDataImm(store) if store.store_qword() => qword_write(site, store.address()),
         Command::StateComputeMode(_) => {
-            demand!(site, ReservedBits, generation >= Generation::Gen12Lp, "{generation:?} has no such command");
+            demand!(
+                site,
+                ReservedBits,
+                generation >= Generation::Gen12Lp,
+                "{generation:?} has no such command"
+            );
         }
         Command::MediaInterfaceDescriptorLoad(load) => {
             let is_aligned = load.start().is_multiple_of(DESCRIPTOR_TABLE_ALIGNMENT)
                 && load.total_length().is_multiple_of(REGISTER_BYTES);
-            demand!(site, Alignment, is_aligned, "{} bytes at offset {:#x}", load.total_length(), load.start());
+            demand!(
+                site,
+                Alignment,
+                is_aligned,
+                "{} bytes at offset {:#x}",
+                load.total_length(),
+                load.start()
+            );
         }
         Command::GpgpuWalker(walker) => {
             let length = walker.indirect_data_length();
-            demand!(site, Alignment, length.is_multiple_of(REGISTER_BYTES), "the payload has {length} bytes");
+            demand!(
+                site,
+                Alignment,
+                length.is_multiple_of(REGISTER_BYTES),
+                "the payload has {length} bytes"
+            );
         }
         _ => {}
     }
@@ -62,12 +89,20 @@ pub fn check_structure<T: Layout>(site: Site<'_>, structure: &T) {
 
 fn reserved_bits(site: Site<'_>, schema: &Schema, dwords: &[u32]) {
     if let Some((index, bits)) = schema.first_reserved_bits(site.device.generation(), dwords) {
-        site.report(niobe_probe::Rule::ReservedBits, format_args!("{} has {bits:#x} in dword {index}", schema.name));
+        site.report(
+            niobe_probe::Rule::ReservedBits,
+            format_args!("{} has {bits:#x} in dword {index}", schema.name),
+        );
     }
 }
 
 fn qword_write(site: Site<'_>, address: u64) {
-    demand!(site, Alignment, address.is_multiple_of(8), "it writes a qword to {address:#x}");
+    demand!(
+        site,
+        Alignment,
+        address.is_multiple_of(8),
+        "it writes a qword to {address:#x}"
+    );
 }
 
 fn pipe_control(site: Site<'_>, state: &State, control: &PipeControl) {
@@ -85,15 +120,30 @@ fn pipe_control(site: Site<'_>, state: &State, control: &PipeControl) {
         || control.pixel_scoreboard_stall()
         || control.vf_cache_invalidate();
     let mistakes = [
-        (site.engine == Engine::Compute && has_3d_bits, "the compute engine takes no bits of the 3D pipeline"),
-        (control.untyped_cache_flush() && !control.hdc_flush(), "an untyped cache flush needs an HDC flush"),
-        (control.tlb_invalidate() && !control.cs_stall(), "a TLB invalidation needs a stall"),
-        (is_gpgpu && control.texture_cache_invalidate() && !control.cs_stall(), "a texture invalidation needs a stall"),
+        (
+            site.engine == Engine::Compute && has_3d_bits,
+            "the compute engine takes no bits of the 3D pipeline",
+        ),
+        (
+            control.untyped_cache_flush() && !control.hdc_flush(),
+            "an untyped cache flush needs an HDC flush",
+        ),
+        (
+            control.tlb_invalidate() && !control.cs_stall(),
+            "a TLB invalidation needs a stall",
+        ),
+        (
+            is_gpgpu && control.texture_cache_invalidate() && !control.cs_stall(),
+            "a texture invalidation needs a stall",
+        ),
         (
             is_timestamp && (control.render_target_flush() || control.pixel_scoreboard_stall()),
             "a timestamp excludes a render target flush and a scoreboard stall",
         ),
-        (is_gen12 && control.media_state_clear(), "clearing media state hangs Gen12"),
+        (
+            is_gen12 && control.media_state_clear(),
+            "clearing media state hangs Gen12",
+        ),
         (
             is_gen12 && control.depth_cache_flush() && !control.depth_stall(),
             "a depth flush needs a depth stall (Wa_1409600907)",
@@ -112,7 +162,12 @@ fn pipe_control(site: Site<'_>, state: &State, control: &PipeControl) {
 fn own_register(site: Site<'_>, offset: u32, is_remapped: bool) {
     let is_own =
         |owner| owner == site.engine || is_remapped && (owner, site.engine) == (Engine::Render, Engine::Compute);
-    demand!(site, RegisterAllowList, Engine::owner_of(offset).is_none_or(is_own), "{offset:#x} is another engine's");
+    demand!(
+        site,
+        RegisterAllowList,
+        Engine::owner_of(offset).is_none_or(is_own),
+        "{offset:#x} is another engine's"
+    );
 }
 
 /// The hardware has a list of its own, which is not public. What Intel's driver or Mesa writes stands in for it.
@@ -130,5 +185,10 @@ fn register_write(site: Site<'_>, offset: u32, is_remapped: bool) {
     };
     let is_open_everywhere =
         offset == register::CS_CHICKEN1 || (register::gpr(0)..register::gpr(register::GPR_COUNT)).contains(&offset);
-    demand!(site, RegisterAllowList, is_open_here || is_open_everywhere, "it writes register {offset:#x}");
+    demand!(
+        site,
+        RegisterAllowList,
+        is_open_here || is_open_everywhere,
+        "it writes register {offset:#x}"
+    );
 }

@@ -18,16 +18,32 @@ pub fn check(site: Site<'_>, dispatch: &Dispatch, media: &MediaFrontEnd, state: 
     preemption(site, dispatch, media, state, memory);
     if site.device.product == Product::GeminiLake && media.descriptor.barrier() {
         let mode = state.register(register::SLICE_COMMON_ECO_CHICKEN1);
-        demand!(site, BarrierMode, mode == Some(register::COMPUTE_BARRIER_MODE), "it has a barrier");
+        demand!(
+            site,
+            BarrierMode,
+            mode == Some(register::COMPUTE_BARRIER_MODE),
+            "it has a barrier"
+        );
     }
     match site.device.generation() {
         Generation::Gen9 if media.descriptor.slm_size() != 0 => {
-            let has_partition =
-                state.register(register::L3_CONTROL).is_some_and(|l3| l3 & register::L3_SLM_ENABLE != 0);
-            demand!(site, L3Partition, has_partition, "it uses local memory, and L3 has none");
+            let has_partition = state
+                .register(register::L3_CONTROL)
+                .is_some_and(|l3| l3 & register::L3_SLM_ENABLE != 0);
+            demand!(
+                site,
+                L3Partition,
+                has_partition,
+                "it uses local memory, and L3 has none"
+            );
         }
         Generation::Gen11 => {
-            demand!(site, SamplerPrefetch, media.descriptor.sampler_count() == 0, "the sampler count is not 0");
+            demand!(
+                site,
+                SamplerPrefetch,
+                media.descriptor.sampler_count() == 0,
+                "the sampler count is not 0"
+            );
         }
         _ => {}
     }
@@ -35,9 +51,19 @@ pub fn check(site: Site<'_>, dispatch: &Dispatch, media: &MediaFrontEnd, state: 
 
 fn group_shape(site: Site<'_>, media: &MediaFrontEnd) {
     let (threads, declared) = (media.threads_per_group(), media.descriptor.threads_per_group());
-    demand!(site, GroupShape, threads == declared, "the walker has {threads} threads and the descriptor {declared}");
+    demand!(
+        site,
+        GroupShape,
+        threads == declared,
+        "the walker has {threads} threads and the descriptor {declared}"
+    );
     let in_subslice = site.device.topology.eus_per_subslice * site.device.product.threads_per_eu();
-    group_fits(site, threads, in_subslice.min(MAX_THREADS_PER_GROUP), media.descriptor.slm_bytes());
+    group_fits(
+        site,
+        threads,
+        in_subslice.min(MAX_THREADS_PER_GROUP),
+        media.descriptor.slm_bytes(),
+    );
 }
 
 /// How much of its payload a walker's threads depend on.
@@ -53,17 +79,48 @@ pub fn used_payload_bytes(media: &MediaFrontEnd) -> u32 {
 fn payload(site: Site<'_>, dispatch: &Dispatch, media: &MediaFrontEnd, memory: &BatchMemory) {
     let MediaFrontEnd { walker, vfe, .. } = media;
     let (read, given) = (used_payload_bytes(media), walker.indirect_data_length());
-    demand!(site, PayloadSize, read <= given, "its threads read {read} bytes of {given}");
-    demand!(site, PayloadSize, memory.holds(dispatch.payload()), "its payload of {given} bytes is not all listed");
-    let entry = if vfe.urb_entries() == 0 { 0 } else { vfe.urb_entry_allocation_size() * REGISTER_BYTES };
-    demand!(site, PayloadSize, given <= entry, "its payload has {given} bytes and a URB entry {entry}");
+    demand!(
+        site,
+        PayloadSize,
+        read <= given,
+        "its threads read {read} bytes of {given}"
+    );
+    demand!(
+        site,
+        PayloadSize,
+        memory.holds(dispatch.payload()),
+        "its payload of {given} bytes is not all listed"
+    );
+    let entry = if vfe.urb_entries() == 0 {
+        0
+    } else {
+        vfe.urb_entry_allocation_size() * REGISTER_BYTES
+    };
+    demand!(
+        site,
+        PayloadSize,
+        given <= entry,
+        "its payload has {given} bytes and a URB entry {entry}"
+    );
 }
 
 fn heaps(site: Site<'_>, dispatch: &Dispatch, media: &MediaFrontEnd) {
     let bases = &dispatch.bases;
     let descriptor_end = media.descriptor_address + InterfaceDescriptor::BYTES as u64;
-    within_heap(site, "descriptor", descriptor_end, bases.dynamic_base(), bases.dynamic_pages());
-    within_heap(site, "payload", dispatch.payload().end, bases.indirect_base(), bases.indirect_pages());
+    within_heap(
+        site,
+        "descriptor",
+        descriptor_end,
+        bases.dynamic_base(),
+        bases.dynamic_pages(),
+    );
+    within_heap(
+        site,
+        "payload",
+        dispatch.payload().end,
+        bases.indirect_base(),
+        bases.indirect_pages(),
+    );
     if let Some(scratch) = media.scratch() {
         let size = u64::from(scratch.per_thread) * u64::from(scratch_slots(site.device));
         within_heap(site, "scratch memory", scratch.offset + size, 0, bases.general_pages());
@@ -74,10 +131,23 @@ fn heaps(site: Site<'_>, dispatch: &Dispatch, media: &MediaFrontEnd) {
 fn scratch(site: Site<'_>, dispatch: &Dispatch, media: &MediaFrontEnd, memory: &BatchMemory) {
     let Some(scratch) = media.scratch() else { return };
     let (start, per_thread) = (dispatch.bases.general_base() + scratch.offset, scratch.per_thread);
-    demand!(site, ScratchSize, per_thread <= MAX_SCRATCH_PER_THREAD, "each thread has {per_thread} bytes");
+    demand!(
+        site,
+        ScratchSize,
+        per_thread <= MAX_SCRATCH_PER_THREAD,
+        "each thread has {per_thread} bytes"
+    );
     if let Some(binding) = memory.binding_at(start) {
-        let (room, slots) = ((binding.range().end - start) / u64::from(per_thread), scratch_slots(site.device));
-        demand!(site, ScratchSize, room >= slots.into(), "the memory at {start:#x} holds {room} of {slots} threads");
+        let (room, slots) = (
+            (binding.range().end - start) / u64::from(per_thread),
+            scratch_slots(site.device),
+        );
+        demand!(
+            site,
+            ScratchSize,
+            room >= slots.into(),
+            "the memory at {start:#x} holds {room} of {slots} threads"
+        );
     }
 }
 
@@ -90,7 +160,12 @@ fn scratch_slots(device: DeviceInfo) -> u32 {
         Generation::Gen11 => (8, 8),
         Generation::Gen12Lp | Generation::XeHpg => (8, shape.subslices()),
     };
-    (if is_cautious() { mesa_subslices } else { shape.subslices() }) * shape.eus_per_subslice * threads_per_eu
+    (if is_cautious() {
+        mesa_subslices
+    } else {
+        shape.subslices()
+    }) * shape.eus_per_subslice
+        * threads_per_eu
 }
 
 fn preemption(site: Site<'_>, dispatch: &Dispatch, media: &MediaFrontEnd, state: &State, memory: &BatchMemory) {
@@ -98,10 +173,22 @@ fn preemption(site: Site<'_>, dispatch: &Dispatch, media: &MediaFrontEnd, state:
     let may_stop_in_thread = !media.descriptor.preemption_disable();
     if site.device.generation() == Generation::Gen12Lp && is_cautious() {
         // Intel's driver 22.43 sets this bit; its later releases rely on the register alone.
-        demand!(site, Preemption, !may_stop_in_thread, "the descriptor allows preemption within a thread");
+        demand!(
+            site,
+            Preemption,
+            !may_stop_in_thread,
+            "the descriptor allows preemption within a thread"
+        );
     } else if is_mid_thread && may_stop_in_thread {
-        let routine = state.system_routine.map(|offset| dispatch.bases.instruction_base() + offset);
+        let routine = state
+            .system_routine
+            .map(|offset| dispatch.bases.instruction_base() + offset);
         let is_listed = |address: Option<u64>| address.is_some_and(|address| memory.binding_at(address).is_some());
-        demand!(site, Preemption, is_listed(routine) && is_listed(state.save_area), "no system routine or save area");
+        demand!(
+            site,
+            Preemption,
+            is_listed(routine) && is_listed(state.save_area),
+            "no system routine or save area"
+        );
     }
 }

@@ -89,12 +89,22 @@ fn is_cautious() -> bool {
 
 fn within_heap(site: Site<'_>, what: &str, end: u64, base: u64, pages: u32) {
     let heap_end = base + u64::from(pages) * PAGE;
-    demand!(site, HeapBounds, end <= heap_end, "its {what} reaches {end:#x} and the heap {heap_end:#x}");
+    demand!(
+        site,
+        HeapBounds,
+        end <= heap_end,
+        "its {what} reaches {end:#x} and the heap {heap_end:#x}"
+    );
 }
 
 /// Checks a work-group against the `limit` of threads that it may have.
 fn group_fits(site: Site<'_>, threads: u32, limit: u32, local: u64) {
-    demand!(site, GroupShape, (1..=limit).contains(&threads), "a work-group has {threads} threads, and {limit} fit");
+    demand!(
+        site,
+        GroupShape,
+        (1..=limit).contains(&threads),
+        "a work-group has {threads} threads, and {limit} fit"
+    );
     demand!(
         site,
         GroupShape,
@@ -106,7 +116,11 @@ fn group_fits(site: Site<'_>, threads: u32, limit: u32, local: u64) {
 /// Checks that a walker can be preempted, and says whether that may happen within a thread.
 fn check_preemption(site: Site<'_>, state: &State) -> bool {
     let is_gen9 = site.device.generation() == Generation::Gen9;
-    let default = if is_gen9 { register::PREEMPT_COMMAND } else { register::PREEMPT_THREAD_GROUP };
+    let default = if is_gen9 {
+        register::PREEMPT_COMMAND
+    } else {
+        register::PREEMPT_THREAD_GROUP
+    };
     let level = state.register(register::CS_CHICKEN1).unwrap_or(default);
     let is = |value: u32| (level ^ value) & register::PREEMPTION_MASK == 0;
     demand!(
@@ -143,24 +157,47 @@ impl Checker {
                 && !object.coherent.load(Relaxed)
                 && !object.exported.load(Relaxed)
             {
-                report::finding(Rule::IncoherentMapping, format_args!("the object at {:#x}", binding.address));
+                report::finding(
+                    Rule::IncoherentMapping,
+                    format_args!("the object at {:#x}", binding.address),
+                );
             }
         }
         let is_recoverable = context.standing.recoverable.load(Relaxed);
         let engine = context.engine;
-        Self { device, engine, is_recoverable, snapshot, order: Order::default(), caches: Caches::default() }
+        Self {
+            device,
+            engine,
+            is_recoverable,
+            snapshot,
+            order: Order::default(),
+            caches: Caches::default(),
+        }
     }
 
     fn site<'a>(&self, place: Place<'a>, walker: Option<(&'a Dispatch, &'a BatchMemory)>) -> Site<'a> {
-        Site { device: self.device, engine: self.engine, place, walker }
+        Site {
+            device: self.device,
+            engine: self.engine,
+            place,
+            walker,
+        }
     }
 
     /// Checks the memory that a command has just come from.
     pub fn fetched(&self, place: Place<'_>, memory: &BatchMemory) {
-        let (site, end) = (self.site(place, None), place.address + size_of_val(place.command.dwords()) as u64);
+        let (site, end) = (
+            self.site(place, None),
+            place.address + size_of_val(place.command.dwords()) as u64,
+        );
         self.snapshot.verify(site, memory, "the command", place.address..end);
         if matches!(place.command, Command::BatchBufferEnd(_) | Command::BatchBufferStart(_)) {
-            demand!(site, CommandPadding, memory.holds(end..end + site.read_ahead_bytes()), "its object ends too soon");
+            demand!(
+                site,
+                CommandPadding,
+                memory.holds(end..end + site.read_ahead_bytes()),
+                "its object ends too soon"
+            );
         }
     }
 
@@ -177,10 +214,21 @@ impl Checker {
 
     pub fn before_walker(&self, place: Place<'_>, dispatch: &Dispatch, state: &State, memory: &BatchMemory) {
         let site = self.site(place, Some((dispatch, memory)));
-        demand!(site, RecoverableContext, !self.is_recoverable, "its context is recoverable");
+        demand!(
+            site,
+            RecoverableContext,
+            !self.is_recoverable,
+            "its context is recoverable"
+        );
         policy::check_bases(site, &dispatch.bases);
         let (code, bases) = (dispatch.kernel_address(), &dispatch.bases);
-        within_heap(site, "code", code + 1, bases.instruction_base(), bases.instruction_pages());
+        within_heap(
+            site,
+            "code",
+            code + 1,
+            bases.instruction_base(),
+            bases.instruction_pages(),
+        );
         match &dispatch.front_end {
             FrontEnd::Media(front_end) => media::check(site, dispatch, front_end, state, memory),
             FrontEnd::Compute(front_end) => compute::check(site, dispatch, front_end, state, memory),
@@ -199,10 +247,18 @@ impl Checker {
         self.snapshot.verify_walker(site, dispatch, &footprint, memory);
         for code in &footprint.code {
             let padding = code.end..code.end + CODE_READ_AHEAD_BYTES;
-            demand!(site, CodePadding, memory.holds(padding), "its code ends at {:#x}", code.end);
+            demand!(
+                site,
+                CodePadding,
+                memory.holds(padding),
+                "its code ends at {:#x}",
+                code.end
+            );
         }
-        let addresses =
-            footprint.surface_states.iter().flat_map(|states| states.clone().step_by(RenderSurfaceState::BYTES));
+        let addresses = footprint
+            .surface_states
+            .iter()
+            .flat_map(|states| states.clone().step_by(RenderSurfaceState::BYTES));
         let surfaces: Vec<RenderSurfaceState> = addresses.filter_map(|address| memory.read(address).ok()).collect();
         for surface in &surfaces {
             encoding::check_structure(site, surface);

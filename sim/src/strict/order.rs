@@ -55,16 +55,31 @@ impl Order {
             Command::BindingTablePool(_) => self.state_change(site),
             Command::MediaStateFlush(_) => self.needs_media_state_flush = false,
             Command::MediaInterfaceDescriptorLoad(_) | Command::BatchBufferEnd(_) => {
-                demand!(site, MediaStateFlush, !self.needs_media_state_flush, "none follows the last walker");
+                demand!(
+                    site,
+                    MediaStateFlush,
+                    !self.needs_media_state_flush,
+                    "none follows the last walker"
+                );
             }
             Command::MediaVfeState(_) | Command::CfeState(_) => {
-                demand!(site, StallBeforeVfe, self.walkers > Walkers::Running, "a walker is running");
+                demand!(
+                    site,
+                    StallBeforeVfe,
+                    self.walkers > Walkers::Running,
+                    "a walker is running"
+                );
                 let lacks_flush = site.device.generation() == Generation::Gen9 && self.walkers == Walkers::Finished;
                 demand!(site, StallBeforeVfe, !lacks_flush, "a walker is not flushed");
             }
             Command::PipelineSelect(select) if select.pipeline() != state.pipeline => self.state_change(site),
             Command::PipelineSelect(select) if select.systolic_mode() != state.systolic_mode && is_cautious() => {
-                demand!(site, FlushBeforeStateChange, self.walkers > Walkers::Running, "a walker is running");
+                demand!(
+                    site,
+                    FlushBeforeStateChange,
+                    self.walkers > Walkers::Running,
+                    "a walker is running"
+                );
             }
             Command::LoadRegisterImm(load)
                 if [register::L3_CONTROL, register::L3_ALLOCATION].contains(&load.register()) =>
@@ -93,14 +108,21 @@ impl Order {
             _ => &[],
         };
         let flushes = sync.hdc_flush() && sync.untyped_cache_flush();
-        self.post_syncs.extend(offsets.iter().map(|offset| (sync.address() + offset, flushes)));
+        self.post_syncs
+            .extend(offsets.iter().map(|offset| (sync.address() + offset, flushes)));
     }
 
     /// If the command waits for a walker's post-sync, whether that flushes. It counts as a stall for all walkers.
     pub fn awaits_walker(&mut self, site: Site<'_>) -> Option<bool> {
-        let Command::SemaphoreWait(wait) = site.place.command else { return None };
+        let Command::SemaphoreWait(wait) = site.place.command else {
+            return None;
+        };
         let flushes = *self.post_syncs.get(&wait.address())?;
-        self.walkers = self.walkers.max(if flushes { Walkers::PortFlushed } else { Walkers::Finished });
+        self.walkers = self.walkers.max(if flushes {
+            Walkers::PortFlushed
+        } else {
+            Walkers::Finished
+        });
         Some(flushes)
     }
 
@@ -112,7 +134,12 @@ impl Order {
                 demand!(site, FlushBeforeMode, stall.cs_stall(), "no stall precedes it");
             }
             Command::StateComputeMode(_) if product.has_device_memory() && site.engine == Engine::Compute => {
-                demand!(site, FlushBeforeMode, flushes_data_port(&stall, Generation::XeHpg), "no flush precedes it");
+                demand!(
+                    site,
+                    FlushBeforeMode,
+                    flushes_data_port(&stall, Generation::XeHpg),
+                    "no flush precedes it"
+                );
                 let invalidates = stall.state_cache_invalidate()
                     && stall.constant_cache_invalidate()
                     && stall.texture_cache_invalidate()
@@ -145,7 +172,12 @@ impl Order {
         let needs_own_stall =
             site.device.generation() == Generation::Gen9 || site.device.product == Product::AlderLakeN && is_cautious();
         if needs_own_stall && control.post_sync() != Some(PostSync::None) && state.pipeline == Some(Pipeline::Gpgpu) {
-            demand!(site, StallBeforePostSync, self.stall.is_some(), "the command before it is no stall");
+            demand!(
+                site,
+                StallBeforePostSync,
+                self.stall.is_some(),
+                "the command before it is no stall"
+            );
         }
         if control.post_sync() == Some(PostSync::WriteImmediate) {
             self.fence(site);
@@ -153,15 +185,28 @@ impl Order {
     }
 
     fn fence(&self, site: Site<'_>) {
-        let problem = if self.walkers == Walkers::Running { "is running" } else { "has unflushed writes" };
+        let problem = if self.walkers == Walkers::Running {
+            "is running"
+        } else {
+            "has unflushed writes"
+        };
         let work = if site.engine == Engine::Copy { "blit" } else { "walker" };
         // Intel's driver 26.27 flushes L3 only before some of its fences.
-        let needed = if site.is_xe_hpg() && !is_cautious() { Walkers::PortFlushed } else { Walkers::CacheFlushed };
+        let needed = if site.is_xe_hpg() && !is_cautious() {
+            Walkers::PortFlushed
+        } else {
+            Walkers::CacheFlushed
+        };
         demand!(site, EarlyFence, self.walkers >= needed, "a {work} {problem}");
     }
 
     fn state_change(&self, site: Site<'_>) {
-        demand!(site, FlushBeforeStateChange, self.walkers >= Walkers::PortFlushed, "a walker is not flushed");
+        demand!(
+            site,
+            FlushBeforeStateChange,
+            self.walkers >= Walkers::PortFlushed,
+            "a walker is not flushed"
+        );
     }
 
     fn base_addresses(&mut self, site: Site<'_>, state: &State, new: &StateBaseAddress) {
@@ -177,9 +222,19 @@ impl Order {
 
     fn walker(&mut self, site: Site<'_>, state: &State) {
         let has_old_state = self.needs_state_invalidation || self.needs_texture_invalidation;
-        demand!(site, InvalidateAfterBaseChange, !has_old_state, "state from the old heap may be cached");
+        demand!(
+            site,
+            InvalidateAfterBaseChange,
+            !has_old_state,
+            "state from the old heap may be cached"
+        );
         let lost_descriptors = site.device.generation() == Generation::Gen12Lp && state.left_pipeline_since_load;
-        demand!(site, DescriptorReload, !lost_descriptors, "the pipeline has changed since the last load");
+        demand!(
+            site,
+            DescriptorReload,
+            !lost_descriptors,
+            "the pipeline has changed since the last load"
+        );
         (self.walkers, self.has_walked, self.needs_media_state_flush) = (Walkers::Running, true, !site.is_xe_hpg());
         (self.needs_state_invalidation, self.needs_texture_invalidation) = (false, false);
     }
@@ -191,5 +246,10 @@ fn outside_gpgpu_pipeline(site: Site<'_>, state: &State) {
         Product::TigerLake | Product::RocketLake => true,
         product => product.generation() == Generation::Gen12Lp && is_cautious(),
     };
-    demand!(site, StateIn3dPipeline, !applies || state.pipeline != Some(Pipeline::Gpgpu), "the pipeline is GPGPU");
+    demand!(
+        site,
+        StateIn3dPipeline,
+        !applies || state.pipeline != Some(Pipeline::Gpgpu),
+        "the pipeline is GPGPU"
+    );
 }

@@ -43,7 +43,12 @@ fn policy(device: DeviceInfo, index: u32) -> Option<Policy> {
 }
 
 pub fn check_entry(site: Site<'_>, what: &str, index: u32) {
-    demand!(site, CachePolicy, policy(site.device, index).is_some(), "the {what} policy is entry {index}");
+    demand!(
+        site,
+        CachePolicy,
+        policy(site.device, index).is_some(),
+        "the {what} policy is entry {index}"
+    );
 }
 
 pub fn check_bases(site: Site<'_>, bases: &StateBaseAddress) {
@@ -68,18 +73,35 @@ pub fn check_surface(site: Site<'_>, surface: &RenderSurfaceState, writes: [&Ran
     }
     let (start, index) = (surface.base_address(), surface.mocs());
     let policy = policy(site.device, index);
-    demand!(site, CachePolicy, policy.is_some(), "the surface at {start:#x} has entry {index}");
+    demand!(
+        site,
+        CachePolicy,
+        policy.is_some(),
+        "the surface at {start:#x} has entry {index}"
+    );
     if surface.surface_type() != Some(SurfaceType::Buffer) {
         return;
     }
     let end = start + surface.buffer_length() * u64::from(surface.pitch_minus_one() + 1);
     let is_written = |range: Range<u64>| {
-        !range.is_empty() && writes.iter().any(|list| common_address(std::slice::from_ref(&range), list).is_some())
+        !range.is_empty()
+            && writes
+                .iter()
+                .any(|list| common_address(std::slice::from_ref(&range), list).is_some())
     };
     if policy == Some(Policy::L1) {
-        demand!(site, CachePolicy, !is_written(start..end), "it writes the buffer at {start:#x} through L1");
+        demand!(
+            site,
+            CachePolicy,
+            !is_written(start..end),
+            "it writes the buffer at {start:#x} through L1"
+        );
     }
-    if policy == Some(Policy::L3) && memory.binding_at(start).is_some_and(|binding| binding.object.is_userptr()) {
+    if policy == Some(Policy::L3)
+        && memory
+            .binding_at(start)
+            .is_some_and(|binding| binding.object.is_userptr())
+    {
         let line_of = |address: u64| address - address % CACHE_LINE..(address | (CACHE_LINE - 1)) + 1;
         let (first, last) = (line_of(start), line_of(end - 1));
         for (line, outside) in [(first.clone(), first.start..start), (last.clone(), end..last.end)] {

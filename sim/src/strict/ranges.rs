@@ -7,7 +7,11 @@ pub type Ranges = Vec<Range<u64>>;
 
 /// An address that is in both sorted lists, if there is any.
 pub fn common_address(first: &[Range<u64>], second: &[Range<u64>]) -> Option<u64> {
-    let (short, long) = if first.len() <= second.len() { (first, second) } else { (second, first) };
+    let (short, long) = if first.len() <= second.len() {
+        (first, second)
+    } else {
+        (second, first)
+    };
     short.iter().find_map(|range| {
         let other = long.get(long.partition_point(|other| other.end <= range.start))?;
         (other.start < range.end).then(|| other.start.max(range.start))
@@ -62,18 +66,30 @@ mod tests {
     fn a_set_agrees_with_a_bitmap() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut sample = |count| {
-            let ranges: Ranges =
-                (0..count).map(|_| (random.u64(..4000), random.u64(1..8))).map(|(at, size)| at..at + size).collect();
+            let ranges: Ranges = (0..count)
+                .map(|_| (random.u64(..4000), random.u64(1..8)))
+                .map(|(at, size)| at..at + size)
+                .collect();
             union(Vec::new(), &ranges)
         };
         let (mut set, mut bitmap) = (RangeSet::default(), [false; 4008]);
         for round in 0..200 {
             let (added, asked) = (sample(round % 9), sample(2));
             set.add(&added);
-            added.into_iter().flatten().for_each(|address| bitmap[address as usize] = true);
-            let shared: Vec<u64> =
-                asked.iter().cloned().flatten().filter(|&address| bitmap[address as usize]).collect();
-            assert!(set.common_address(&asked).map_or(shared.is_empty(), |address| shared.contains(&address)));
+            added
+                .into_iter()
+                .flatten()
+                .for_each(|address| bitmap[address as usize] = true);
+            let shared: Vec<u64> = asked
+                .iter()
+                .cloned()
+                .flatten()
+                .filter(|&address| bitmap[address as usize])
+                .collect();
+            assert!(
+                set.common_address(&asked)
+                    .map_or(shared.is_empty(), |address| shared.contains(&address))
+            );
         }
     }
 }

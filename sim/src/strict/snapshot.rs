@@ -39,7 +39,9 @@ impl Snapshot {
         let mut snapshot = Self::default();
         for _ in 0..MAX_COMMANDS {
             let Some(address) = cursor.address else { break };
-            let Ok(command) = cursor.fetch(memory, address) else { break };
+            let Ok(command) = cursor.fetch(memory, address) else {
+                break;
+            };
             snapshot.keep(memory, address..address + size_of_val(command.dwords()) as u64);
             state.apply(&command);
             snapshot.work += u32::from(matches!(command, Command::BlockCopy(_) | Command::ColorFill(_)));
@@ -59,7 +61,10 @@ impl Snapshot {
         for (_, range) in launch_ranges(dispatch) {
             self.keep(memory, range);
         }
-        self.keep(memory, dispatch.kernel_address()..dispatch.kernel_address() + CODE_BYTES);
+        self.keep(
+            memory,
+            dispatch.kernel_address()..dispatch.kernel_address() + CODE_BYTES,
+        );
         self.keep(memory, samplers..samplers + SAMPLER_BYTES);
         let mut entries = [0u32; BINDING_TABLE_ENTRIES];
         self.keep(memory, table..table + size_of_val(&entries) as u64);
@@ -88,9 +93,14 @@ impl Snapshot {
         footprint: &Footprint,
         memory: &BatchMemory,
     ) {
-        let state = footprint.state.iter().map(|range| ("its surface or sampler state", range.clone()));
-        let code =
-            footprint.code.iter().map(|range| ("its code", range.start..range.end.min(range.start + CODE_BYTES)));
+        let state = footprint
+            .state
+            .iter()
+            .map(|range| ("its surface or sampler state", range.clone()));
+        let code = footprint
+            .code
+            .iter()
+            .map(|range| ("its code", range.start..range.end.min(range.start + CODE_BYTES)));
         for (what, range) in launch_ranges(dispatch).into_iter().chain(state).chain(code) {
             self.verify(site, memory, what, range);
         }
@@ -103,10 +113,15 @@ impl Snapshot {
             let before = &self.blocks.get(&block)?[(start - block) as usize..(end - block) as usize];
             let now = &mut buffer[..before.len()];
             memory.read_into(start, now).ok().filter(|()| now != before)?;
-            (start..).zip(before.iter().zip(now)).find_map(|(address, (old, new))| (old != new).then_some(address))
+            (start..)
+                .zip(before.iter().zip(now))
+                .find_map(|(address, (old, new))| (old != new).then_some(address))
         });
         if let Some(address) = changed {
-            site.report(Rule::ChangedAfterSubmit, format_args!("{what} has changed at {address:#x}"));
+            site.report(
+                Rule::ChangedAfterSubmit,
+                format_args!("{what} has changed at {address:#x}"),
+            );
         }
     }
 }
@@ -118,7 +133,10 @@ fn launch_ranges(dispatch: &Dispatch) -> [(&'static str, Range<u64>); 2] {
     };
     let descriptor = media.descriptor_address..media.descriptor_address + InterfaceDescriptor::BYTES as u64;
     let start = dispatch.payload().start;
-    [("its descriptor", descriptor), ("its payload", start..start + u64::from(used_payload_bytes(media)))]
+    [
+        ("its descriptor", descriptor),
+        ("its payload", start..start + u64::from(used_payload_bytes(media))),
+    ]
 }
 
 fn blocks_of(range: &Range<u64>) -> impl Iterator<Item = u64> + use<> {

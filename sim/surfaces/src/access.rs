@@ -29,13 +29,42 @@ impl Surface<'_> {
         }
         let ([left, top], pitch) = (geometry.origin, geometry.rows.pitch as u32 as usize);
         let x = each(|lane| x[lane].wrapping_add(left) as usize);
-        let y = each(|lane| z[lane].wrapping_mul(geometry.slice_rows).wrapping_add(y[lane]).wrapping_add(top) as usize);
+        let y = each(|lane| {
+            z[lane]
+                .wrapping_mul(geometry.slice_rows)
+                .wrapping_add(y[lane])
+                .wrapping_add(top) as usize
+        });
         // One loop per tiling, so that its divisions are by constants.
         match geometry.rows.tiling {
-            Tiling::Linear => each(|lane| Rows { tiling: Tiling::Linear, pitch }.offset(x[lane], y[lane])),
-            Tiling::X => each(|lane| Rows { tiling: Tiling::X, pitch }.offset(x[lane], y[lane])),
-            Tiling::Y => each(|lane| Rows { tiling: Tiling::Y, pitch }.offset(x[lane], y[lane])),
-            Tiling::Four => each(|lane| Rows { tiling: Tiling::Four, pitch }.offset(x[lane], y[lane])),
+            Tiling::Linear => each(|lane| {
+                Rows {
+                    tiling: Tiling::Linear,
+                    pitch,
+                }
+                .offset(x[lane], y[lane])
+            }),
+            Tiling::X => each(|lane| {
+                Rows {
+                    tiling: Tiling::X,
+                    pitch,
+                }
+                .offset(x[lane], y[lane])
+            }),
+            Tiling::Y => each(|lane| {
+                Rows {
+                    tiling: Tiling::Y,
+                    pitch,
+                }
+                .offset(x[lane], y[lane])
+            }),
+            Tiling::Four => each(|lane| {
+                Rows {
+                    tiling: Tiling::Four,
+                    pitch,
+                }
+                .offset(x[lane], y[lane])
+            }),
         }
     }
 

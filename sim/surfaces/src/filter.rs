@@ -38,8 +38,10 @@ fn select(mode: Addressing, size: u32, whole: &Lanes<f32>) -> Lanes<u32> {
 fn layer(surface: &Surface, coordinates: &Position) -> Position {
     let mut position = [[0; LANES]; 3];
     if surface.geometry.is_array {
-        let (bits, last) =
-            (&coordinates[surface.geometry.axes], (surface.geometry.size[surface.geometry.axes] - 1) as f32);
+        let (bits, last) = (
+            &coordinates[surface.geometry.axes],
+            (surface.geometry.size[surface.geometry.axes] - 1) as f32,
+        );
         position[surface.geometry.axes] = each(|lane| round(limit(f32::from_bits(bits[lane]), 0.0, last)) as u32);
     }
     position
@@ -48,7 +50,11 @@ fn layer(surface: &Surface, coordinates: &Position) -> Position {
 /// The colours at the coordinates, which are the bits of floats.
 #[inline(always)]
 pub fn sample(sampler: &Sampler, surface: &Surface, coordinates: &Position) -> Color {
-    if sampler.linear { linear(sampler, surface, coordinates) } else { nearest(sampler, surface, coordinates) }
+    if sampler.linear {
+        linear(sampler, surface, coordinates)
+    } else {
+        nearest(sampler, surface, coordinates)
+    }
 }
 
 vectorised! {

@@ -86,8 +86,19 @@ impl Parameters<'_> {
     pub fn get(self, index: usize) -> Lanes<u32> {
         const HALF: usize = LANES / 2;
         let mut values = [0; LANES];
-        let registers = self.bytes.as_chunks::<REGISTER>().0.iter().skip(index * self.lanes / HALF);
-        for (half, register) in values.as_chunks_mut::<HALF>().0.iter_mut().zip(registers).take(self.lanes / HALF) {
+        let registers = self
+            .bytes
+            .as_chunks::<REGISTER>()
+            .0
+            .iter()
+            .skip(index * self.lanes / HALF);
+        for (half, register) in values
+            .as_chunks_mut::<HALF>()
+            .0
+            .iter_mut()
+            .zip(registers)
+            .take(self.lanes / HALF)
+        {
             for (value, bytes) in half.iter_mut().zip(register.as_chunks().0) {
                 *value = u32::from_le_bytes(*bytes);
             }

@@ -10,7 +10,9 @@ use crate::surface::Surface;
 /// are left out.
 pub fn for_each(surface: &Surface, levels: &Lanes<u32>, mut mask: u16, mut run: impl FnMut(&Surface, u16)) {
     while let Some(first) = enabled(mask).next() {
-        let alike = enabled(mask).filter(|&lane| levels[lane] == levels[first]).fold(0, |bits, lane| bits | 1 << lane);
+        let alike = enabled(mask)
+            .filter(|&lane| levels[lane] == levels[first])
+            .fold(0, |bits, lane| bits | 1 << lane);
         if let Some(level) = surface.level(levels[first]) {
             run(&level, alike);
         }
@@ -41,7 +43,9 @@ pub fn sample(sampler: &Sampler, surface: &Surface, coordinates: &Position, deta
     let detail = each(|lane| limit(detail[lane], lowest, highest).min(last));
     let at = |choose: fn(f32) -> f32| {
         let levels = each(|lane| choose(detail[lane]) as u32);
-        gather(surface, &levels, mask, [[0; LANES]; 4], |level| filter::sample(sampler, level, coordinates))
+        gather(surface, &levels, mask, [[0; LANES]; 4], |level| {
+            filter::sample(sampler, level, coordinates)
+        })
     };
     match sampler.level_filter {
         LevelFilter::First => at(|_| 0.0),
@@ -74,7 +78,11 @@ pub fn detail_of_slopes(
     let mut squares = [[0.0f32; LANES]; 2];
     for (step, sum) in squares.iter_mut().enumerate() {
         for axis in 0..surface.geometry.axes {
-            let scale = if sampler.normalized { surface.geometry.size[axis] as f32 } else { 1.0 };
+            let scale = if sampler.normalized {
+                surface.geometry.size[axis] as f32
+            } else {
+                1.0
+            };
             let bits = slope(axis, step);
             *sum = each(|lane| sum[lane] + (f32::from_bits(bits[lane]) * scale).powi(2));
         }

@@ -37,12 +37,20 @@ pub enum Error {
 impl Error {
     /// Fails with [`Error::Invalid`] unless `condition` holds.
     fn require(condition: bool, complaint: &str) -> Result<(), Self> {
-        if condition { Ok(()) } else { Err(Self::Invalid(complaint.into())) }
+        if condition {
+            Ok(())
+        } else {
+            Err(Self::Invalid(complaint.into()))
+        }
     }
 
     /// Fails with [`Error::NotModelled`] if `feature` is `used`.
     fn refuse(used: bool, feature: &str) -> Result<(), Self> {
-        if used { Err(Self::NotModelled(feature.into())) } else { Ok(()) }
+        if used {
+            Err(Self::NotModelled(feature.into()))
+        } else {
+            Ok(())
+        }
     }
 }
 

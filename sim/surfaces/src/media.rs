@@ -21,9 +21,18 @@ struct Block {
 
 impl Block {
     fn new(header: &[u8], registers: usize) -> Result<Self, Error> {
-        let [left, top, size, ..] = Parameters { bytes: header, lanes: 8 }.get(0);
+        let [left, top, size, ..] = Parameters {
+            bytes: header,
+            lanes: 8,
+        }
+        .get(0);
         let (width, height) = ((size & 0x3F) as usize + 1, (size >> 16 & 0x3F) as usize + 1);
-        let block = Self { left: (left as i32).into(), top: (top as i32).into(), width, height };
+        let block = Self {
+            left: (left as i32).into(),
+            top: (top as i32).into(),
+            width,
+            height,
+        };
         let fits = block.pitch() * height <= registers.min(MAX_SIZE);
         Error::require(fits, "a media block is larger than its registers, or than 256 bytes")?;
         Ok(block)
@@ -58,9 +67,18 @@ pub fn read(surface: &Surface, header: &[u8], response: &mut [u8]) -> Result<(),
 pub fn write(surface: &Surface, header: &[u8], data: &[u8]) -> Result<(), Error> {
     let block = Block::new(header, data.len())?;
     Error::require(block.left % 4 == 0, "a media block write must start on a dword")?;
-    let (columns, rows) = (0..surface.geometry.row_size as i64, 0..i64::from(surface.geometry.size[1]));
-    for (y, row) in (block.top..).zip(data.chunks(block.pitch()).take(block.height)).filter(|(y, _)| rows.contains(y)) {
-        for (x, &byte) in (block.left..).zip(&row[..block.width]).filter(|(x, _)| columns.contains(x)) {
+    let (columns, rows) = (
+        0..surface.geometry.row_size as i64,
+        0..i64::from(surface.geometry.size[1]),
+    );
+    for (y, row) in (block.top..)
+        .zip(data.chunks(block.pitch()).take(block.height))
+        .filter(|(y, _)| rows.contains(y))
+    {
+        for (x, &byte) in (block.left..)
+            .zip(&row[..block.width])
+            .filter(|(x, _)| columns.contains(x))
+        {
             surface.memory.write(offset(surface, x, y), &[byte]);
         }
     }

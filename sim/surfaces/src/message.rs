@@ -104,7 +104,10 @@ struct Shape {
 impl Shape {
     #[inline(always)]
     fn parameters(self, payload: &[u8]) -> Parameters<'_> {
-        Parameters { bytes: payload.get(self.header_size..).unwrap_or_default(), lanes: self.lanes }
+        Parameters {
+            bytes: payload.get(self.header_size..).unwrap_or_default(),
+            lanes: self.lanes,
+        }
     }
 
     #[inline(always)]
@@ -134,13 +137,31 @@ struct Order {
 }
 
 impl Order {
-    const LEVEL_ZERO: Self = Self { coordinates: [0, 1, 2], level: None };
-    const SAMPLE_L: Self = Self { coordinates: [1, 2, 3], level: Some(0) };
+    const LEVEL_ZERO: Self = Self {
+        coordinates: [0, 1, 2],
+        level: None,
+    };
+    const SAMPLE_L: Self = Self {
+        coordinates: [1, 2, 3],
+        level: Some(0),
+    };
     /// Each coordinate is followed by its two slopes.
-    const SAMPLE_D: Self = Self { coordinates: [0, 3, 6], level: None };
-    const RESINFO: Self = Self { level: Some(0), ..Self::LEVEL_ZERO };
-    const LD: Self = Self { coordinates: [0, 1, 3], level: Some(2) };
-    const TYPED: Self = Self { coordinates: [0, 1, 2], level: Some(3) };
+    const SAMPLE_D: Self = Self {
+        coordinates: [0, 3, 6],
+        level: None,
+    };
+    const RESINFO: Self = Self {
+        level: Some(0),
+        ..Self::LEVEL_ZERO
+    };
+    const LD: Self = Self {
+        coordinates: [0, 1, 3],
+        level: Some(2),
+    };
+    const TYPED: Self = Self {
+        coordinates: [0, 1, 2],
+        level: Some(3),
+    };
 
     /// Each lane's level, as an integer or as the bits of a float.
     #[inline(always)]
@@ -220,14 +241,24 @@ fn prepare_sampler<'e, E: Environment>(
     let (header_size, halves) = (descriptor.header_size(), descriptor.returns_halves());
     let (mut table, mut disabled_channels) = (environment.sampler_table(), 0);
     if header_size != 0 {
-        let [_, _, control, pointer, ..] = Parameters { bytes: payload, lanes: 8 }.get(0);
+        let [_, _, control, pointer, ..] = Parameters {
+            bytes: payload,
+            lanes: 8,
+        }
+        .get(0);
         Error::refuse(control & 0xFFF != 0, "a texel offset in a sampler message's header")?;
-        Error::refuse(environment.generation() == Generation::XeHpg && pointer & 1 != 0, "the bindless sampler heap")?;
+        Error::refuse(
+            environment.generation() == Generation::XeHpg && pointer & 1 != 0,
+            "the bindless sampler heap",
+        )?;
         (table, disabled_channels) = (pointer & !0x1F, control >> 12 & 0xF);
     }
 
     let surface = Surface::open(environment, Usage::Read)?;
-    Error::refuse(halves && surface.texel.numeric.is_integer(), "a 16-bit return from an integer format")?;
+    Error::refuse(
+        halves && surface.texel.numeric.is_integer(),
+        "a 16-bit return from an integer format",
+    )?;
     let sampler = || Sampler::open(environment, table, descriptor.sampler(), &surface);
     let action = match descriptor.sampler_type() {
         sampler_type::SAMPLE_LZ => Action::Sample(sampler()?, Order::LEVEL_ZERO),
@@ -238,7 +269,16 @@ fn prepare_sampler<'e, E: Environment>(
         sampler_type::RESINFO => Action::Size,
         other => Err(Error::NotModelled(format!("sampler message {other:#x}")))?,
     };
-    Ok((action, Shape { header_size, lanes, disabled_channels, halves }, surface))
+    Ok((
+        action,
+        Shape {
+            header_size,
+            lanes,
+            disabled_channels,
+            halves,
+        },
+        surface,
+    ))
 }
 
 fn prepare_port<E: Environment>(
@@ -250,18 +290,33 @@ fn prepare_port<E: Environment>(
         port_type::TYPED_WRITE => (Action::Store, Usage::Write),
         port_type::MEDIA_BLOCK_READ => (Action::ReadBlock, Usage::ReadBlock),
         port_type::MEDIA_BLOCK_WRITE => (Action::WriteBlock, Usage::WriteBlock),
-        other => Err(Error::NotModelled(format!("data port message {other:#x} on a typed surface")))?,
+        other => Err(Error::NotModelled(format!(
+            "data port message {other:#x} on a typed surface"
+        )))?,
     };
     let (header_size, disabled_channels) = (descriptor.header_size(), descriptor.disabled_channels());
     if usage.is_block() {
         Error::require(header_size != 0, "a media block message has no header")?;
-        Error::refuse(descriptor.line_stride_override(), "a media block of one interlaced field")?;
+        Error::refuse(
+            descriptor.line_stride_override(),
+            "a media block of one interlaced field",
+        )?;
     } else {
         Error::refuse(header_size != 0, "a header on a typed message")?;
         Error::refuse(descriptor.slot_group() == 0, "a typed message of sixteen lanes")?;
     }
 
-    prepare_access(action, usage, Shape { header_size, lanes: 8, disabled_channels, halves: false }, environment)
+    prepare_access(
+        action,
+        usage,
+        Shape {
+            header_size,
+            lanes: 8,
+            disabled_channels,
+            halves: false,
+        },
+        environment,
+    )
 }
 
 fn prepare_typed<E: Environment>(
@@ -273,8 +328,16 @@ fn prepare_typed<E: Environment>(
         opcode::STORE_CHANNELS | opcode::STORE_CHANNELS_UNCOMPRESSED => (Action::Store, Usage::Write),
         other => Err(Error::NotModelled(format!("operation {other:#x} on a typed surface")))?,
     };
-    Error::refuse(!descriptor.has_doublewords(), "a typed message whose channels are not doublewords")?;
-    let shape = Shape { header_size: 0, lanes: 8, disabled_channels: !descriptor.enabled_channels(), halves: false };
+    Error::refuse(
+        !descriptor.has_doublewords(),
+        "a typed message whose channels are not doublewords",
+    )?;
+    let shape = Shape {
+        header_size: 0,
+        lanes: 8,
+        disabled_channels: !descriptor.enabled_channels(),
+        halves: false,
+    };
     prepare_access(action, usage, shape, environment)
 }
 
@@ -285,8 +348,9 @@ fn prepare_access<E: Environment>(
     environment: &E,
 ) -> Result<(Action, Shape, Surface<'_>), E::Error> {
     let surface = Surface::open(environment, usage)?;
-    let partial =
-        surface.channel_of[..surface.components].iter().any(|channel| shape.disabled_channels >> channel & 1 != 0);
+    let partial = surface.channel_of[..surface.components]
+        .iter()
+        .any(|channel| shape.disabled_channels >> channel & 1 != 0);
     Error::refuse(usage == Usage::Write && partial, "a typed write to part of a texel")?;
     Ok((action, shape, surface))
 }
@@ -339,7 +403,13 @@ fn sample(sampler: &Sampler, surface: &Surface, parameters: Parameters, order: O
     if surface.level_count() == 1 {
         return filter::sample(sampler, surface, &coordinates);
     }
-    levels::sample(sampler, surface, &coordinates, &order.levels(parameters).map(f32::from_bits), mask)
+    levels::sample(
+        sampler,
+        surface,
+        &coordinates,
+        &order.levels(parameters).map(f32::from_bits),
+        mask,
+    )
 }
 
 /// A level that the surface lacks reads like a position outside it.
@@ -349,7 +419,9 @@ fn load(surface: &Surface, parameters: Parameters, order: Order, mask: u16) -> C
     if named == [0; LANES] {
         return access::load(surface, &position);
     }
-    levels::gather(surface, &named, mask, surface.channels(&[[0; LANES]; 4]), |level| access::load(level, &position))
+    levels::gather(surface, &named, mask, surface.channels(&[[0; LANES]; 4]), |level| {
+        access::load(level, &position)
+    })
 }
 
 /// Runs a typed write, whose payload holds as many coordinates as leave room for the colour.
@@ -363,11 +435,16 @@ fn store(shape: Shape, surface: &Surface, payload: &[u8], mask: u16) -> Result<(
         color[channel] = shape.parameters(data).get(index);
     }
     let coordinates = shape.parameters(coordinates);
-    let (position, named) = (position(surface, coordinates, Order::TYPED), Order::TYPED.levels(coordinates));
+    let (position, named) = (
+        position(surface, coordinates, Order::TYPED),
+        Order::TYPED.levels(coordinates),
+    );
     if named == [0; LANES] {
         access::store(surface, &position, &color, mask);
     } else {
-        levels::for_each(surface, &named, mask, |level, lanes| access::store(level, &position, &color, lanes));
+        levels::for_each(surface, &named, mask, |level, lanes| {
+            access::store(level, &position, &color, lanes)
+        });
     }
     Ok(())
 }

@@ -73,15 +73,18 @@ impl Sampler {
         let addressing = |mode| match mode {
             Some(AddressMode::Clamp) => Ok(Addressing::Edge),
             Some(AddressMode::ClampBorder) => Ok(Addressing::Border),
-            Some(AddressMode::Wrap | AddressMode::Mirror) if !normalized => {
-                Err(Error::Invalid("a sampler that repeats needs normalised coordinates".into()))
-            }
+            Some(AddressMode::Wrap | AddressMode::Mirror) if !normalized => Err(Error::Invalid(
+                "a sampler that repeats needs normalised coordinates".into(),
+            )),
             Some(AddressMode::Wrap) => Ok(Addressing::Wrap),
             Some(AddressMode::Mirror) => Ok(Addressing::Mirror),
             other => Err(Error::NotModelled(format!("the addressing mode {other:?}"))),
         };
-        let addressing =
-            [addressing(state.address_x())?, addressing(state.address_y())?, addressing(state.address_z())?];
+        let addressing = [
+            addressing(state.address_x())?,
+            addressing(state.address_y())?,
+            addressing(state.address_z())?,
+        ];
         let level_filter = match state.mip_filter() {
             Some(MipFilter::None) => LevelFilter::First,
             Some(MipFilter::Nearest) => LevelFilter::Nearest,
@@ -90,6 +93,13 @@ impl Sampler {
         };
         Error::refuse(state.lod_bias() != 0, "a bias on the level of detail")?;
         let detail = [state.min_lod(), state.max_lod()].map(|steps| steps as f32 / SamplerState::LOD_STEPS);
-        Ok(Self { linear, normalized, level_filter, detail, addressing, border: [0; 4] })
+        Ok(Self {
+            linear,
+            normalized,
+            level_filter,
+            detail,
+            addressing,
+            border: [0; 4],
+        })
     }
 }

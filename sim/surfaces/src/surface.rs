@@ -106,10 +106,24 @@ impl<'e> Surface<'e> {
         let geometry = levels.map_or(geometry, |levels| levels.geometry(0, texel));
         let sources = sources(&state, texel)?;
         let channel_of = std::array::from_fn(|component| texel.components.channel_of(component).unwrap_or(0));
-        let components = texel.components.sources().iter().flatten().max().map_or(0, |last| last + 1);
+        let components = texel
+            .components
+            .sources()
+            .iter()
+            .flatten()
+            .max()
+            .map_or(0, |last| last + 1);
         let write = matches!(usage, Usage::Write | Usage::WriteBlock);
         let memory = Window::map(environment, state.base_address(), extent, write)?;
-        Ok(Self { geometry, texel, components, sources, channel_of, memory, levels })
+        Ok(Self {
+            geometry,
+            texel,
+            components,
+            sources,
+            channel_of,
+            memory,
+            levels,
+        })
     }
 
     /// How many mip levels a message can name.
@@ -120,8 +134,15 @@ impl<'e> Surface<'e> {
 
     /// One of its mip levels, as a surface of its own.
     pub fn level(&self, level: u32) -> Option<Self> {
-        let geometry = || self.levels.map_or(self.geometry, |levels| levels.geometry(level, self.texel));
-        (level < self.level_count()).then(|| Self { geometry: geometry(), levels: None, ..*self })
+        let geometry = || {
+            self.levels
+                .map_or(self.geometry, |levels| levels.geometry(level, self.texel))
+        };
+        (level < self.level_count()).then(|| Self {
+            geometry: geometry(),
+            levels: None,
+            ..*self
+        })
     }
 }
 
@@ -138,17 +159,35 @@ impl Levels {
         if first == 0 && count == 1 {
             return Ok(None);
         }
-        Error::require(!base.is_buffer && base.chroma_row == 0, "a buffer or a planar surface has mip levels")?;
+        Error::require(
+            !base.is_buffer && base.chroma_row == 0,
+            "a buffer or a planar surface has mip levels",
+        )?;
         let chain = MipChain::of(state, generation, texel.size());
         let chain = chain.ok_or(Error::Invalid("a mipmapped surface has a reserved alignment".into()))?;
         let Some(shape) = base.large_tile.map(Tile64::shape) else {
-            return Ok(Some(Self { chain, base, first, count, tail_start: usize::MAX }));
+            return Ok(Some(Self {
+                chain,
+                base,
+                first,
+                count,
+                tail_start: usize::MAX,
+            }));
         };
         let tail_start = state.mip_tail_start_lod() as usize;
         let last_slot = ((first + count - 1) as usize).saturating_sub(tail_start);
-        Error::refuse(tail::place(shape, last_slot).is_none(), "a mip tail with more levels than a tile has sizes")?;
+        Error::refuse(
+            tail::place(shape, last_slot).is_none(),
+            "a mip tail with more levels than a tile has sizes",
+        )?;
         let chain = chain.in_large_tiles([shape[0] / texel.size(), shape[1]]);
-        Ok(Some(Self { chain, base, first, count, tail_start }))
+        Ok(Some(Self {
+            chain,
+            base,
+            first,
+            count,
+            tail_start,
+        }))
     }
 
     fn geometry(&self, level: u32, texel: Texel) -> Geometry {
@@ -158,7 +197,9 @@ impl Levels {
         }
         let [column, row] = self.chain.origin(level.min(self.tail_start));
         let in_tail = geometry.large_tile.zip(level.checked_sub(self.tail_start));
-        let [x, y, z] = in_tail.and_then(|(tile, slot)| tail::place(tile.shape(), slot)).unwrap_or_default();
+        let [x, y, z] = in_tail
+            .and_then(|(tile, slot)| tail::place(tile.shape(), slot))
+            .unwrap_or_default();
         geometry.origin[0] += (column * texel.size() + x) as u32;
         geometry.origin[1] += (row + y) as u32;
         geometry.first_slice = z as u32;
@@ -168,15 +209,28 @@ impl Levels {
 
     /// The bytes that the levels reach, if the pitches leave room for them.
     fn checked_extent(&self, texel: Texel) -> Result<usize, Error> {
-        let Geometry { rows, axes, size: [_, height, depth], slice_rows, .. } = self.base;
-        let [columns, all_rows] = self.chain.extent(((self.first + self.count - 1) as usize).min(self.tail_start) + 1);
+        let Geometry {
+            rows,
+            axes,
+            size: [_, height, depth],
+            slice_rows,
+            ..
+        } = self.base;
+        let [columns, all_rows] = self
+            .chain
+            .extent(((self.first + self.count - 1) as usize).min(self.tail_start) + 1);
         let has_pitch = axes > 1 || height > 1;
         Error::require(
             !has_pitch || columns * texel.size() <= rows.pitch,
             "a surface's mip levels are wider than its pitch",
         )?;
-        Error::require(depth == 1 || all_rows <= slice_rows as usize, "the mip levels of a surface's slices overlap")?;
-        Ok((0..self.count).map(|level| self.geometry(level, texel).extent()).fold(0, usize::max))
+        Error::require(
+            depth == 1 || all_rows <= slice_rows as usize,
+            "the mip levels of a surface's slices overlap",
+        )?;
+        Ok((0..self.count)
+            .map(|level| self.geometry(level, texel).extent())
+            .fold(0, usize::max))
     }
 }
 
@@ -185,7 +239,9 @@ fn format(state: &RenderSurfaceState, generation: Generation, usage: Usage) -> R
     let format = SurfaceFormat::from_code(state.format())
         .ok_or_else(|| Error::NotModelled(format!("a typed access to surface format {:#x}", state.format())))?;
     if usage == Usage::Write && !format.is_writable() {
-        return Err(Error::Invalid(format!("a surface of format {format:?} cannot be written")));
+        return Err(Error::Invalid(format!(
+            "a surface of format {format:?} cannot be written"
+        )));
     }
     // Xe-HPG's compression is transparent to whatever reaches an image through its surface state.
     let has_auxiliary = state.auxiliary_mode() != 0 && format.texel().components != Components::Planar420;
@@ -193,7 +249,10 @@ fn format(state: &RenderSurfaceState, generation: Generation, usage: Usage) -> R
         (has_auxiliary || state.memory_compression()) && generation != Generation::XeHpg,
         "a compressed surface",
     )?;
-    Error::refuse(state.base_mip_level() + state.resource_min_lod() != 0, "a base or a limit for the level of detail")?;
+    Error::refuse(
+        state.base_mip_level() + state.resource_min_lod() != 0,
+        "a base or a limit for the level of detail",
+    )?;
     Error::refuse(state.multisamples() != 0, "a multisampled surface")?;
     Error::refuse(state.minimum_array_element() != 0, "a view of part of an array")?;
     Ok(format)
@@ -225,7 +284,13 @@ fn tiling(state: &RenderSurfaceState, generation: Generation, texel: Texel) -> R
     let is_xe = generation == Generation::XeHpg;
     Error::refuse(!is_xe && state.tiled_resource_mode() != 0, "Yf or Ys tiling")?;
     if is_xe && state.tile_mode() == Some(TileMode::WMajor) {
-        return Ok((Tiling::Four, Some(Tile64::new(texel.size(), state.surface_type() == Some(SurfaceType::Image3D)))));
+        return Ok((
+            Tiling::Four,
+            Some(Tile64::new(
+                texel.size(),
+                state.surface_type() == Some(SurfaceType::Image3D),
+            )),
+        ));
     }
     let tiling = state.tile_mode().and_then(|mode| Tiling::from_mode(mode, generation));
     Ok((tiling.ok_or(Error::NotModelled("W tiling".into()))?, None))
@@ -236,44 +301,70 @@ impl Geometry {
     pub fn offset(&self, x: usize, y: usize, z: usize) -> usize {
         let ([left, top], slice_rows) = (self.origin.map(|start| start as usize), self.slice_rows as usize);
         match self.large_tile {
-            Some(tile) => tile.offset([left + x, top + y, self.first_slice as usize + z], self.rows.pitch, slice_rows),
+            Some(tile) => tile.offset(
+                [left + x, top + y, self.first_slice as usize + z],
+                self.rows.pitch,
+                slice_rows,
+            ),
             None => self.rows.offset(left + x, top + y + z * slice_rows),
         }
     }
 
     fn decode(state: &RenderSurfaceState, generation: Generation, texel: Texel, usage: Usage) -> Result<Self, Error> {
         let (tiling, large_tile) = tiling(state, generation, texel)?;
-        let [width, height, depth, pitch] =
-            [state.width_minus_one(), state.height_minus_one(), state.depth_minus_one(), state.pitch_minus_one()]
-                .map(|field| field + 1);
+        let [width, height, depth, pitch] = [
+            state.width_minus_one(),
+            state.height_minus_one(),
+            state.depth_minus_one(),
+            state.pitch_minus_one(),
+        ]
+        .map(|field| field + 1);
         let (texel_size, slice_pitch) = (texel.size() as u32, state.qpitch() * STEP);
         let layers = if state.array() { depth } else { 1 };
         let kind = state.surface_type();
         let (axes, size, pitch) = match kind {
             Some(SurfaceType::Buffer) => {
                 Error::refuse(pitch != texel_size, "a typed buffer with gaps between its elements")?;
-                Error::require(state.buffer_length() <= RenderSurfaceState::MAX_TEXELS, "a typed buffer is too long")?;
+                Error::require(
+                    state.buffer_length() <= RenderSurfaceState::MAX_TEXELS,
+                    "a typed buffer is too long",
+                )?;
                 (1, [state.buffer_length() as u32, 1, 1], 0)
             }
             // A 1D surface ignores its pitch, and gives the distance between layers in texels.
             Some(SurfaceType::Image1D) => (1, [width, layers, 1], slice_pitch * texel_size),
             Some(SurfaceType::Image2D) => (2, [width, height, layers], pitch),
             Some(SurfaceType::Image3D) => (3, [width, height, depth], pitch),
-            other => return Err(Error::NotModelled(format!("a typed access to a surface of type {other:?}"))),
+            other => {
+                return Err(Error::NotModelled(format!(
+                    "a typed access to a surface of type {other:?}"
+                )));
+            }
         };
-        let row_size = if usage.is_block() { (width * 4).min(pitch) } else { size[0] * texel_size };
+        let row_size = if usage.is_block() {
+            (width * 4).min(pitch)
+        } else {
+            size[0] * texel_size
+        };
         let geometry = Self {
             size,
             axes,
             is_array: state.array() && axes < 3,
             is_buffer: kind == Some(SurfaceType::Buffer),
-            rows: Rows { tiling, pitch: pitch as usize },
+            rows: Rows {
+                tiling,
+                pitch: pitch as usize,
+            },
             large_tile,
             row_size: row_size as usize,
             slice_rows: slice_pitch,
             origin: [state.x_offset() * STEP * texel_size, state.y_offset() * STEP],
             first_slice: 0,
-            chroma_row: if texel.components == Components::Planar420 { state.chroma_row() } else { 0 },
+            chroma_row: if texel.components == Components::Planar420 {
+                state.chroma_row()
+            } else {
+                0
+            },
         };
         geometry.check(state.base_address(), texel, usage)?;
         Ok(geometry)
@@ -286,27 +377,51 @@ impl Geometry {
             Error::require(self.origin == [0, 0], "a linear surface has an X or Y offset")?;
         } else {
             Error::refuse(self.axes == 1, "a tiled 1D surface")?;
-            let (size, width) =
-                self.large_tile.map_or((TILE_SIZE, tiling.tile_width()), |tile| (Tile64::SIZE, tile.shape()[0]));
-            Error::require(address.is_multiple_of(size as u64), "a tiled surface does not start on a tile")?;
-            Error::require(pitch.is_multiple_of(width), "a surface's pitch is not a whole number of tiles")?;
+            let (size, width) = self
+                .large_tile
+                .map_or((TILE_SIZE, tiling.tile_width()), |tile| (Tile64::SIZE, tile.shape()[0]));
+            Error::require(
+                address.is_multiple_of(size as u64),
+                "a tiled surface does not start on a tile",
+            )?;
+            Error::require(
+                pitch.is_multiple_of(width),
+                "a surface's pitch is not a whole number of tiles",
+            )?;
         }
-        Error::require(height == 1 && self.axes == 1 || self.row_size <= pitch, "a surface's rows overlap")?;
+        Error::require(
+            height == 1 && self.axes == 1 || self.row_size <= pitch,
+            "a surface's rows overlap",
+        )?;
         Error::require(depth == 1 || height <= self.slice_rows, "a surface's slices overlap")?;
         let is_plain_2d = self.axes == 2 && depth == 1;
-        Error::require(!usage.is_block() || is_plain_2d, "a media block message needs a 2D surface")?;
-        Error::require(self.row_size >= texel.size().min(4), "a surface's rows are shorter than a texel")?;
+        Error::require(
+            !usage.is_block() || is_plain_2d,
+            "a media block message needs a 2D surface",
+        )?;
+        Error::require(
+            self.row_size >= texel.size().min(4),
+            "a surface's rows are shorter than a texel",
+        )?;
         let is_yuv = matches!(texel.components, Components::Planar420 | Components::Packed422 { .. });
-        Error::require(usage.is_block() || !is_yuv || self.size[0].is_multiple_of(2), "a YUV surface has an odd width")
+        Error::require(
+            usage.is_block() || !is_yuv || self.size[0].is_multiple_of(2),
+            "a YUV surface has an odd width",
+        )
     }
 
     /// The bytes from the base address to the end of the last row, or of the last row of tiles.
     fn extent(&self) -> usize {
         let [_, height, depth] = self.size;
-        let [_, tile_height, tile_depth] =
-            self.large_tile.map_or([0, self.rows.tiling.tile_height(), 1], Tile64::shape);
+        let [_, tile_height, tile_depth] = self
+            .large_tile
+            .map_or([0, self.rows.tiling.tile_height(), 1], Tile64::shape);
         let luma_rows = (depth - 1) / tile_depth as u32 * self.slice_rows + height;
-        let chroma_rows = if self.chroma_row == 0 { 0 } else { self.chroma_row + height.div_ceil(2) };
+        let chroma_rows = if self.chroma_row == 0 {
+            0
+        } else {
+            self.chroma_row + height.div_ceil(2)
+        };
         let rows = (self.origin[1] + luma_rows.max(chroma_rows)) as usize;
         match self.rows.tiling {
             Tiling::Linear => (rows - 1) * self.rows.pitch + self.origin[0] as usize + self.row_size,
@@ -316,7 +431,13 @@ impl Geometry {
 
     /// What `resinfo` returns: the size along each axis that the surface has, and the number of mip `levels`.
     pub fn dimensions(&self, levels: u32) -> [u32; 4] {
-        let along = |axis: usize| if axis < self.axes + usize::from(self.is_array) { self.size[axis] } else { 0 };
+        let along = |axis: usize| {
+            if axis < self.axes + usize::from(self.is_array) {
+                self.size[axis]
+            } else {
+                0
+            }
+        };
         [along(0), along(1), along(2), if self.is_buffer { 0 } else { levels }]
     }
 }

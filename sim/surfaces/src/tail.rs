@@ -3,8 +3,17 @@
 //! The places are those of Intel's gmmlib. A level enters the tail at half a tile's size, so few of them are ever used.
 
 /// The place of each level in a flat tile, in sixteenths of its width and height.
-const FLAT: [[usize; 3]; 9] =
-    [[8, 0, 0], [0, 8, 0], [4, 0, 0], [0, 4, 0], [2, 0, 0], [1, 2, 0], [0, 3, 0], [0, 2, 0], [1, 1, 0]];
+const FLAT: [[usize; 3]; 9] = [
+    [8, 0, 0],
+    [0, 8, 0],
+    [4, 0, 0],
+    [0, 4, 0],
+    [2, 0, 0],
+    [1, 2, 0],
+    [0, 3, 0],
+    [0, 2, 0],
+    [1, 1, 0],
+];
 /// The same in a solid tile, for all but the last level.
 const SOLID: [[usize; 3]; 5] = [[8, 0, 0], [0, 8, 0], [0, 0, 8], [4, 0, 0], [0, 4, 0]];
 
@@ -28,12 +37,19 @@ mod tests {
 
     #[test]
     fn the_levels_of_the_largest_tail_lie_apart_and_within_their_tile() {
-        for (texel, is_3d) in [1, 2, 4, 8, 16].into_iter().flat_map(|texel| [(texel, false), (texel, true)]) {
+        for (texel, is_3d) in [1, 2, 4, 8, 16]
+            .into_iter()
+            .flat_map(|texel| [(texel, false), (texel, true)])
+        {
             let shape @ [bytes, rows, slices] = Tile64::new(texel, is_3d).shape();
             let first = [bytes / texel / 2, rows, slices];
             let boxes = Vec::from_iter((0..=first.iter().max().unwrap().ilog2() as usize).map(|slot| {
                 let (start, [width, height, depth]) = (place(shape, slot).unwrap(), first.map(|all| side(all, slot)));
-                [start[0]..start[0] + width * texel, start[1]..start[1] + height, start[2]..start[2] + depth]
+                [
+                    start[0]..start[0] + width * texel,
+                    start[1]..start[1] + height,
+                    start[2]..start[2] + depth,
+                ]
             }));
             for (index, one) in boxes.iter().enumerate() {
                 assert!((0..3).all(|axis| one[axis].end <= shape[axis]), "{one:?} in {shape:?}");

@@ -13,7 +13,11 @@ const SRGB_ALPHA: usize = 3;
 static SRGB: LazyLock<[f32; 256]> = LazyLock::new(|| {
     std::array::from_fn(|code| {
         let value = code as f64 / 255.0;
-        (if value <= 0.04045 { value / 12.92 } else { ((value + 0.055) / 1.055).powf(2.4) }) as f32
+        (if value <= 0.04045 {
+            value / 12.92
+        } else {
+            ((value + 0.055) / 1.055).powf(2.4)
+        }) as f32
     })
 });
 
@@ -50,7 +54,11 @@ pub fn decode(texel: Texel, dwords: &[Lanes<u32>; 4], component: usize) -> Lanes
 pub fn encode(texel: Texel, dwords: &mut [Lanes<u32>; 4], component: usize, values: &Lanes<u32>) {
     let max = unsigned_max(texel);
     let signed_max = (max / 2) as i32;
-    let float = |lane: usize| Some(f32::from_bits(values[lane])).filter(|value| !value.is_nan()).unwrap_or(0.0);
+    let float = |lane: usize| {
+        Some(f32::from_bits(values[lane]))
+            .filter(|value| !value.is_nan())
+            .unwrap_or(0.0)
+    };
     let bits = match texel.numeric {
         Numeric::Unorm => each(|lane| round(limit(float(lane), 0.0, 1.0) * max as f32) as u32),
         Numeric::Snorm => each(|lane| round(limit(float(lane), -1.0, 1.0) * signed_max as f32) as u32),

@@ -19,7 +19,12 @@ impl<'e> Window<'e> {
     /// Maps `len` bytes from a GPU address.
     pub fn map<E: Environment>(environment: &'e E, address: u64, len: usize, writable: bool) -> Result<Self, E::Error> {
         let base = environment.map(address, len as u64, writable)?;
-        Ok(Self { base, len, writable, environment: PhantomData })
+        Ok(Self {
+            base,
+            len,
+            writable,
+            environment: PhantomData,
+        })
     }
 
     /// The last offset at which `size` bytes fit.
@@ -38,8 +43,15 @@ impl<'e> Window<'e> {
     /// Writes `bytes` at `offset`.
     #[inline(always)]
     pub fn write(&self, offset: usize, bytes: &[u8]) {
-        assert!(self.writable && offset <= self.last(bytes.len()), "a write stays inside its surface");
+        assert!(
+            self.writable && offset <= self.last(bytes.len()),
+            "a write stays inside its surface"
+        );
         // SAFETY: the bytes lie inside the range that `Environment::map` vouches for, which no reference covers.
-        unsafe { self.base.add(offset).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
+        unsafe {
+            self.base
+                .add(offset)
+                .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+        }
     }
 }

@@ -64,7 +64,10 @@ impl Rig {
             .with_select_green(ChannelSelect::Green)
             .with_select_blue(ChannelSelect::Blue)
             .with_select_alpha(ChannelSelect::Alpha);
-        Self { state: change(state), memory: Box::new(UnsafeCell::new(std::array::from_fn(|index| index as u8))) }
+        Self {
+            state: change(state),
+            memory: Box::new(UnsafeCell::new(std::array::from_fn(|index| index as u8))),
+        }
     }
 
     fn rgba() -> Self {
@@ -73,7 +76,11 @@ impl Rig {
 
     /// Sends the registers with lane 0 enabled, and returns four registers.
     fn send(&self, unit: Unit, descriptor: u32, payload: &[[u32; 8]]) -> Result<[[u32; 8]; 4], Error> {
-        let payload: Vec<u8> = payload.as_flattened().iter().flat_map(|dword| dword.to_le_bytes()).collect();
+        let payload: Vec<u8> = payload
+            .as_flattened()
+            .iter()
+            .flat_map(|dword| dword.to_le_bytes())
+            .collect();
         let mut response = [[UNTOUCHED.to_le_bytes(); 8]; 4];
         let message = Message::prepare(unit, descriptor, &payload, self)?;
         message.run(&payload, 1, response.as_flattened_mut().as_flattened_mut())?;
@@ -83,7 +90,9 @@ impl Rig {
     /// Lane 0's four channels.
     fn color(&self, unit: Unit, descriptor: u32, parameters: &[u32]) -> [u32; 4] {
         let payload: Vec<_> = parameters.iter().map(|&parameter| [parameter; 8]).collect();
-        self.send(unit, descriptor, &payload).unwrap().map(|register| register[0])
+        self.send(unit, descriptor, &payload)
+            .unwrap()
+            .map(|register| register[0])
     }
 }
 
@@ -96,19 +105,27 @@ fn ld_takes_the_level_third_and_finds_nothing_above_level_0() {
 #[test]
 fn sample_l_takes_the_level_first() {
     let parameters = [0.0, 1.3, 0.6].map(f32::to_bits);
-    assert_eq!(Rig::rgba().color(Unit::Sampler, SAMPLE_L, &parameters), [36, 37, 38, 39]);
+    assert_eq!(
+        Rig::rgba().color(Unit::Sampler, SAMPLE_L, &parameters),
+        [36, 37, 38, 39]
+    );
 }
 
 #[test]
 fn resinfo_returns_the_size_and_one_level() {
     let array = |state: RenderSurfaceState| state.with_array(true).with_depth_minus_one(6).with_qpitch(1);
-    assert_eq!(Rig::new(SurfaceFormat::R8_UINT, array).color(Unit::Sampler, RESINFO, &[0]), [4, 4, 7, 1]);
+    assert_eq!(
+        Rig::new(SurfaceFormat::R8_UINT, array).color(Unit::Sampler, RESINFO, &[0]),
+        [4, 4, 7, 1]
+    );
 }
 
 #[test]
 fn disabled_lanes_and_channels_are_left_out_of_the_response() {
     let without_red_and_blue = [0, 0, 0b0101 << 12, 0, 0, 0, 0, 0];
-    let response = Rig::rgba().send(Unit::Sampler, LD_LZ | HEADER, &[without_red_and_blue, [1; 8]]).unwrap();
+    let response = Rig::rgba()
+        .send(Unit::Sampler, LD_LZ | HEADER, &[without_red_and_blue, [1; 8]])
+        .unwrap();
     let mut expected = [[UNTOUCHED; 8]; 4];
     (expected[0][0], expected[1][0]) = (5, 7);
     assert_eq!(response, expected);
@@ -124,7 +141,11 @@ fn typed_read_returns_what_typed_write_saturated() {
 #[test]
 fn offsets_move_the_origin_inside_a_tile() {
     let rig = Rig::new(SurfaceFormat::R8_UINT, |state| {
-        state.with_tile_mode(TileMode::YMajor).with_pitch_minus_one(127).with_x_offset(1).with_y_offset(2)
+        state
+            .with_tile_mode(TileMode::YMajor)
+            .with_pitch_minus_one(127)
+            .with_x_offset(1)
+            .with_y_offset(2)
     });
     assert_eq!(rig.color(Unit::Sampler, LD_LZ, &[1, 1]), [9 * 16 + 5, 0, 0, 1]);
 }
@@ -133,20 +154,40 @@ fn offsets_move_the_origin_inside_a_tile() {
 fn media_block_read_repeats_the_edge_texel() {
     let rig = Rig::new(SurfaceFormat::R16_UINT, |state| state);
     let eight_by_two_at_the_corner = [12, 3, 1 << 16 | 7, 0, 0, 0, 0, 0];
-    let response = rig.send(Unit::DataPort1, BLOCK_READ, &[eight_by_two_at_the_corner]).unwrap();
-    assert_eq!(response[0][..5], [0x3F3E_3D3C, 0x3F3E_3F3E, 0x3F3E_3D3C, 0x3F3E_3F3E, UNTOUCHED]);
+    let response = rig
+        .send(Unit::DataPort1, BLOCK_READ, &[eight_by_two_at_the_corner])
+        .unwrap();
+    assert_eq!(
+        response[0][..5],
+        [0x3F3E_3D3C, 0x3F3E_3F3E, 0x3F3E_3D3C, 0x3F3E_3F3E, UNTOUCHED]
+    );
 }
 
 #[test]
 fn states_that_silicon_forbids_or_the_model_lacks_are_refused() {
     type Change = fn(RenderSurfaceState) -> RenderSurfaceState;
     let cases: [(Change, &str); 6] = [
-        (|state| state.with_mip_count(1), "a mipmapped surface has a reserved alignment"),
-        (|state| state.with_auxiliary_mode(5), "a compressed surface is not modelled"),
-        (|state| state.with_tile_mode(TileMode::YMajor), "a surface's pitch is not a whole number of tiles"),
+        (
+            |state| state.with_mip_count(1),
+            "a mipmapped surface has a reserved alignment",
+        ),
+        (
+            |state| state.with_auxiliary_mode(5),
+            "a compressed surface is not modelled",
+        ),
+        (
+            |state| state.with_tile_mode(TileMode::YMajor),
+            "a surface's pitch is not a whole number of tiles",
+        ),
         (|state| state.with_pitch_minus_one(7), "a surface's rows overlap"),
-        (|state| state.with_array(true).with_depth_minus_one(1), "a surface's slices overlap"),
-        (|state| state.with_format(SurfaceFormat::L8_UNORM.code()), "a surface of format L8_UNORM cannot be written"),
+        (
+            |state| state.with_array(true).with_depth_minus_one(1),
+            "a surface's slices overlap",
+        ),
+        (
+            |state| state.with_format(SurfaceFormat::L8_UNORM.code()),
+            "a surface of format L8_UNORM cannot be written",
+        ),
     ];
     for (change, complaint) in cases {
         let outcome = Rig::new(SurfaceFormat::R32_UINT, change).send(Unit::DataPort1, TYPED_WRITE, &[[0; 8]; 5]);

@@ -34,7 +34,9 @@ const WIDTH: usize = 70;
 /// The formats that the driver lists, less those that only sharing with other APIs can make.
 fn listed(gpu: &Gpu, access: cl_mem_flags) -> Vec<Format> {
     let formats = cl3::memory::get_supported_image_formats(gpu.context.raw(), access, CL_MEM_OBJECT_IMAGE2D).unwrap();
-    let formats = formats.iter().map(|format| (format.image_channel_order, format.image_channel_data_type));
+    let formats = formats
+        .iter()
+        .map(|format| (format.image_channel_order, format.image_channel_data_type));
     formats.filter(|&(order, _)| !stored(order).is_empty()).collect()
 }
 
@@ -98,7 +100,11 @@ fn color((order, kind): Format, texel: &[u8]) -> [f64; 4] {
     let mut color = [0.0, 0.0, 0.0, 1.0];
     for (name, bytes) in stored(order).chars().zip(texel.chunks(width(kind))) {
         let value = decode(kind, bytes);
-        let linear = if value <= 0.04045 { value / 12.92 } else { ((value + 0.055) / 1.055).powf(2.4) };
+        let linear = if value <= 0.04045 {
+            value / 12.92
+        } else {
+            ((value + 0.055) / 1.055).powf(2.4)
+        };
         let has_curve = [CL_sRGBA, CL_sBGRA].contains(&order) && name != 'a';
         color["rgba".find(name).unwrap()] = if has_curve { linear } else { value };
     }
@@ -116,9 +122,16 @@ fn every_readable_format_converts_as_specified() {
     for format in formats {
         let size = stored(format.0).len() * width(format.1);
         let mut bytes = noise(format.0 ^ format.1, WIDTH * size);
-        let (source, out) =
-            (image(&gpu, CL_MEM_READ_ONLY, format, Shape::flat(WIDTH, 1), &bytes), gpu.zeros::<[u32; 4]>(WIDTH + 1));
-        gpu.queue.launch(program.kernel(&format!("read_{}", suffix(format))).args(&[&source, &out]), WIDTH + 1);
+        let (source, out) = (
+            image(&gpu, CL_MEM_READ_ONLY, format, Shape::flat(WIDTH, 1), &bytes),
+            gpu.zeros::<[u32; 4]>(WIDTH + 1),
+        );
+        gpu.queue.launch(
+            program
+                .kernel(&format!("read_{}", suffix(format)))
+                .args(&[&source, &out]),
+            WIDTH + 1,
+        );
 
         // The texel past the end is the border, which reads like one of zeros.
         bytes.resize(bytes.len() + size, 0);
@@ -127,7 +140,10 @@ fn every_readable_format_converts_as_specified() {
             let tolerance = if suffix(format).ends_with('i') { 0.0 } else { 2e-7 };
             let agree =
                 |(a, e): (&f64, f64)| *a == e || (a - e).abs() <= e.abs() * tolerance || a.is_nan() && e.is_nan();
-            assert!(actual.iter().zip(expected).all(agree), "{format:x?} {texel:x?}: {actual:?}, not {expected:?}");
+            assert!(
+                actual.iter().zip(expected).all(agree),
+                "{format:x?} {texel:x?}: {actual:?}, not {expected:?}"
+            );
         }
     }
 }
@@ -161,11 +177,14 @@ fn every_writable_format_rounds_and_saturates_as_specified() {
         let kernel = program.kernel(&format!("write_{}", suffix(format)));
         gpu.queue.launch(kernel.args(&[&target, &gpu.buffer(&values)]), WIDTH);
 
-        let channels =
-            values.chunks(4).flat_map(|color| stored(order).chars().map(|name| color["rgba".find(name).unwrap()]));
+        let channels = values
+            .chunks(4)
+            .flat_map(|color| stored(order).chars().map(|name| color["rgba".find(name).unwrap()]));
         let expected: Vec<f64> = channels.map(|bits| quantise(kind, number(format, bits))).collect();
-        let actual: Vec<f64> =
-            contents(&gpu, &target, shape).chunks(width(kind)).map(|bytes| decode(kind, bytes)).collect();
+        let actual: Vec<f64> = contents(&gpu, &target, shape)
+            .chunks(width(kind))
+            .map(|bytes| decode(kind, bytes))
+            .collect();
         assert_eq!(actual, expected, "{format:x?}");
     }
 }

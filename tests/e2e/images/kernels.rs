@@ -34,10 +34,23 @@ fn a_kernel_reads_what_the_one_before_wrote_in_every_image_type() {
         ("image3d", Shape(CL_MEM_OBJECT_IMAGE3D, [35, 9, 5])),
     ] {
         let (store, out) = (gpu.zeros::<u32>(shape.texels()), gpu.zeros::<u32>(shape.texels()));
-        let descriptor = if shape.0 == CL_MEM_OBJECT_IMAGE1D_BUFFER { shape.over(&store) } else { shape.descriptor() };
-        let image = create(&gpu, CL_MEM_READ_WRITE, (CL_R, CL_UNSIGNED_INT32), descriptor, null_mut()).unwrap();
-        gpu.queue.launch(program.kernel(&format!("write_{name}")).args(&[&image]), shape.1);
-        gpu.queue.launch(program.kernel(&format!("read_{name}")).args(&[&image, &out]), shape.1);
+        let descriptor = if shape.0 == CL_MEM_OBJECT_IMAGE1D_BUFFER {
+            shape.over(&store)
+        } else {
+            shape.descriptor()
+        };
+        let image = create(
+            &gpu,
+            CL_MEM_READ_WRITE,
+            (CL_R, CL_UNSIGNED_INT32),
+            descriptor,
+            null_mut(),
+        )
+        .unwrap();
+        gpu.queue
+            .launch(program.kernel(&format!("write_{name}")).args(&[&image]), shape.1);
+        gpu.queue
+            .launch(program.kernel(&format!("read_{name}")).args(&[&image, &out]), shape.1);
 
         let expected: Vec<u32> = (0..shape.texels() as u32).collect();
         assert_same(&gpu.read::<u32>(&out), &expected);
@@ -55,7 +68,8 @@ fn a_kernel_sees_the_size_and_format() {
     let array = blank((CL_BGRA, CL_UNORM_INT8), Shape(CL_MEM_OBJECT_IMAGE2D_ARRAY, [2, 3, 4]));
     let volume = blank((CL_RG, CL_FLOAT), Shape(CL_MEM_OBJECT_IMAGE3D, [5, 6, 7]));
     let out = gpu.zeros::<i32>(8);
-    gpu.queue.launch(gpu.kernel(source, "ask").args(&[&array, &volume, &out]), 1);
+    gpu.queue
+        .launch(gpu.kernel(source, "ask").args(&[&array, &volume, &out]), 1);
     assert_eq!(gpu.read::<i32>(&out), [2, 3, 4, 5, 6, 7, 1, 1]);
 }
 
@@ -68,7 +82,8 @@ fn a_work_item_reads_back_its_own_write_after_a_fence() {
     }";
     let (gpu, shape) = (Gpu::open(), Shape::flat(2, 1));
     let image = image(&gpu, CL_MEM_READ_WRITE, RGBA8, shape, &[0u8, 1, 2, 3, 4, 5, 6, 200]);
-    gpu.queue.launch(gpu.build(source, "-cl-std=CL3.0").kernel("twice").args(&[&image]), 2);
+    gpu.queue
+        .launch(gpu.build(source, "-cl-std=CL3.0").kernel("twice").args(&[&image]), 2);
     assert_eq!(contents(&gpu, &image, shape), [2, 4, 6, 8, 10, 12, 14, 255]);
 }
 
@@ -102,24 +117,47 @@ fn sub_groups_move_blocks() {
         let bytes = noise(3, shape.texels() * size);
         let from = image(&gpu, CL_MEM_READ_ONLY, format, shape, &bytes);
         let to = image(&gpu, CL_MEM_WRITE_ONLY, format, shape, &vec![0u8; bytes.len()]);
-        gpu.queue.launch(program.kernel(name).args(&[&from, &to]), NdRange::grouped([8], [8]));
+        gpu.queue
+            .launch(program.kernel(name).args(&[&from, &to]), NdRange::grouped([8], [8]));
         (bytes, contents(&gpu, &to, shape))
     };
 
     // This block hangs over the right and the bottom edge, where the last texel repeats.
     let (from, to) = moved("bytes", (CL_R, CL_UNSIGNED_INT8), 1);
-    let byte = |x: usize, y: usize| if (4..12).contains(&x) { from[(y + 1).min(3) * 16 + (x + 8).min(15)] } else { 0 };
-    assert_same(&to, &(0..64).map(|index| byte(index % 16, index / 16)).collect::<Vec<_>>());
+    let byte = |x: usize, y: usize| {
+        if (4..12).contains(&x) {
+            from[(y + 1).min(3) * 16 + (x + 8).min(15)]
+        } else {
+            0
+        }
+    };
+    assert_same(
+        &to,
+        &(0..64).map(|index| byte(index % 16, index / 16)).collect::<Vec<_>>(),
+    );
 
     let (from, to) = moved("dwords", RGBA8, 4);
-    let byte = |x: usize, y: usize| if x < 32 && y >= 2 { from[(y - 1) * 64 + x + 32] } else { 0 };
-    assert_same(&to, &(0..256).map(|index| byte(index % 64, index / 64)).collect::<Vec<_>>());
+    let byte = |x: usize, y: usize| {
+        if x < 32 && y >= 2 {
+            from[(y - 1) * 64 + x + 32]
+        } else {
+            0
+        }
+    };
+    assert_same(
+        &to,
+        &(0..256).map(|index| byte(index % 64, index / 64)).collect::<Vec<_>>(),
+    );
 }
 
 /// The bit of L3SQCREG4 is set before the kernel and cleared after it, each time with one `MI_MATH`.
 #[test]
 fn skylake_switches_a_cache_shortcut_off_around_a_kernel_that_rereads_an_image() {
-    for (gpu, driver, changes) in [("skl", Driver::Intel, 2), ("skl", Driver::Niobe, 2), ("cfl", Driver::Niobe, 0)] {
+    for (gpu, driver, changes) in [
+        ("skl", Driver::Intel, 2),
+        ("skl", Driver::Niobe, 2),
+        ("cfl", Driver::Niobe, 0),
+    ] {
         let run = Run::new().gpu(gpu).driver(driver).sim("TRACE", 1);
         let trace = run.test(a_work_item_reads_back_its_own_write_after_a_fence).stderr;
         assert_eq!(trace.matches("MI_MATH").count(), changes, "{gpu}");

@@ -40,12 +40,24 @@ const SOURCE: &str = "
     }";
 
 fn kernel(gpu: &Gpu, kind: &str, axes: &str, name: &str) -> Kernel {
-    let source = SOURCE.replace(" image_t", &format!(" image{kind}_t")).replace("AXES", axes);
+    let source = SOURCE
+        .replace(" image_t", &format!(" image{kind}_t"))
+        .replace("AXES", axes);
     gpu.build(&source, "-cl-std=CL3.0").kernel(name)
 }
 
 fn mipmapped(gpu: &Gpu, shape: Shape) -> Mem {
-    create(gpu, 0, FLOATS, cl_image_desc { num_mip_levels: LEVELS as u32, ..shape.descriptor() }, null_mut()).unwrap()
+    create(
+        gpu,
+        0,
+        FLOATS,
+        cl_image_desc {
+            num_mip_levels: LEVELS as u32,
+            ..shape.descriptor()
+        },
+        null_mut(),
+    )
+    .unwrap()
 }
 
 /// The axes that shrink from level to level, and the part of an origin that names the level.
@@ -63,24 +75,61 @@ fn axes(shape: Shape) -> (usize, usize) {
 fn whole(shape: Shape, level: usize) -> ([usize; 4], [usize; 3]) {
     let ((shrinking, naming), mut origin, mut size) = (axes(shape), [0; 4], shape.1);
     origin[naming] = level;
-    size[..shrinking].iter_mut().for_each(|side| *side = (*side >> level).max(1));
+    size[..shrinking]
+        .iter_mut()
+        .for_each(|side| *side = (*side >> level).max(1));
     (origin, size)
 }
 
 fn numbers(shape: Shape, level: usize) -> Vec<f32> {
-    (0..whole(shape, level).1.iter().product()).map(|index: usize| (level * 10000 + index) as f32).collect()
+    (0..whole(shape, level).1.iter().product())
+        .map(|index: usize| (level * 10000 + index) as f32)
+        .collect()
 }
 
 fn write(gpu: &Gpu, image: &Mem, (origin, size): ([usize; 4], [usize; 3]), values: &[f32]) -> cl_int {
-    let (queue, origin, size, host) =
-        (gpu.queue.raw(), origin.as_ptr(), size.as_ptr(), values.as_ptr().cast_mut().cast());
-    cl!(clEnqueueWriteImage(queue, image.raw(), CL_BLOCKING, origin, size, 0, 0, host, 0, null(), null_mut()))
+    let (queue, origin, size, host) = (
+        gpu.queue.raw(),
+        origin.as_ptr(),
+        size.as_ptr(),
+        values.as_ptr().cast_mut().cast(),
+    );
+    cl!(clEnqueueWriteImage(
+        queue,
+        image.raw(),
+        CL_BLOCKING,
+        origin,
+        size,
+        0,
+        0,
+        host,
+        0,
+        null(),
+        null_mut()
+    ))
 }
 
 fn read(gpu: &Gpu, image: &Mem, (origin, size): ([usize; 4], [usize; 3])) -> Vec<f32> {
     let mut values = vec![0f32; size.iter().product()];
-    let (queue, origin, size, host) = (gpu.queue.raw(), origin.as_ptr(), size.as_ptr(), values.as_mut_ptr().cast());
-    ok(cl!(clEnqueueReadImage(queue, image.raw(), CL_BLOCKING, origin, size, 0, 0, host, 0, null(), null_mut())));
+    let (queue, origin, size, host) = (
+        gpu.queue.raw(),
+        origin.as_ptr(),
+        size.as_ptr(),
+        values.as_mut_ptr().cast(),
+    );
+    ok(cl!(clEnqueueReadImage(
+        queue,
+        image.raw(),
+        CL_BLOCKING,
+        origin,
+        size,
+        0,
+        0,
+        host,
+        0,
+        null(),
+        null_mut()
+    )));
     values
 }
 
@@ -94,7 +143,8 @@ fn kernels_read_the_levels_that_the_host_wrote() {
             let scale: [f32; 4] =
                 std::array::from_fn(|axis| if axis < axes(shape).0 { size[axis] as f32 } else { 1.0 });
             let out = gpu.buffer(&vec![0f32; expected.len()]);
-            gpu.queue.launch(load.args(&[&image, &(level as i32), &Value(scale), &out]), size);
+            gpu.queue
+                .launch(load.args(&[&image, &(level as i32), &Value(scale), &out]), size);
             assert_eq!(gpu.read::<f32>(&out), expected, "level {level} of {shape:?}");
         }
     }
@@ -105,10 +155,15 @@ fn the_host_reads_the_levels_that_kernels_wrote() {
     for (shape, kind, position) in KINDS {
         let (image, store) = (mipmapped(&gpu, shape), kernel(&gpu, kind, position, "store"));
         for level in 0..LEVELS {
-            gpu.queue.launch(store.args(&[&image, &(level as i32)]), whole(shape, level).1);
+            gpu.queue
+                .launch(store.args(&[&image, &(level as i32)]), whole(shape, level).1);
         }
         for level in 0..LEVELS {
-            assert_eq!(read(&gpu, &image, whole(shape, level)), numbers(shape, level), "level {level} of {shape:?}");
+            assert_eq!(
+                read(&gpu, &image, whole(shape, level)),
+                numbers(shape, level),
+                "level {level} of {shape:?}"
+            );
         }
     }
 }
@@ -123,8 +178,11 @@ fn a_sampler_chooses_blends_and_limits_levels() {
                 read_imagef(image, sampler, (float2)(0.5f), (float2)(step / 8, 0), (float2)(0, step)).x);
         }";
     let (gpu, shape) = (Gpu::open(), Shape::flat(32, 32));
-    let (image, kernel, out) =
-        (mipmapped(&gpu, shape), gpu.build(source, "-cl-std=CL3.0").kernel("sample"), gpu.buffer(&[0f32; 10]));
+    let (image, kernel, out) = (
+        mipmapped(&gpu, shape),
+        gpu.build(source, "-cl-std=CL3.0").kernel("sample"),
+        gpu.buffer(&[0f32; 10]),
+    );
     (0..LEVELS).for_each(|level| ok(write(&gpu, &image, whole(shape, level), &[level as f32; 32 * 32])));
     let expect = |filter: u32, [lowest, highest]: [f32; 2], expected: [f32; 5]| {
         let properties = [
@@ -141,7 +199,10 @@ fn a_sampler_chooses_blends_and_limits_levels() {
             Sampler::from_raw(create!(clCreateSamplerWithProperties(gpu.context.raw(), properties.as_ptr())).unwrap());
         gpu.queue.launch(kernel.args(&[&image, &sampler, &out]), 5);
         let read = gpu.read::<f32>(&out);
-        assert!((0..10).all(|index| (read[index] - expected[index / 2]).abs() < 0.01), "{read:?} for {expected:?}");
+        assert!(
+            (0..10).all(|index| (read[index] - expected[index / 2]).abs() < 0.01),
+            "{read:?} for {expected:?}"
+        );
     };
     expect(CL_FILTER_LINEAR, [0.0, f32::MAX], [0.0, 1.25, 2.5, 3.75, 4.0]);
     expect(CL_FILTER_LINEAR, [0.5, 3.0], [0.5, 1.25, 2.5, 3.0, 3.0]);
@@ -178,7 +239,10 @@ fn copies_fills_and_maps_reach_one_level() {
             null(),
             none
         )));
-        assert_eq!(read(&gpu, &image, (two, size_of_two)), [[7.0; 64 * 32], [8.0; 64 * 32]].concat());
+        assert_eq!(
+            read(&gpu, &image, (two, size_of_two)),
+            [[7.0; 64 * 32], [8.0; 64 * 32]].concat()
+        );
 
         let (mut pitch, corner, pixel) = (0, [63, 63, 2], [1; 3]);
         let mapped = create!(clEnqueueMapImage(
@@ -206,16 +270,36 @@ fn what_mipmaps_cannot_do_is_refused() {
         let (image, mut values) = (mipmapped(&gpu, shape), [0f32; 32 * 32]);
         assert_eq!(image_info(&image).info::<u32>(CL_IMAGE_NUM_MIP_LEVELS), 5);
         assert_eq!(write(&gpu, &image, whole(shape, LEVELS), &values), CL_INVALID_MIP_LEVEL);
-        assert_eq!(write(&gpu, &image, ([0, 0, 1, 0], [17, 1, 1]), &values), CL_INVALID_VALUE);
+        assert_eq!(
+            write(&gpu, &image, ([0, 0, 1, 0], [17, 1, 1]), &values),
+            CL_INVALID_VALUE
+        );
 
-        let (two, buffer) = (cl_image_desc { num_mip_levels: 2, ..shape.descriptor() }, gpu.buffer(&values));
+        let (two, buffer) = (
+            cl_image_desc {
+                num_mip_levels: 2,
+                ..shape.descriptor()
+            },
+            gpu.buffer(&values),
+        );
         for (flags, format, descriptor, host) in [
             (CL_MEM_COPY_HOST_PTR, FLOATS, two, values.as_mut_ptr().cast()),
             (CL_MEM_READ_ONLY, (CL_YUYV_INTEL, CL_UNORM_INT8), two, null_mut()),
-            (0, FLOATS, cl_image_desc { buffer: buffer.raw(), ..two }, null_mut()),
+            (
+                0,
+                FLOATS,
+                cl_image_desc {
+                    buffer: buffer.raw(),
+                    ..two
+                },
+                null_mut(),
+            ),
             (0, FLOATS, shape.over(&image), null_mut()),
         ] {
-            assert_eq!(create(&gpu, flags, format, descriptor, host).err(), Some(CL_INVALID_IMAGE_DESCRIPTOR));
+            assert_eq!(
+                create(&gpu, flags, format, descriptor, host).err(),
+                Some(CL_INVALID_IMAGE_DESCRIPTOR)
+            );
         }
     });
 }

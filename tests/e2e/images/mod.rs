@@ -74,7 +74,10 @@ impl Shape {
 
     /// The descriptor of an image that shares the memory of `parent`.
     pub fn over(self, parent: &Mem) -> cl_image_desc {
-        cl_image_desc { buffer: parent.raw(), ..self.descriptor() }
+        cl_image_desc {
+            buffer: parent.raw(),
+            ..self.descriptor()
+        }
     }
 }
 
@@ -86,7 +89,10 @@ pub fn create(
     descriptor: cl_image_desc,
     host: *mut c_void,
 ) -> Result<Mem, cl_int> {
-    let format = cl_image_format { image_channel_order, image_channel_data_type };
+    let format = cl_image_format {
+        image_channel_order,
+        image_channel_data_type,
+    };
     create!(clCreateImage(gpu.context.raw(), flags, &format, &descriptor, host)).map(Mem::from_raw)
 }
 
@@ -109,7 +115,19 @@ pub fn contents(gpu: &Gpu, image: &Mem, shape: Shape) -> Vec<u8> {
     let (origin, host) = ([0; 3], bytes.as_mut_ptr().cast());
     gpu.queue.enqueue(|queue, count, waits, event| {
         let (origin, region) = (origin.as_ptr(), shape.1.as_ptr());
-        cl!(clEnqueueReadImage(queue, image.raw(), CL_BLOCKING, origin, region, 0, 0, host, count, waits, event))
+        cl!(clEnqueueReadImage(
+            queue,
+            image.raw(),
+            CL_BLOCKING,
+            origin,
+            region,
+            0,
+            0,
+            host,
+            count,
+            waits,
+            event
+        ))
     });
     bytes
 }
@@ -117,10 +135,20 @@ pub fn contents(gpu: &Gpu, image: &Mem, shape: Shape) -> Vec<u8> {
 /// A new sampler.
 #[track_caller]
 pub fn sampler(gpu: &Gpu, normalized: bool, addressing: cl_addressing_mode, filter: cl_filter_mode) -> Sampler {
-    Sampler::from_raw(create!(clCreateSampler(gpu.context.raw(), normalized.into(), addressing, filter)).unwrap())
+    Sampler::from_raw(
+        create!(clCreateSampler(
+            gpu.context.raw(),
+            normalized.into(),
+            addressing,
+            filter
+        ))
+        .unwrap(),
+    )
 }
 
 /// Bytes without a short period, which differ from seed to seed.
 pub fn noise(seed: u32, len: usize) -> Vec<u8> {
-    (1..=len as u32).map(|index| (index.wrapping_add(seed << 20).wrapping_mul(0x9E37_79B1) >> 23) as u8).collect()
+    (1..=len as u32)
+        .map(|index| (index.wrapping_add(seed << 20).wrapping_mul(0x9E37_79B1) >> 23) as u8)
+        .collect()
 }

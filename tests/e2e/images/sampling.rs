@@ -65,21 +65,40 @@ fn every_sampler_follows_the_specified_formulas() {
     ];
     for (name, shape @ Shape(_, size), axes) in CASES {
         let texels: Vec<f32> = noise(1, shape.texels()).into_iter().map(f32::from).collect();
-        let (source, kernel) = (image(&gpu, CL_MEM_READ_ONLY, (CL_R, CL_FLOAT), shape, &texels), program.kernel(name));
+        let (source, kernel) = (
+            image(&gpu, CL_MEM_READ_ONLY, (CL_R, CL_FLOAT), shape, &texels),
+            program.kernel(name),
+        );
         // From half the image before it to half after, and never on the edge of a texel, where rounding decides.
         let place = |byte: u8, size: usize| ((f64::from(byte) / 128.0 - 0.5) * size as f64 * 4.0).floor() / 4.0 + 0.125;
         let noise = noise(2, POINTS * 3);
-        let points: Vec<[f64; 3]> =
-            noise.chunks(3).map(|bytes| [0, 1, 2].map(|axis| place(bytes[axis], size[axis]))).collect();
+        let points: Vec<[f64; 3]> = noise
+            .chunks(3)
+            .map(|bytes| [0, 1, 2].map(|axis| place(bytes[axis], size[axis])))
+            .collect();
 
-        for ((normalized, addressing), filter) in
-            modes.into_iter().flat_map(|mode| [(mode, CL_FILTER_NEAREST), (mode, CL_FILTER_LINEAR)])
+        for ((normalized, addressing), filter) in modes
+            .into_iter()
+            .flat_map(|mode| [(mode, CL_FILTER_NEAREST), (mode, CL_FILTER_LINEAR)])
         {
-            let scale = |axis: usize| if normalized && axis < axes { size[axis] as f64 } else { 1.0 };
-            let given: Vec<[f32; 4]> =
-                points.iter().map(|at| [0, 1, 2, 0].map(|axis| (at[axis] / scale(axis)) as f32)).collect();
+            let scale = |axis: usize| {
+                if normalized && axis < axes {
+                    size[axis] as f64
+                } else {
+                    1.0
+                }
+            };
+            let given: Vec<[f32; 4]> = points
+                .iter()
+                .map(|at| [0, 1, 2, 0].map(|axis| (at[axis] / scale(axis)) as f32))
+                .collect();
             gpu.queue.launch(
-                kernel.args(&[&source, &sampler(&gpu, normalized, addressing, filter), &gpu.buffer(&given), &out]),
+                kernel.args(&[
+                    &source,
+                    &sampler(&gpu, normalized, addressing, filter),
+                    &gpu.buffer(&given),
+                    &out,
+                ]),
                 POINTS,
             );
 
@@ -87,20 +106,29 @@ fn every_sampler_follows_the_specified_formulas() {
                 let layer =
                     |axis: usize| vec![(Some(at[axis].round().clamp(0.0, size[axis] as f64 - 1.0) as usize), 1.0)];
                 let along = |axis: usize| {
-                    if axis < axes { taps(at[axis], size[axis], addressing, filter) } else { layer(axis) }
+                    if axis < axes {
+                        taps(at[axis], size[axis], addressing, filter)
+                    } else {
+                        layer(axis)
+                    }
                 };
                 let mut expected = 0.0;
                 for (z, depth_weight) in along(2) {
                     for (y, row_weight) in along(1) {
                         for (x, weight) in along(0) {
-                            let texel =
-                                x.zip(y).zip(z).map_or(0.0, |((x, y), z)| texels[(z * size[1] + y) * size[0] + x]);
+                            let texel = x
+                                .zip(y)
+                                .zip(z)
+                                .map_or(0.0, |((x, y), z)| texels[(z * size[1] + y) * size[0] + x]);
                             expected += f64::from(texel) * weight * row_weight * depth_weight;
                         }
                     }
                 }
                 let case = (name, normalized, addressing, filter, at);
-                assert!((f64::from(actual) - expected).abs() < 0.01, "{case:x?}: {actual}, not {expected}");
+                assert!(
+                    (f64::from(actual) - expected).abs() < 0.01,
+                    "{case:x?}: {actual}, not {expected}"
+                );
             }
         }
     }
@@ -108,10 +136,19 @@ fn every_sampler_follows_the_specified_formulas() {
 
 fn samplers_in_the_source_and_in_arguments_work_side_by_side() {
     let gpu = Gpu::open();
-    let source = image(&gpu, CL_MEM_READ_ONLY, (CL_R, CL_FLOAT), Shape::flat(2, 1), &[10f32, 30.0]);
+    let source = image(
+        &gpu,
+        CL_MEM_READ_ONLY,
+        (CL_R, CL_FLOAT),
+        Shape::flat(2, 1),
+        &[10f32, 30.0],
+    );
     let (kernel, out) = (gpu.kernel(SOURCE, "mixed"), gpu.zeros::<f32>(3));
     for (addressing, beyond) in [(CL_ADDRESS_CLAMP_TO_EDGE, 30.0), (CL_ADDRESS_CLAMP, 0.0)] {
-        gpu.queue.launch(kernel.args(&[&source, &sampler(&gpu, false, addressing, CL_FILTER_NEAREST), &out]), 1);
+        gpu.queue.launch(
+            kernel.args(&[&source, &sampler(&gpu, false, addressing, CL_FILTER_NEAREST), &out]),
+            1,
+        );
         assert_eq!(gpu.read::<f32>(&out), [0.0, 20.0, beyond]);
     }
 }

@@ -12,7 +12,10 @@ under_both_drivers! {
 #[test]
 fn the_transfers_reach_every_built_in_kernel_for_images() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    Run::new().gpu("icl").sim("REPORT", file.path().display()).test(transfers_touch_their_region_and_nothing_else);
+    Run::new()
+        .gpu("icl")
+        .sim("REPORT", file.path().display())
+        .test(transfers_touch_their_region_and_nothing_else);
     let report = std::fs::read_to_string(file.path()).unwrap();
     for kernel in ["copy_pixel_bytes", "copy_pixel_words", "copy_pixel_vectors"] {
         assert!(report.contains(kernel), "{report}");
@@ -61,8 +64,15 @@ struct Model {
 impl Model {
     /// Noise with `padding` texels after each row and as many rows after each slice.
     fn new(seed: u32, texel: usize, [width, height, depth]: Box3, padding: usize) -> Self {
-        let steps = [texel, (width + padding) * texel, (width + padding) * texel * (height + padding)];
-        Self { bytes: noise(seed, steps[2] * depth), steps }
+        let steps = [
+            texel,
+            (width + padding) * texel,
+            (width + padding) * texel * (height + padding),
+        ];
+        Self {
+            bytes: noise(seed, steps[2] * depth),
+            steps,
+        }
     }
 
     /// The row and slice pitch as OpenCL wants them, which calls the layers of a 1D array slices.
@@ -86,20 +96,39 @@ impl Model {
 /// An origin and a region inside `size`, which start and end on odd texels or on multiples of 16.
 fn part(size: Box3, aligned: bool) -> (Box3, Box3) {
     let origin = [if aligned { 16 } else { 3 }, size[1] / 5, size[2] / 4];
-    (origin, [if aligned { 48 } else { size[0] - 8 }, size[1] - size[1] / 5 - size[1] / 6, size[2] - size[2] / 2])
+    (
+        origin,
+        [
+            if aligned { 48 } else { size[0] - 8 },
+            size[1] - size[1] / 5 - size[1] / 6,
+            size[2] - size[2] / 2,
+        ],
+    )
 }
 
 fn fill(gpu: &Gpu, image: &Mem, color: [u32; 4], origin: Box3, region: Box3) {
     gpu.queue.enqueue(|queue, count, waits, event| {
         let (color, origin, region) = (color.as_ptr().cast(), origin.as_ptr(), region.as_ptr());
-        cl!(clEnqueueFillImage(queue, image.raw(), color, origin, region, count, waits, event))
+        cl!(clEnqueueFillImage(
+            queue,
+            image.raw(),
+            color,
+            origin,
+            region,
+            count,
+            waits,
+            event
+        ))
     });
 }
 
 fn transfers_touch_their_region_and_nothing_else() {
     let gpu = Gpu::open();
     let digits = gpu.digits();
-    for (shape, (format, texel)) in SHAPES.into_iter().flat_map(|shape| FORMATS.map(|format| (shape, format))) {
+    for (shape, (format, texel)) in SHAPES
+        .into_iter()
+        .flat_map(|shape| FORMATS.map(|format| (shape, format)))
+    {
         for (aligned, held) in [(false, false), (false, true), (true, false), (true, true)] {
             let gate = gpu.user_event();
             if held {
@@ -138,24 +167,98 @@ fn chain_of_transfers(gpu: &Gpu, shape: Shape, format: Format, texel: usize, ali
     let (queue, at, corner, size) = (gpu.queue.raw(), origin.as_ptr(), zero.as_ptr(), region.as_ptr());
 
     let ((row, slice), host) = (input_pitches, input.bytes.as_ptr().cast());
-    ok(cl!(clEnqueueWriteImage(queue, first, CL_NON_BLOCKING, at, size, row, slice, host, 0, null(), null_mut())));
+    ok(cl!(clEnqueueWriteImage(
+        queue,
+        first,
+        CL_NON_BLOCKING,
+        at,
+        size,
+        row,
+        slice,
+        host,
+        0,
+        null(),
+        null_mut()
+    )));
     let stripe = [region[0] / 3, region[1], region[2]];
-    fill(gpu, &images[0], [if texel > 4 { 0x0707_0707 } else { 7 }; 4], origin, stripe);
-    ok(cl!(clEnqueueCopyImage(queue, first, second, at, corner, size, 0, null(), null_mut())));
-    ok(cl!(clEnqueueCopyImageToBuffer(queue, second, buffer.raw(), corner, size, offset, 0, null(), null_mut())));
-    ok(cl!(clEnqueueCopyBufferToImage(queue, buffer.raw(), third, offset, at, size, 0, null(), null_mut())));
+    fill(
+        gpu,
+        &images[0],
+        [if texel > 4 { 0x0707_0707 } else { 7 }; 4],
+        origin,
+        stripe,
+    );
+    ok(cl!(clEnqueueCopyImage(
+        queue,
+        first,
+        second,
+        at,
+        corner,
+        size,
+        0,
+        null(),
+        null_mut()
+    )));
+    ok(cl!(clEnqueueCopyImageToBuffer(
+        queue,
+        second,
+        buffer.raw(),
+        corner,
+        size,
+        offset,
+        0,
+        null(),
+        null_mut()
+    )));
+    ok(cl!(clEnqueueCopyBufferToImage(
+        queue,
+        buffer.raw(),
+        third,
+        offset,
+        at,
+        size,
+        0,
+        null(),
+        null_mut()
+    )));
     let ((row, slice), host) = (output_pitches, output.bytes.as_mut_ptr().cast());
-    ok(cl!(clEnqueueReadImage(queue, third, CL_NON_BLOCKING, at, size, row, slice, host, 0, null(), null_mut())));
+    ok(cl!(clEnqueueReadImage(
+        queue,
+        third,
+        CL_NON_BLOCKING,
+        at,
+        size,
+        row,
+        slice,
+        host,
+        0,
+        null(),
+        null_mut()
+    )));
     gate.complete();
     gpu.queue.finish();
 
     let mut moved = input.clone();
-    moved.copy(zero, &Model { bytes: vec![7; input.bytes.len()], ..input }, zero, stripe);
+    moved.copy(
+        zero,
+        &Model {
+            bytes: vec![7; input.bytes.len()],
+            ..input
+        },
+        zero,
+        stripe,
+    );
     expected.copy(zero, &moved, zero, region);
-    assert!(output.bytes == expected.bytes, "the host's copy of {shape:x?} {format:x?}");
+    assert!(
+        output.bytes == expected.bytes,
+        "the host's copy of {shape:x?} {format:x?}"
+    );
     for ((model, image), to) in models.iter_mut().zip(&images).zip([origin, zero, origin]) {
         model.copy(to, &moved, zero, region);
-        assert!(contents(gpu, image, shape) == model.bytes, "{shape:x?} {format:x?} at {to:?}");
+        assert!(
+            contents(gpu, image, shape) == model.bytes,
+            "{shape:x?} {format:x?} at {to:?}"
+        );
     }
 }
 
@@ -175,7 +278,18 @@ fn map(gpu: &Gpu, image: &Mem, shape: Shape, flags: cl_map_flags, (origin, regio
         null(),
         null_mut()
     ));
-    (mapped.unwrap().cast(), [4, if shape.0 == CL_MEM_OBJECT_IMAGE1D_ARRAY { slice } else { row }, slice])
+    (
+        mapped.unwrap().cast(),
+        [
+            4,
+            if shape.0 == CL_MEM_OBJECT_IMAGE1D_ARRAY {
+                slice
+            } else {
+                row
+            },
+            slice,
+        ],
+    )
 }
 
 fn a_mapped_region_shows_the_image_and_is_written_back() {
@@ -187,7 +301,10 @@ fn a_mapped_region_shows_the_image_and_is_written_back() {
         let len = (0..3).map(|axis| (region[axis] - 1) * steps[axis]).sum::<usize>() + 4;
         // SAFETY: the mapping spans its last texel, and is not used after it is unmapped.
         let bytes = unsafe { std::slice::from_raw_parts_mut(mapped, len) };
-        let mut view = Model { bytes: bytes.to_vec(), steps };
+        let mut view = Model {
+            bytes: bytes.to_vec(),
+            steps,
+        };
         view.copy([0; 3], &model, origin, region);
         assert!(view.bytes == bytes, "{shape:x?}");
 
@@ -205,15 +322,31 @@ fn map_host_memory() {
     for shape in SHAPES {
         let (mut host, part @ (origin, region)) = (Model::new(1, 4, shape.1, 3), part(shape.1, false));
         let (mut expected, (image_row_pitch, image_slice_pitch)) = (host.clone(), host.pitches(shape));
-        let descriptor = cl_image_desc { image_row_pitch, image_slice_pitch, ..shape.descriptor() };
+        let descriptor = cl_image_desc {
+            image_row_pitch,
+            image_slice_pitch,
+            ..shape.descriptor()
+        };
         let base = host.bytes.as_mut_ptr();
         let image = create(&gpu, CL_MEM_USE_HOST_PTR, RGBA8, descriptor, base.cast()).unwrap();
         fill(&gpu, &image, [7; 4], origin, region);
 
         let (mapped, steps) = map(&gpu, &image, shape, CL_MAP_READ, part);
         let offset = (0..3).map(|axis| origin[axis] * host.steps[axis]).sum();
-        assert_eq!((mapped, steps[1]), (base.wrapping_add(offset), host.steps[1]), "{shape:x?}");
-        expected.copy(origin, &Model { bytes: vec![7; host.bytes.len()], steps: host.steps }, origin, region);
+        assert_eq!(
+            (mapped, steps[1]),
+            (base.wrapping_add(offset), host.steps[1]),
+            "{shape:x?}"
+        );
+        expected.copy(
+            origin,
+            &Model {
+                bytes: vec![7; host.bytes.len()],
+                steps: host.steps,
+            },
+            origin,
+            region,
+        );
         assert_same(&host.bytes, &expected.bytes);
         gpu.queue.unmap(&image, mapped.cast());
         gpu.queue.finish();
@@ -229,7 +362,11 @@ fn fill_each_kind_of_format() {
         ((CL_A, CL_UNORM_INT8), floats, &[191]),
         ((CL_RG, CL_SNORM_INT16), floats, &[0x00, 0x20, 0x01, 0x80]),
         ((CL_RG, CL_HALF_FLOAT), floats, &[0x00, 0x34, 0x00, 0xC0]),
-        ((CL_RGBA, CL_SIGNED_INT8), [-300i32 as u32, 300, -5i32 as u32, 5], &[0x80, 0x7F, 0xFB, 5]),
+        (
+            (CL_RGBA, CL_SIGNED_INT8),
+            [-300i32 as u32, 300, -5i32 as u32, 5],
+            &[0x80, 0x7F, 0xFB, 5],
+        ),
         ((CL_R, CL_UNSIGNED_INT16), [70_000; 4], &[0xFF, 0xFF]),
     ];
     for (format, color, expected) in cases {

@@ -30,14 +30,31 @@ fn an_image_over_a_sub_buffer_shares_its_bytes() {
     let mut bytes = noise(1, start + 3 * pitch);
     let buffer = gpu.buffer(&bytes);
     let range = [start, 3 * pitch];
-    let part = create!(clCreateSubBuffer(buffer.raw(), 0, CL_BUFFER_CREATE_TYPE_REGION, range.as_ptr().cast()));
+    let part = create!(clCreateSubBuffer(
+        buffer.raw(),
+        0,
+        CL_BUFFER_CREATE_TYPE_REGION,
+        range.as_ptr().cast()
+    ));
     let part = Mem::from_raw(part.unwrap());
-    let image =
-        create(&gpu, 0, RGBA8, cl_image_desc { image_row_pitch: pitch, ..shape.over(&part) }, null_mut()).unwrap();
+    let image = create(
+        &gpu,
+        0,
+        RGBA8,
+        cl_image_desc {
+            image_row_pitch: pitch,
+            ..shape.over(&part)
+        },
+        null_mut(),
+    )
+    .unwrap();
     assert_eq!(image.info::<usize>(CL_MEM_ASSOCIATED_MEMOBJECT), part.raw() as usize);
     drop(part);
 
-    let rows: Vec<u8> = bytes[start..].chunks(pitch).flat_map(|row| row[..20].to_vec()).collect();
+    let rows: Vec<u8> = bytes[start..]
+        .chunks(pitch)
+        .flat_map(|row| row[..20].to_vec())
+        .collect();
     assert_same(&contents(&gpu, &image, shape), &rows);
     gpu.queue.launch(gpu.kernel(source, "mark").args(&[&image]), [5, 3]);
     bytes[start..].chunks_mut(pitch).for_each(|row| row[..20].fill(9));
@@ -46,9 +63,25 @@ fn an_image_over_a_sub_buffer_shares_its_bytes() {
 
 fn an_srgb_view_decodes_the_bytes_of_its_parent() {
     let (gpu, shape) = (Gpu::open(), Shape::flat(1, 1));
-    let parent = image(&gpu, CL_MEM_READ_WRITE, (CL_RGBA, CL_UNORM_INT8), shape, &[188u8, 0, 255, 188]);
-    let descriptor = cl_image_desc { image_row_pitch: 4, ..shape.over(&parent) };
-    let view = create(&gpu, CL_MEM_READ_ONLY, (CL_sRGBA, CL_UNORM_INT8), descriptor, null_mut()).unwrap();
+    let parent = image(
+        &gpu,
+        CL_MEM_READ_WRITE,
+        (CL_RGBA, CL_UNORM_INT8),
+        shape,
+        &[188u8, 0, 255, 188],
+    );
+    let descriptor = cl_image_desc {
+        image_row_pitch: 4,
+        ..shape.over(&parent)
+    };
+    let view = create(
+        &gpu,
+        CL_MEM_READ_ONLY,
+        (CL_sRGBA, CL_UNORM_INT8),
+        descriptor,
+        null_mut(),
+    )
+    .unwrap();
     assert_eq!(first_row(&gpu, &parent, 1), [[188, 0, 255, 188]]);
     assert_eq!(first_row(&gpu, &view, 1), [[128, 0, 255, 188]]);
 }
@@ -63,7 +96,10 @@ fn the_planes_of_an_nv12_image_are_views_of_it() {
     assert_eq!(first_row(&gpu, &frame, 8), expected);
 
     for (image_depth, order, shape, bytes) in [(0, CL_R, shape, luma), (1, CL_RG, Shape::flat(4, 18), chroma)] {
-        let descriptor = cl_image_desc { image_depth, ..Shape::flat(0, 0).over(&frame) };
+        let descriptor = cl_image_desc {
+            image_depth,
+            ..Shape::flat(0, 0).over(&frame)
+        };
         let flags = CL_MEM_READ_WRITE | CL_MEM_HOST_READ_ONLY;
         let plane = create(&gpu, flags, (order, CL_UNORM_INT8), descriptor, null_mut()).unwrap();
         assert_eq!(image_info(&plane).info::<usize>(CL_IMAGE_HEIGHT), shape.1[1]);
@@ -81,6 +117,10 @@ fn packed_yuv_reads_as_v_y_u() {
         (CL_VYUY_INTEL, [v, y0, u, y1]),
     ] {
         let image = image(&gpu, CL_MEM_READ_ONLY, (order, CL_UNORM_INT8), Shape::flat(2, 1), &pair);
-        assert_eq!(first_row(&gpu, &image, 2), [[v, y0, u, 255], [v, y1, u, 255]], "{order:#x}");
+        assert_eq!(
+            first_row(&gpu, &image, 2),
+            [[v, y0, u, 255], [v, y1, u, 255]],
+            "{order:#x}"
+        );
     }
 }

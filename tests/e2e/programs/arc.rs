@@ -4,7 +4,11 @@ use super::*;
 
 /// Each of these GPUs with each IGC that supports it.
 fn on_each_compiler(body: fn()) {
-    for run in [Run::new().gpu("dg2"), Run::new().gpu("dg2").newest(), Run::new().gpu("mtl")] {
+    for run in [
+        Run::new().gpu("dg2"),
+        Run::new().gpu("dg2").newest(),
+        Run::new().gpu("mtl"),
+    ] {
         run.test(body);
     }
 }
@@ -33,7 +37,11 @@ fn the_large_register_file_is_used_when_asked_for_and_ignored_where_there_is_non
             work[Counter::Messages]
         });
         let has_large_file = !gpu.device.info_text(CL_DEVICE_NAME).contains("Iris");
-        assert_eq!((messages[1] < messages[0], messages[1]), (has_large_file, messages[2]), "{messages:?}");
+        assert_eq!(
+            (messages[1] < messages[0], messages[1]),
+            (has_large_file, messages[2]),
+            "{messages:?}"
+        );
     };
     on_each_compiler(body);
     Run::new().gpu("tgl").test(body);
@@ -49,17 +57,26 @@ fn a_function_that_is_really_called_knows_its_work_item() {
         Run::new().gpu(gpu).newest().test(|| {
             let gpu = Gpu::open();
             let out = gpu.zeros::<u32>(96);
-            gpu.queue.launch(gpu.build(SOURCE, "").kernel("k").args(&[&out, &2u32]), NdRange::grouped([96], [48]));
-            assert_eq!(gpu.read::<u32>(&out), Vec::from_iter((0..96).map(|item| item + 48 + 3000)));
+            gpu.queue.launch(
+                gpu.build(SOURCE, "").kernel("k").args(&[&out, &2u32]),
+                NdRange::grouped([96], [48]),
+            );
+            assert_eq!(
+                gpu.read::<u32>(&out),
+                Vec::from_iter((0..96).map(|item| item + 48 + 3000))
+            );
         });
     }
 }
 
 #[test]
 fn only_the_gpus_with_doubles_or_matrix_units_offer_them() {
-    for (gpu, expected) in
-        [("dg2", "false true"), ("mtl", "true false"), ("arl-s", "true false"), ("arl-h", "true true")]
-    {
+    for (gpu, expected) in [
+        ("dg2", "false true"),
+        ("mtl", "true false"),
+        ("arl-s", "true false"),
+        ("arl-h", "true true"),
+    ] {
         let outcome = Run::new().gpu(gpu).test(|| {
             let gpu = Gpu::open();
             let builds = |source| gpu.context.program(source).unwrap().build("").is_ok();
@@ -80,8 +97,14 @@ fn meteor_lake_with_only_igc_1_says_what_it_needs() {
     let run = Run::new().gpu("mtl").flag("IgcDirectory", "/usr/lib/x86_64-linux-gnu");
     run.test(|| {
         let (status, log) = failure_of(&Gpu::open(), ANSWER, "");
-        assert_eq!((status, log.contains("version 2") && log.contains("libigc2")), (CL_COMPILER_NOT_AVAILABLE, true));
+        assert_eq!(
+            (status, log.contains("version 2") && log.contains("libigc2")),
+            (CL_COMPILER_NOT_AVAILABLE, true)
+        );
     });
     let doctor = run.program(built("niobe"), &["doctor"]).stdout;
-    assert!(doctor.contains("version 2, which Xe-LPG needs") && doctor.contains("install libigc2"), "{doctor}");
+    assert!(
+        doctor.contains("version 2, which Xe-LPG needs") && doctor.contains("install libigc2"),
+        "{doctor}"
+    );
 }

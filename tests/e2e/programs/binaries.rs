@@ -14,9 +14,17 @@ fn ocloc_of(source: &str, arguments: &[&str]) -> Vec<u8> {
     fs::write(folder.path().join("answer.cl"), source).unwrap();
     let mut command = Command::new("ocloc");
     command.current_dir(&folder).env_remove("LD_PRELOAD");
-    Outcome::of(command.args(["compile", "-q", "-file", "answer.cl", "-output", "out"]).args(arguments)).passed();
+    Outcome::of(
+        command
+            .args(["compile", "-q", "-file", "answer.cl", "-output", "out"])
+            .args(arguments),
+    )
+    .passed();
     let mut outputs = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
-    let is_binary = |path: &PathBuf| path.extension().is_none_or(|extension| extension == "bin" || extension == "ar");
+    let is_binary = |path: &PathBuf| {
+        path.extension()
+            .is_none_or(|extension| extension == "bin" || extension == "ar")
+    };
     fs::read(outputs.find(is_binary).expect("ocloc writes a binary")).unwrap()
 }
 
@@ -44,14 +52,27 @@ fn a_saved_binary_runs_where_there_is_no_compiler() {
 fn a_truncated_or_foreign_binary_is_invalid() {
     run(|| {
         let gpu = Gpu::open();
-        let (ours, zebin) = (binary_of(&gpu.build(ANSWER, "")), ocloc(&["-device", "tgllp", "--format", "zebin"]));
+        let (ours, zebin) = (
+            binary_of(&gpu.build(ANSWER, "")),
+            ocloc(&["-device", "tgllp", "--format", "zebin"]),
+        );
         for whole in [&ours, &zebin] {
             for size in [1, 20, whole.len() / 2, whole.len() - 1] {
-                assert_eq!(from_binary(&gpu, &whole[..size]), Err(CL_INVALID_BINARY), "{size} bytes");
+                assert_eq!(
+                    from_binary(&gpu, &whole[..size]),
+                    Err(CL_INVALID_BINARY),
+                    "{size} bytes"
+                );
             }
         }
-        let for_skylake = [ocloc(&["-device", "skl"]), ocloc(&["-device", "skl", "--format", "zebin"])];
-        for foreign in for_skylake.into_iter().chain([ANSWER.into(), fs::read("/bin/true").unwrap()]) {
+        let for_skylake = [
+            ocloc(&["-device", "skl"]),
+            ocloc(&["-device", "skl", "--format", "zebin"]),
+        ];
+        for foreign in for_skylake
+            .into_iter()
+            .chain([ANSWER.into(), fs::read("/bin/true").unwrap()])
+        {
             assert_eq!(from_binary(&gpu, &foreign), Err(CL_INVALID_BINARY));
         }
     });
@@ -60,7 +81,10 @@ fn a_truncated_or_foreign_binary_is_invalid() {
 #[test]
 fn oclocs_zebin_runs_without_a_compiler() {
     Run::new().flag("IgcDirectory", "/nonexistent").test(|| {
-        assert_eq!(answer_of_binary(&Gpu::open(), &ocloc(&["-device", "tgllp", "--format", "zebin"])), 42);
+        assert_eq!(
+            answer_of_binary(&Gpu::open(), &ocloc(&["-device", "tgllp", "--format", "zebin"])),
+            42
+        );
     });
 }
 
@@ -71,7 +95,18 @@ fn bare_zebin(options: &str) -> Vec<u8> {
         barrier(CLK_LOCAL_MEM_FENCE);
         out[get_global_id(0)] = shared[0];
     }";
-    let mut zebin = ocloc_of(SOURCE, &["-device", "tgllp", "--format", "zebin", "-exclude_ir", "-options", options]);
+    let mut zebin = ocloc_of(
+        SOURCE,
+        &[
+            "-device",
+            "tgllp",
+            "--format",
+            "zebin",
+            "-exclude_ir",
+            "-options",
+            options,
+        ],
+    );
     let find = |zebin: &[u8], text: &[u8]| zebin.windows(text.len()).position(|window| window == text);
     let start = find(&zebin, b"kernels_misc_info:").unwrap();
     let end = start + find(&zebin[start..], b"\n...").unwrap();
@@ -108,13 +143,24 @@ fn a_zebin_that_declares_no_arguments_runs_as_under_intels_driver() {
 fn a_stateless_zebin_takes_any_pointer_without_a_rebuild_and_has_no_argument_info() {
     run(|| {
         let gpu = Gpu::open();
-        let (shared, mut written) = (Pointer(cl!(clSVMAlloc(gpu.context.raw(), CL_MEM_READ_WRITE, 8, 0))), [0u8; 4]);
+        let (shared, mut written) = (
+            Pointer(cl!(clSVMAlloc(gpu.context.raw(), CL_MEM_READ_WRITE, 8, 0))),
+            [0u8; 4],
+        );
         let options = "-cl-intel-greater-than-4GB-buffer-required";
         let kernel = run_bare_zebin(&gpu, options, |kernel| _ = kernel.args(&[&shared.at(1)]));
         let (to, from) = (written.as_mut_ptr().cast(), shared.at(1).0);
-        gpu.queue.enqueue(|q, n, waits, event| cl!(clEnqueueSVMMemcpy(q, CL_TRUE, to, from, 4, n, waits, event)));
+        gpu.queue
+            .enqueue(|q, n, waits, event| cl!(clEnqueueSVMMemcpy(q, CL_TRUE, to, from, 4, n, waits, event)));
         assert_eq!(written, [42; 4]);
-        let status = cl!(clGetKernelArgInfo(kernel.raw(), 0, CL_KERNEL_ARG_NAME, 0, null_mut(), &mut 0));
+        let status = cl!(clGetKernelArgInfo(
+            kernel.raw(),
+            0,
+            CL_KERNEL_ARG_NAME,
+            0,
+            null_mut(),
+            &mut 0
+        ));
         assert_eq!(status, CL_KERNEL_ARG_INFO_NOT_AVAILABLE);
     });
 }
@@ -128,7 +174,10 @@ fn the_binary_of_a_program_with_inline_assembly_is_a_zebin_whose_code_can_be_edi
         let gpu = Gpu::open();
         // The second comes from the cache.
         for mut binary in [(); 2].map(|()| binary_of(&gpu.build(SOURCE, ""))) {
-            let place = binary.windows(4).position(|word| word == 0x765_4321_i32.to_le_bytes()).unwrap();
+            let place = binary
+                .windows(4)
+                .position(|word| word == 0x765_4321_i32.to_le_bytes())
+                .unwrap();
             binary[place..][..4].copy_from_slice(&42_i32.to_le_bytes());
             assert_eq!(answer_of_binary(&gpu, &binary), 42);
             assert!(binary_of(&from_binary(&gpu, &binary).unwrap()) == binary);
@@ -140,7 +189,10 @@ fn the_binary_of_a_program_with_inline_assembly_is_a_zebin_whose_code_can_be_edi
 fn oclocs_patch_tokens_and_archives_are_rebuilt_from_their_spirv() {
     run(|| {
         let gpu = Gpu::open();
-        assert_eq!(answer_of_binary(&gpu, &ocloc(&["-device", "tgllp", "-options", "-DANSWER=3"])), 3);
+        assert_eq!(
+            answer_of_binary(&gpu, &ocloc(&["-device", "tgllp", "-options", "-DANSWER=3"])),
+            3
+        );
         assert_eq!(answer_of_binary(&gpu, &ocloc(&["-device", "skl,tgllp"])), 42);
     });
 }
@@ -154,7 +206,14 @@ fn intels_driver_refuses_our_binary_so_that_applications_compile_again() {
         // Intel's driver gives the binary's own status as success even so, so only the call's is asked for.
         let (gpu, bytes) = (Gpu::open(), fs::read(input::<PathBuf>()).unwrap());
         let (device, size, start) = (gpu.device.raw(), bytes.len(), bytes.as_ptr());
-        let loaded = create!(clCreateProgramWithBinary(gpu.context.raw(), 1, &device, &size, &start, null_mut()));
+        let loaded = create!(clCreateProgramWithBinary(
+            gpu.context.raw(),
+            1,
+            &device,
+            &size,
+            &start,
+            null_mut()
+        ));
         assert_eq!(loaded, Err(CL_INVALID_BINARY));
     });
 }

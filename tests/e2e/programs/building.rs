@@ -9,9 +9,19 @@ fn bad_source_fails_with_the_compilers_log() {
         let gpu = Gpu::open();
         let program = gpu.context.program("kernel void k() { undeclared_thing; }").unwrap();
         assert_eq!(program.build(""), Err(CL_BUILD_PROGRAM_FAILURE));
-        assert!(program.log(gpu.device).contains("undeclared identifier 'undeclared_thing'"));
-        assert_eq!(program.build_info(gpu.device).info::<cl_int>(CL_PROGRAM_BUILD_STATUS), CL_BUILD_ERROR);
-        assert_eq!(create!(clCreateKernel(program.raw(), c"k".as_ptr())), Err(CL_INVALID_PROGRAM_EXECUTABLE));
+        assert!(
+            program
+                .log(gpu.device)
+                .contains("undeclared identifier 'undeclared_thing'")
+        );
+        assert_eq!(
+            program.build_info(gpu.device).info::<cl_int>(CL_PROGRAM_BUILD_STATUS),
+            CL_BUILD_ERROR
+        );
+        assert_eq!(
+            create!(clCreateKernel(program.raw(), c"k".as_ptr())),
+            Err(CL_INVALID_PROGRAM_EXECUTABLE)
+        );
     });
 }
 
@@ -24,7 +34,10 @@ fn a_program_describes_itself() {
         let build = program.build_info(gpu.device);
         assert_eq!(build.info::<cl_int>(CL_PROGRAM_BUILD_STATUS), CL_BUILD_NONE);
         assert_eq!(program.info_list::<usize>(CL_PROGRAM_BINARY_SIZES), [0]);
-        assert_eq!(program.query(CL_PROGRAM_NUM_KERNELS, 0, null_mut(), null_mut()), CL_INVALID_PROGRAM_EXECUTABLE);
+        assert_eq!(
+            program.query(CL_PROGRAM_NUM_KERNELS, 0, null_mut(), null_mut()),
+            CL_INVALID_PROGRAM_EXECUTABLE
+        );
 
         program.build("-cl-std=CL3.0").unwrap();
         assert_eq!(program.info_text(CL_PROGRAM_SOURCE), source);
@@ -42,7 +55,12 @@ fn source_is_taken_as_editors_and_applications_give_it() {
         let gpu = Gpu::open();
         let parts = ["\u{feff}#define ANSWER \\\r\n 7\r\n\0", ANSWER];
         let (starts, lengths) = (parts.map(|part| part.as_ptr().cast()), parts.map(str::len));
-        let program = create!(clCreateProgramWithSource(gpu.context.raw(), 2, starts.as_ptr(), lengths.as_ptr()));
+        let program = create!(clCreateProgramWithSource(
+            gpu.context.raw(),
+            2,
+            starts.as_ptr(),
+            lengths.as_ptr()
+        ));
         let program = Program::from_raw(program.unwrap());
         program.build("").unwrap();
         assert_eq!(answer_of(&gpu, &program), 7);
@@ -70,7 +88,10 @@ fn an_include_path_may_hold_spaces_and_look_like_an_option() {
         let headers = folder.path().join("my-cmc headers");
         fs::create_dir(&headers).unwrap();
         fs::write(headers.join("answer.h"), "#define ANSWER 9").unwrap();
-        let program = gpu.build(&format!("#include <answer.h>\n{ANSWER}"), &format!("-I \"{}\"", headers.display()));
+        let program = gpu.build(
+            &format!("#include <answer.h>\n{ANSWER}"),
+            &format!("-I \"{}\"", headers.display()),
+        );
         assert_eq!(answer_of(&gpu, &program), 9);
     });
 }
@@ -99,7 +120,14 @@ fn the_callback_sees_the_finished_build_whether_or_not_it_failed() {
         let gpu = Gpu::open();
         for (source, expected) in [(ANSWER, CL_BUILD_SUCCESS), ("nonsense", CL_BUILD_ERROR)] {
             let program = gpu.context.program(source).unwrap();
-            cl!(clBuildProgram(program.raw(), 0, null(), null(), Some(finished), gpu.device.raw()));
+            cl!(clBuildProgram(
+                program.raw(),
+                0,
+                null(),
+                null(),
+                Some(finished),
+                gpu.device.raw()
+            ));
             assert_eq!(STATUS.load(Ordering::Relaxed), expected);
         }
     });
@@ -112,12 +140,24 @@ fn each_device_has_its_own_build() {
         let context = Context::new(&devices).unwrap();
         let program = context.program(ANSWER).unwrap();
         let build = |device: Device, options: &std::ffi::CStr| {
-            ok(cl!(clBuildProgram(program.raw(), 1, &device.raw(), options.as_ptr(), None, null_mut())));
+            ok(cl!(clBuildProgram(
+                program.raw(),
+                1,
+                &device.raw(),
+                options.as_ptr(),
+                None,
+                null_mut()
+            )));
         };
         build(devices[1], c"-DANSWER=1");
-        assert_eq!(program.build_info(devices[0]).info::<cl_int>(CL_PROGRAM_BUILD_STATUS), CL_BUILD_NONE);
+        assert_eq!(
+            program.build_info(devices[0]).info::<cl_int>(CL_PROGRAM_BUILD_STATUS),
+            CL_BUILD_NONE
+        );
         build(devices[0], c"");
-        let answers = devices.iter().map(|&device| answer_of(&Gpu::within(context.clone(), device), &program));
+        let answers = devices
+            .iter()
+            .map(|&device| answer_of(&Gpu::within(context.clone(), device), &program));
         assert_eq!(answers.collect::<Vec<_>>(), [42, 1]);
     });
 }
@@ -152,7 +192,13 @@ const DOUBLES: &str = "kernel void answer(global int *out) { double big = *out +
 
 #[test]
 fn doubles_need_the_flag_that_the_log_names() {
-    run(|| assert!(failure_of(&Gpu::open(), DOUBLES, "").1.contains("NIOBE_EnableFP64Emulation=1")));
+    run(|| {
+        assert!(
+            failure_of(&Gpu::open(), DOUBLES, "")
+                .1
+                .contains("NIOBE_EnableFP64Emulation=1")
+        )
+    });
     Run::new().flag("EnableFP64Emulation", 1).test(|| {
         let gpu = Gpu::open();
         assert!(gpu.device.info_text(CL_DEVICE_EXTENSIONS).contains("cl_khr_fp64"));
@@ -191,7 +237,10 @@ fn the_rebuild_for_a_huge_buffer_shares_the_programs_variables_and_works_from_a_
         assert_eq!(answer_of(&gpu, &program), 1);
 
         let (huge, mut last) = (gpu.context.buffer(0, 4 * WORDS, null_mut()).unwrap(), [0]);
-        gpu.queue.launch(program.kernel("answer").args(&[&huge]), NdRange::from(1).offset([WORDS - 1]));
+        gpu.queue.launch(
+            program.kernel("answer").args(&[&huge]),
+            NdRange::from(1).offset([WORDS - 1]),
+        );
         gpu.queue.read(&huge, 4 * (WORDS - 1), &mut last);
         assert_eq!((last, answer_of(&gpu, &program)), ([2], 3));
     });
@@ -201,9 +250,15 @@ fn the_rebuild_for_a_huge_buffer_shares_the_programs_variables_and_works_from_a_
 fn a_long_is_taken_for_an_int_argument_only_if_it_fits() {
     run(|| {
         let gpu = Gpu::open();
-        let (out, kernel) = (gpu.zeros::<i32>(1), gpu.kernel("kernel void k(global int *o, int n) { *o = n; }", "k"));
+        let (out, kernel) = (
+            gpu.zeros::<i32>(1),
+            gpu.kernel("kernel void k(global int *o, int n) { *o = n; }", "k"),
+        );
         gpu.queue.launch(kernel.args(&[&out, &-7i64]), 1);
         assert_eq!(gpu.read::<i32>(&out), [-7]);
-        assert_eq!([(1i64 << 32).set(&kernel, 1), 1f64.set(&kernel, 1)], [CL_INVALID_ARG_SIZE; 2]);
+        assert_eq!(
+            [(1i64 << 32).set(&kernel, 1), 1f64.set(&kernel, 1)],
+            [CL_INVALID_ARG_SIZE; 2]
+        );
     });
 }

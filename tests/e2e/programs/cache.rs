@@ -21,8 +21,13 @@ fn compiles(run: &Run) -> bool {
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder.join("niobe")).into_iter().flatten().map(|entry| entry.unwrap().path());
-    paths.filter(|path| path.extension().is_some_and(|extension| extension == "program")).collect()
+    let paths = fs::read_dir(folder.join("niobe"))
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path());
+    paths
+        .filter(|path| path.extension().is_some_and(|extension| extension == "program"))
+        .collect()
 }
 
 #[test]
@@ -30,9 +35,15 @@ fn a_second_build_needs_no_compiler_unless_an_input_changed() {
     let folder = tempfile::tempdir().unwrap();
     let run = with_cache(folder.path());
     assert_eq!([compiles(&run), compiles(&run)], [true, false]);
-    assert!(compiles(&run.clone().flag("InjectApiBuildOptions", "-cl-mad-enable")), "options");
+    assert!(
+        compiles(&run.clone().flag("InjectApiBuildOptions", "-cl-mad-enable")),
+        "options"
+    );
     assert!(compiles(&run.clone().gpu("0x46a6")), "the GPU");
-    assert!(compiles(&run.clone().env("IGC_DisableLoopUnroll", "1")), "the compiler's variables");
+    assert!(
+        compiles(&run.clone().env("IGC_DisableLoopUnroll", "1")),
+        "the compiler's variables"
+    );
 
     let igc = tempfile::tempdir().unwrap();
     for name in ["libigc.so.1", "libigdfcl.so.1"] {
@@ -52,7 +63,10 @@ fn a_changed_header_is_noticed_and_an_unchanged_one_spares_the_back_end() {
             assert_eq!(answer_of(&gpu, &program), answer);
         }
     });
-    assert_eq!([FRONT_END, BACK_END].map(|step| outcome.stderr.matches(step).count()), [3, 2]);
+    assert_eq!(
+        [FRONT_END, BACK_END].map(|step| outcome.stderr.matches(step).count()),
+        [3, 2]
+    );
 }
 
 #[test]
@@ -61,7 +75,11 @@ fn warnings_come_back_from_the_cache() {
     with_cache(folder.path()).test(|| {
         let gpu = Gpu::open();
         for _ in 0..2 {
-            assert!(gpu.build(&format!("#warning beware\n{ANSWER}"), "").log(gpu.device).contains("beware"));
+            assert!(
+                gpu.build(&format!("#warning beware\n{ANSWER}"), "")
+                    .log(gpu.device)
+                    .contains("beware")
+            );
         }
     });
 }

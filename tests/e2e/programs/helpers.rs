@@ -11,10 +11,13 @@ use super::*;
 
 /// The ids of the helpers' processes, two for each, that inherited `mark`.
 fn helpers_of(mark: &Path) -> BTreeSet<String> {
-    let ids = fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let ids = fs::read_dir("/proc")
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let has =
         |id: &str, file, text| fs::read_to_string(format!("/proc/{id}/{file}")).is_ok_and(|all| all.contains(text));
-    ids.filter(|id| has(id, "comm", "niobe-compiler") && has(id, "environ", mark.to_str().unwrap())).collect()
+    ids.filter(|id| has(id, "comm", "niobe-compiler") && has(id, "environ", mark.to_str().unwrap()))
+        .collect()
 }
 
 fn helpers() -> BTreeSet<String> {
@@ -24,7 +27,11 @@ fn helpers() -> BTreeSet<String> {
 /// Runs `body` without the cache and with an empty folder as its input, and expects no helper to outlive it.
 fn with_flag(name: &str, value: u32, body: fn()) {
     let folder = TempDir::new().unwrap();
-    Run::new().flag("CachePersistent", 0).flag(name, value).input(folder.path().display()).test(body);
+    Run::new()
+        .flag("CachePersistent", 0)
+        .flag(name, value)
+        .input(folder.path().display())
+        .test(body);
     eventually(|| helpers_of(folder.path()).is_empty());
 }
 
@@ -34,7 +41,10 @@ fn with_helpers(body: fn()) {
 }
 
 fn builds(gpu: &Gpu, answer: i32) {
-    assert_eq!(answer_of(gpu, &gpu.build(ANSWER, &format!("-DANSWER={answer}"))), answer);
+    assert_eq!(
+        answer_of(gpu, &gpu.build(ANSWER, &format!("-DANSWER={answer}"))),
+        answer
+    );
 }
 
 /// A source whose compilation waits for somebody to write the header that is also given.
@@ -61,13 +71,16 @@ fn later_builds_use_the_first_ones_helper_which_is_no_child_of_the_application()
 #[test]
 fn a_used_helper_makes_the_same_code_as_a_new_one() {
     let binaries = |idle_time| {
-        let outcome = Run::new().flag("CachePersistent", 0).flag("CompilerIdleTime", idle_time).test(|| {
-            let gpu = Gpu::open();
-            gpu.build(ANSWER, "-igc_opts 'ForceOCLSIMDWidth=8'");
-            for group in &niobe_tests::suite::GROUPS[..3] {
-                println!("{:?}", binary_of(&gpu.build(group.source, group.options)));
-            }
-        });
+        let outcome = Run::new()
+            .flag("CachePersistent", 0)
+            .flag("CompilerIdleTime", idle_time)
+            .test(|| {
+                let gpu = Gpu::open();
+                gpu.build(ANSWER, "-igc_opts 'ForceOCLSIMDWidth=8'");
+                for group in &niobe_tests::suite::GROUPS[..3] {
+                    println!("{:?}", binary_of(&gpu.build(group.source, group.options)));
+                }
+            });
         outcome.stdout
     };
     assert!(binaries(600) == binaries(0));
@@ -79,9 +92,14 @@ fn headers_are_found_from_the_working_directory_of_each_build() {
         let gpu = Gpu::open();
         for answer in [1, 2] {
             let folder = input::<PathBuf>().join(answer.to_string());
-            fs::create_dir(&folder).and_then(|()| env::set_current_dir(folder)).unwrap();
+            fs::create_dir(&folder)
+                .and_then(|()| env::set_current_dir(folder))
+                .unwrap();
             fs::write("answer.h", format!("#define ANSWER {answer}")).unwrap();
-            assert_eq!(answer_of(&gpu, &gpu.build(&format!("#include \"answer.h\"\n{ANSWER}"), "")), answer);
+            assert_eq!(
+                answer_of(&gpu, &gpu.build(&format!("#include \"answer.h\"\n{ANSWER}"), "")),
+                answer
+            );
         }
     });
 }
@@ -102,7 +120,9 @@ fn a_helper_that_was_killed_is_replaced() {
         let gpu = Gpu::open();
         builds(&gpu, 1);
         // SAFETY: the processes are the ones that this program's build started.
-        helpers().iter().for_each(|id| _ = unsafe { libc::kill(id.parse().unwrap(), libc::SIGKILL) });
+        helpers()
+            .iter()
+            .for_each(|id| _ = unsafe { libc::kill(id.parse().unwrap(), libc::SIGKILL) });
         eventually(|| helpers().is_empty());
         builds(&gpu, 2);
     });

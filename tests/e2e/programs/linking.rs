@@ -7,8 +7,14 @@ const CALLEE: &str = "int twice(int x) { return 2 * x; }";
 
 fn objects(gpu: &Gpu) -> (Program, Program) {
     let source = |text| gpu.context.program(text).unwrap();
-    let (header, shadowed) = (source("#define HALF 21\nint twice(int);"), source("#error the first header wins"));
-    let caller = compile(source(CALLER), &[(c"lib/twice.h", &header), (c"lib/twice.h", &shadowed)]);
+    let (header, shadowed) = (
+        source("#define HALF 21\nint twice(int);"),
+        source("#error the first header wins"),
+    );
+    let caller = compile(
+        source(CALLER),
+        &[(c"lib/twice.h", &header), (c"lib/twice.h", &shadowed)],
+    );
     (caller.unwrap(), compile(source(CALLEE), &[]).unwrap())
 }
 
@@ -42,9 +48,18 @@ fn a_failed_link_gives_a_program_with_the_log() {
 fn misuse_of_compile_and_link_gives_the_specified_errors() {
     run(|| {
         let gpu = Gpu::open();
-        let (built, object) = (gpu.build(ANSWER, ""), compile(gpu.context.program(CALLEE).unwrap(), &[]).unwrap());
-        assert_eq!(compile(gpu.context.program(CALLER).unwrap(), &[]), Err(CL_COMPILE_PROGRAM_FAILURE));
-        assert_eq!(compile(from_binary(&gpu, &binary_of(&built)).unwrap(), &[]), Err(CL_INVALID_OPERATION));
+        let (built, object) = (
+            gpu.build(ANSWER, ""),
+            compile(gpu.context.program(CALLEE).unwrap(), &[]).unwrap(),
+        );
+        assert_eq!(
+            compile(gpu.context.program(CALLER).unwrap(), &[]),
+            Err(CL_COMPILE_PROGRAM_FAILURE)
+        );
+        assert_eq!(
+            compile(from_binary(&gpu, &binary_of(&built)).unwrap(), &[]),
+            Err(CL_INVALID_OPERATION)
+        );
         assert_eq!(link(&gpu, &[&object, &built], ""), (CL_INVALID_OPERATION, None));
         assert_eq!(link(&gpu, &[&object], "-O9"), (CL_INVALID_LINKER_OPTIONS, None));
         assert_eq!(link(&gpu, &[], ""), (CL_INVALID_VALUE, None));

@@ -38,13 +38,25 @@ fn failure_of(gpu: &Gpu, source: &str, options: &str) -> (cl_int, String) {
 fn binary_of(program: &Program) -> Vec<u8> {
     let mut bytes = vec![0_u8; program.info_list::<usize>(CL_PROGRAM_BINARY_SIZES)[0]];
     let mut start = bytes.as_mut_ptr();
-    ok(program.query(CL_PROGRAM_BINARIES, size_of_val(&start), (&raw mut start).cast(), null_mut()));
+    ok(program.query(
+        CL_PROGRAM_BINARIES,
+        size_of_val(&start),
+        (&raw mut start).cast(),
+        null_mut(),
+    ));
     bytes
 }
 
 fn from_binary(gpu: &Gpu, bytes: &[u8]) -> Result<Program, cl_int> {
     let (device, size, start, mut status) = (gpu.device.raw(), bytes.len(), bytes.as_ptr(), i32::MAX);
-    let program = create!(clCreateProgramWithBinary(gpu.context.raw(), 1, &device, &size, &start, &mut status));
+    let program = create!(clCreateProgramWithBinary(
+        gpu.context.raw(),
+        1,
+        &device,
+        &size,
+        &start,
+        &mut status
+    ));
     assert_eq!(status, program.err().unwrap_or(CL_SUCCESS), "the binary's own status");
     program.map(Program::from_raw)
 }

@@ -11,7 +11,8 @@ fn every_kind_of_conversion_prints_as_in_c() {
             printf("%v4hld|%#v2hhx|%.1v3hlf|%v2hu|%v2ld\n", (int4)(1, 2, 3, minus), (uchar2)(10, 250),
                    (float3)(1, 2, third), (ushort2)(1, 65535), (long2)(minus, 1L << 40));
         }"#;
-        gpu.queue.launch(gpu.kernel(source, "k").args(&[&-3_i32, &(1.0_f32 / 3.0)]), 1);
+        gpu.queue
+            .launch(gpu.kernel(source, "k").args(&[&-3_i32, &(1.0_f32 / 3.0)]), 1);
         gpu.queue.finish();
     });
     assert_eq!(

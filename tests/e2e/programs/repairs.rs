@@ -11,8 +11,13 @@ use super::*;
 const WIDTHS: [&str; 6] = ["", "2", "3", "4", "8", "16"];
 
 type Rounding = (&'static str, fn(f64) -> f64);
-const ROUNDINGS: [Rounding; 5] =
-    [("", f64::trunc), ("_rtz", f64::trunc), ("_rte", f64::round_ties_even), ("_rtp", f64::ceil), ("_rtn", f64::floor)];
+const ROUNDINGS: [Rounding; 5] = [
+    ("", f64::trunc),
+    ("_rtz", f64::trunc),
+    ("_rte", f64::round_ties_even),
+    ("_rtp", f64::ceil),
+    ("_rtn", f64::floor),
+];
 
 /// Each generation with each IGC that supports it.
 fn on_each_compiler(body: fn()) {
@@ -36,7 +41,11 @@ struct Case<O> {
 
 impl<O> Case<O> {
     fn new(width: &'static str, expression: String, expected: impl Fn(f64) -> Option<O> + 'static) -> Self {
-        Self { width, expression, expected: Box::new(expected) }
+        Self {
+            width,
+            expression,
+            expected: Box::new(expected),
+        }
     }
 }
 
@@ -45,7 +54,10 @@ fn check<O: Pod + PartialEq + std::fmt::Debug>(types: [&str; 2], cases: &[Case<O
     let ([from, to], count) = (types, inputs.len());
     let statements = cases.iter().enumerate().map(|(index, Case { width, expression, .. })| {
         let (load, last) = match width.parse::<usize>() {
-            Ok(lanes) => (format!("vload{lanes}(0, in - {})", lanes - 1), format!(".s{:x}", lanes - 1)),
+            Ok(lanes) => (
+                format!("vload{lanes}(0, in - {})", lanes - 1),
+                format!(".s{:x}", lanes - 1),
+            ),
             Err(_) => ("*in".into(), String::new()),
         };
         format!("{{ {from}{width} x = {load}, spare; out[{index} * {count}] = ({expression}){last}; }}\n")
@@ -65,25 +77,62 @@ fn check<O: Pod + PartialEq + std::fmt::Debug>(types: [&str; 2], cases: &[Case<O
         _ => gpu.buffer(&padded),
     };
     let to = gpu.zeros::<O>(cases.len() * count);
-    gpu.queue.launch(gpu.build(&source, "").kernel("k").args(&[&from, &to]), count);
+    gpu.queue
+        .launch(gpu.build(&source, "").kernel("k").args(&[&from, &to]), count);
     for (case, results) in cases.iter().zip(gpu.read::<O>(&to).chunks(count)) {
         for (&x, &result) in inputs.iter().zip(results) {
-            assert_eq!(result, (case.expected)(x).unwrap_or(result), "{} of {x:e}", case.expression);
+            assert_eq!(
+                result,
+                (case.expected)(x).unwrap_or(result),
+                "{} of {x:e}",
+                case.expression
+            );
         }
     }
 }
 
 fn halves() -> Vec<f64> {
-    let sizes = [0.0, 6e-8, 1e-4, 0.000_244_2, 0.000_5, 0.5, 0.9995, 1.0, 1.5, 2.5, 65504.0, f32::INFINITY, f32::NAN];
-    sizes.into_iter().flat_map(|size| [size, -size]).map(|x| f16::from_f32(x).to_f64()).collect()
+    let sizes = [
+        0.0,
+        6e-8,
+        1e-4,
+        0.000_244_2,
+        0.000_5,
+        0.5,
+        0.9995,
+        1.0,
+        1.5,
+        2.5,
+        65504.0,
+        f32::INFINITY,
+        f32::NAN,
+    ];
+    sizes
+        .into_iter()
+        .flat_map(|size| [size, -size])
+        .map(|x| f16::from_f32(x).to_f64())
+        .collect()
 }
 
 /// Each power of two that matters to a 64-bit integer, with its neighbours, ties and a random number above it.
 fn doubles() -> Vec<f64> {
     let mut rng = fastrand::Rng::with_seed(1);
-    let near = |x: f64| [x, x.next_up(), x.next_down(), x - 0.5, x + 0.5, x + 1.5, x * (1.0 + rng.f64())];
+    let near = |x: f64| {
+        [
+            x,
+            x.next_up(),
+            x.next_down(),
+            x - 0.5,
+            x + 0.5,
+            x + 1.5,
+            x * (1.0 + rng.f64()),
+        ]
+    };
     let sizes = (-2..66).map(|exponent| 2_f64.powi(exponent)).flat_map(near);
-    sizes.chain([0.0, 1e-310, f64::MAX, f64::INFINITY, f64::NAN]).flat_map(|size| [size, -size]).collect()
+    sizes
+        .chain([0.0, 1e-310, f64::MAX, f64::INFINITY, f64::NAN])
+        .flat_map(|size| [size, -size])
+        .collect()
 }
 
 #[test]
@@ -95,8 +144,13 @@ fn the_fraction_of_a_half_is_below_one() {
             _ => f16::from_f64(x - x.floor()).to_f32().min(2047.0 / 2048.0),
         };
         // `fmax` turns a NaN into -1.
-        let case =
-            |n| Case::new(n, format!("fmax(convert_float{n}(fract(x, &spare)), -1.0f)"), move |x| Some(fraction(x)));
+        let case = |n| {
+            Case::new(
+                n,
+                format!("fmax(convert_float{n}(fract(x, &spare)), -1.0f)"),
+                move |x| Some(fraction(x)),
+            )
+        };
         check(["half", "float"], &WIDTHS.map(case), &halves());
     });
 }
@@ -104,9 +158,14 @@ fn the_fraction_of_a_half_is_below_one() {
 #[test]
 fn an_infinite_half_saturates_to_the_largest_ulong() {
     on_each_compiler(|| {
-        let cases = WIDTHS.into_iter().zip(ROUNDINGS.into_iter().cycle()).map(|(n, (mode, round))| {
-            Case::new(n, format!("convert_ulong{n}_sat{mode}(x)"), move |x| Some(round(x) as u64))
-        });
+        let cases = WIDTHS
+            .into_iter()
+            .zip(ROUNDINGS.into_iter().cycle())
+            .map(|(n, (mode, round))| {
+                Case::new(n, format!("convert_ulong{n}_sat{mode}(x)"), move |x| {
+                    Some(round(x) as u64)
+                })
+            });
         check(["half", "ulong"], &Vec::from_iter(cases), &halves());
     });
 }
@@ -114,12 +173,19 @@ fn an_infinite_half_saturates_to_the_largest_ulong() {
 #[test]
 fn a_constant_half_saturates_too() {
     on_each_compiler(|| {
-        let limits = [("char", 8), ("short", 16), ("int", 32), ("long", 64)].into_iter().flat_map(|(name, bits)| {
-            [(name.into(), -1_i128 << (bits - 1), (1 << (bits - 1)) - 1), (format!("u{name}"), 0, (1 << bits) - 1)]
-        });
+        let limits = [("char", 8), ("short", 16), ("int", 32), ("long", 64)]
+            .into_iter()
+            .flat_map(|(name, bits)| {
+                [
+                    (name.into(), -1_i128 << (bits - 1), (1 << (bits - 1)) - 1),
+                    (format!("u{name}"), 0, (1 << bits) - 1),
+                ]
+            });
         let cases = limits.flat_map(|(name, least, most): (String, i128, i128)| {
             [("INFINITY", most), ("-INFINITY", least), ("NAN", 0)].map(|(x, expected)| {
-                Case::new("", format!("convert_{name}_sat((half){x})"), move |_| Some(expected as i64))
+                Case::new("", format!("convert_{name}_sat((half){x})"), move |_| {
+                    Some(expected as i64)
+                })
             })
         });
         check(["half", "long"], &Vec::from_iter(cases), &halves());
@@ -132,7 +198,10 @@ fn doubles_convert_to_64_bit_integers_in_each_rounding_mode() {
         let mut cases = vec![Case::new("", "(uint)(ulong)x".into(), |x| {
             (0.0..1e19).contains(&x).then_some(x as u64 & 0xffff_ffff)
         })];
-        for (name, least, most) in [("long", i64::MIN.into(), i64::MAX.into()), ("ulong", 0, i128::from(u64::MAX))] {
+        for (name, least, most) in [
+            ("long", i64::MIN.into(), i64::MAX.into()),
+            ("ulong", 0, i128::from(u64::MAX)),
+        ] {
             for ((mode, round), n) in ROUNDINGS.into_iter().zip(["", "2", "3", "", ""]) {
                 let whole = move |x| round(x) as i128;
                 cases.push(Case::new(n, format!("convert_{name}{n}_sat{mode}(x)"), move |x| {
@@ -151,7 +220,11 @@ fn doubles_convert_to_64_bit_integers_in_each_rounding_mode() {
 fn a_double_rounds_to_the_even_neighbour() {
     on_each_compiler(|| {
         let even = |x: f64| (!x.is_nan()).then_some(x.round_ties_even().to_bits());
-        check(["double", "ulong"], &["", "3"].map(|n| Case::new(n, format!("as_ulong{n}(rint(x))"), even)), &doubles());
+        check(
+            ["double", "ulong"],
+            &["", "3"].map(|n| Case::new(n, format!("as_ulong{n}(rint(x))"), even)),
+            &doubles(),
+        );
     });
 }
 
@@ -169,11 +242,20 @@ fn work_item_functions_have_a_value_in_any_dimension() {
         let gpu = Gpu::open();
         let (out, dimensions) = (gpu.zeros::<u64>(64), gpu.buffer(&[0, 1, 2, 3, 1 << 16, u32::MAX]));
         let range = NdRange::grouped([4, 9, 20], [2, 3, 4]).offset([100, 200, 300]);
-        gpu.queue.launch(gpu.build(SOURCE, "-cl-std=CL3.0").kernel("k").args(&[&out, &dimensions]), range);
+        gpu.queue.launch(
+            gpu.build(SOURCE, "-cl-std=CL3.0")
+                .kernel("k")
+                .args(&[&out, &dimensions]),
+            range,
+        );
         let results = gpu.read::<[u64; 8]>(&out);
         assert_eq!(
             results[..3],
-            [[4, 2, 2, 2, 103, 1, 1, 100], [9, 3, 3, 3, 208, 2, 2, 200], [20, 4, 4, 5, 319, 3, 4, 300]]
+            [
+                [4, 2, 2, 2, 103, 1, 1, 100],
+                [9, 3, 3, 3, 208, 2, 2, 200],
+                [20, 4, 4, 5, 319, 3, 4, 300]
+            ]
         );
         assert_eq!(results[3..], [[1, 1, 1, 1, 0, 0, 0, 0]; 5]);
     });
@@ -204,9 +286,14 @@ fn a_function_has_its_own_copy_of_a_struct() {
             .map(|part| compile(gpu.context.program(&[HEADER, part].concat()).unwrap(), &[]).unwrap());
         let linked = link(&gpu, &[&functions, &kernel], "").1.unwrap();
         let whole = |options| gpu.build(&[HEADER, FUNCTIONS, KERNEL].concat(), options);
-        for (how, program) in [("built", whole("")), ("unoptimised", whole("-cl-opt-disable -g")), ("linked", linked)] {
+        for (how, program) in [
+            ("built", whole("")),
+            ("unoptimised", whole("-cl-opt-disable -g")),
+            ("linked", linked),
+        ] {
             let out = gpu.zeros::<i32>(8);
-            gpu.queue.launch(program.kernel("k").args(&[&out, &Value([1, 2, 3, 4, 2])]), 1);
+            gpu.queue
+                .launch(program.kernel("k").args(&[&out, &Value([1, 2, 3, 4, 2])]), 1);
             assert_eq!(gpu.read::<i32>(&out), [107, 103, 107, 103, 7, 3, 7, 0], "{how}");
         }
     });

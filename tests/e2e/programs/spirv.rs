@@ -29,6 +29,9 @@ fn wrong_modules_and_constants_are_refused() {
         let program = from_il(&gpu, &module).unwrap();
         assert_eq!(specialize(&program, 9, &[0; 4]), CL_INVALID_SPEC_ID);
         assert_eq!(specialize(&program, 7, &[0; 8]), CL_INVALID_VALUE);
-        assert_eq!(specialize(&gpu.context.program(ANSWER).unwrap(), 7, &[0; 4]), CL_INVALID_PROGRAM);
+        assert_eq!(
+            specialize(&gpu.context.program(ANSWER).unwrap(), 7, &[0; 4]),
+            CL_INVALID_PROGRAM
+        );
     });
 }

@@ -24,7 +24,11 @@ impl Exporter {
     }
 
     fn export(&self, access: c_int) -> c_int {
-        let request = drm_prime_handle { handle: self.1.handle, flags: access.cast_unsigned(), fd: -1 };
+        let request = drm_prime_handle {
+            handle: self.1.handle,
+            flags: access.cast_unsigned(),
+            fd: -1,
+        };
         self.0.ioctl(DRM_IOCTL_PRIME_HANDLE_TO_FD, request).unwrap().fd
     }
 
@@ -38,8 +42,14 @@ impl Exporter {
 }
 
 fn import(gpu: &Gpu, properties: &[u64], flags: cl_mem_flags, size: usize) -> Result<Mem, cl_int> {
-    create!(clCreateBufferWithProperties(gpu.context.raw(), properties.as_ptr(), flags, size, null_mut()))
-        .map(Mem::from_raw)
+    create!(clCreateBufferWithProperties(
+        gpu.context.raw(),
+        properties.as_ptr(),
+        flags,
+        size,
+        null_mut()
+    ))
+    .map(Mem::from_raw)
 }
 
 fn is_open(fd: c_int) -> bool {
@@ -53,7 +63,14 @@ fn kernels_transfers_and_maps_work_on_the_exporters_own_pages() {
             let (gpu, exporter) = (Gpu::open(), Exporter::new());
             let (buffer, mut expected) = (exporter.buffer(&gpu), exporter.bytes());
             gpu.queue.enqueue(|queue, count, waits, event| {
-                ext!(clEnqueueAcquireExternalMemObjectsKHR_t(queue, 1, &buffer.raw(), count, waits, event))
+                ext!(clEnqueueAcquireExternalMemObjectsKHR_t(
+                    queue,
+                    1,
+                    &buffer.raw(),
+                    count,
+                    waits,
+                    event
+                ))
             });
             gpu.queue.write(&buffer, 0, &[40u32]);
             gpu.queue.launch(gpu.common_kernel("add").args(&[&buffer, &2u32]), 1);
@@ -73,7 +90,14 @@ fn kernels_transfers_and_maps_work_on_the_exporters_own_pages() {
             Pointer(mapped.unwrap()).store(&[9u8]);
             gpu.queue.unmap(&buffer, mapped.unwrap());
             let released = gpu.queue.after(&[]).enqueue(|queue, count, waits, event| {
-                ext!(clEnqueueReleaseExternalMemObjectsKHR_t(queue, 1, &buffer.raw(), count, waits, event))
+                ext!(clEnqueueReleaseExternalMemObjectsKHR_t(
+                    queue,
+                    1,
+                    &buffer.raw(),
+                    count,
+                    waits,
+                    event
+                ))
             });
             released.wait().unwrap();
 
@@ -95,12 +119,27 @@ fn an_image_takes_the_tiling_that_the_kernel_has_on_record() {
         // Where byte 532 of row 9 lies.
         for (tiling_mode, offset) in [(I915_TILING_NONE, 9748), (I915_TILING_X, 12820), (I915_TILING_Y, 17044)] {
             let exporter = Exporter::new();
-            let stride = if tiling_mode == I915_TILING_NONE { 0 } else { pitch as u32 };
-            let tiling = drm_i915_gem_set_tiling { handle: exporter.1.handle, tiling_mode, stride, swizzle_mode: 0 };
+            let stride = if tiling_mode == I915_TILING_NONE {
+                0
+            } else {
+                pitch as u32
+            };
+            let tiling = drm_i915_gem_set_tiling {
+                handle: exporter.1.handle,
+                tiling_mode,
+                stride,
+                swizzle_mode: 0,
+            };
             exporter.0.ioctl(DRM_IOCTL_I915_GEM_SET_TILING, tiling).unwrap();
             let properties = [DMA_BUF, exporter.export(libc::O_RDWR) as u64, 0];
-            let format = cl_image_format { image_channel_order: RGBA8.0, image_channel_data_type: RGBA8.1 };
-            let descriptor = cl_image_desc { image_row_pitch: pitch, ..shape.descriptor() };
+            let format = cl_image_format {
+                image_channel_order: RGBA8.0,
+                image_channel_data_type: RGBA8.1,
+            };
+            let descriptor = cl_image_desc {
+                image_row_pitch: pitch,
+                ..shape.descriptor()
+            };
             let image = create!(clCreateImageWithProperties(
                 gpu.context.raw(),
                 properties.as_ptr(),
@@ -114,7 +153,11 @@ fn an_image_takes_the_tiling_that_the_kernel_has_on_record() {
             gpu.queue.launch(kernel.args(&[&image, &out]), 1);
             let pixel = &exporter.bytes()[offset..][..4];
             assert_eq!(gpu.read::<u8>(&out), pixel, "tiling {tiling_mode}");
-            assert_eq!(&contents(&gpu, &image, shape)[(9 * 250 + 133) * 4..][..4], pixel, "tiling {tiling_mode}");
+            assert_eq!(
+                &contents(&gpu, &image, shape)[(9 * 250 + 133) * 4..][..4],
+                pixel,
+                "tiling {tiling_mode}"
+            );
         }
     });
 }
@@ -129,7 +172,9 @@ fn work_on_a_dma_buf_follows_that_of_its_other_users() {
         for _ in 0..20 {
             users[0].queue.write(&buffers[0], 0, &[0u32]);
             for (user, digit) in [(0, 1u32), (1, 2)] {
-                users[user].queue.launch(kernels[user].args(&[&buffers[user], &digit]), 1);
+                users[user]
+                    .queue
+                    .launch(kernels[user].args(&[&buffers[user], &digit]), 1);
                 users[user].queue.flush();
             }
             let mut number = [0u32];
@@ -145,7 +190,10 @@ fn imports_of_one_object_come_and_go_on_several_threads() {
     run(|| {
         let (gpu, exporter) = (Gpu::open(), Exporter::new());
         exporter.1.memory.store(&[0u32; 3]);
-        let program = gpu.build("kernel void bump(global uint *counts, uint index) { counts[index]++; }", "");
+        let program = gpu.build(
+            "kernel void bump(global uint *counts, uint index) { counts[index]++; }",
+            "",
+        );
         let descriptors = [(); 3].map(|()| [(); 100].map(|()| exporter.export(libc::O_RDWR)));
         std::thread::scope(|scope| {
             for (index, descriptors) in (0u32..).zip(descriptors) {
@@ -168,9 +216,17 @@ fn imports_of_one_object_come_and_go_on_several_threads() {
 fn a_dma_buf_that_cannot_be_mapped_serves_the_gpu_and_gives_the_host_an_error() {
     Run::new().sim("FAIL_MMAP", 2).test(|| {
         let (gpu, exporter) = (Gpu::open(), Exporter::new());
-        let buffer =
-            import(&gpu, &[DMA_BUF, exporter.export(libc::O_RDONLY) as u64, 0], CL_MEM_READ_ONLY, SIZE).unwrap();
-        assert_eq!(gpu.queue.tried().read(&buffer, 0, &mut [0u8]).err(), Some(CL_OUT_OF_RESOURCES));
+        let buffer = import(
+            &gpu,
+            &[DMA_BUF, exporter.export(libc::O_RDONLY) as u64, 0],
+            CL_MEM_READ_ONLY,
+            SIZE,
+        )
+        .unwrap();
+        assert_eq!(
+            gpu.queue.tried().read(&buffer, 0, &mut [0u8]).err(),
+            Some(CL_OUT_OF_RESOURCES)
+        );
         let copy = gpu.zeros::<u8>(16);
         gpu.queue.copy((&buffer, 0), (&copy, 0), 16);
         assert_eq!(gpu.read::<u8>(&copy), exporter.bytes()[..16]);
@@ -183,8 +239,11 @@ fn only_an_import_that_succeeds_takes_the_descriptor() {
         let (gpu, exporter) = (Gpu::open(), Exporter::new());
         drop(exporter.buffer(&gpu));
         let before = holdings();
-        let (fd, devices, device) =
-            (exporter.export(libc::O_RDWR), CL_MEM_DEVICE_HANDLE_LIST_KHR, gpu.device.raw() as u64);
+        let (fd, devices, device) = (
+            exporter.export(libc::O_RDWR),
+            CL_MEM_DEVICE_HANDLE_LIST_KHR,
+            gpu.device.raw() as u64,
+        );
         let number = fd as u64;
         let cases: [(&[u64], _, _, _); 7] = [
             (&[DMA_BUF, number, 0], 0, SIZE + 1, CL_INVALID_BUFFER_SIZE),
@@ -196,7 +255,11 @@ fn only_an_import_that_succeeds_takes_the_descriptor() {
             (&[DMA_BUF, u64::MAX, 0], 0, SIZE, CL_INVALID_PROPERTY),
         ];
         for (properties, flags, size, expected) in cases {
-            assert_eq!(import(&gpu, properties, flags, size).err(), Some(expected), "{properties:x?}");
+            assert_eq!(
+                import(&gpu, properties, flags, size).err(),
+                Some(expected),
+                "{properties:x?}"
+            );
         }
         assert!(is_open(fd));
 

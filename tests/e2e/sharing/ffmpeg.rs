@@ -14,11 +14,25 @@ fn transcode(run: Run, first: &str, filters: &str) -> (Vec<String>, Vec<String>)
         "-nostdin -v error {DEVICES} -filter_hw_device {first} -f lavfi -i testsrc2=s=200x120 -frames:v {FRAMES} \
          -vf {SOURCE},hwupload,{filters},hwdownload,format=nv12 -f framemd5 -"
     );
-    let run = run.env("LIBVA_DRIVER_NAME", "iHD").sim("REPORT", report.path().display());
-    let output = run.program("ffmpeg", &Vec::from_iter(arguments.split_whitespace())).passed().stdout;
+    let run = run
+        .env("LIBVA_DRIVER_NAME", "iHD")
+        .sim("REPORT", report.path().display());
+    let output = run
+        .program("ffmpeg", &Vec::from_iter(arguments.split_whitespace()))
+        .passed()
+        .stdout;
     let report = std::fs::read_to_string(report.path()).unwrap();
-    let kernels = report.lines().filter_map(|line| Some(line.split_once(" launches")?.0.to_owned()));
-    (output.lines().filter(|line| !line.starts_with('#')).map(String::from).collect(), kernels.collect())
+    let kernels = report
+        .lines()
+        .filter_map(|line| Some(line.split_once(" launches")?.0.to_owned()));
+    (
+        output
+            .lines()
+            .filter(|line| !line.starts_with('#'))
+            .map(String::from)
+            .collect(),
+        kernels.collect(),
+    )
 }
 
 fn mapped() -> String {
@@ -31,12 +45,18 @@ fn mapped_frames_give_the_bytes_of_uploaded_ones_under_both_drivers() {
     for gpu in ["kbl", "tgl"] {
         let (expected, _) = transcode(Run::new().gpu(gpu).driver(Driver::Intel), "ocl", TONE_MAP);
         assert_eq!(expected.len(), FRAMES);
-        assert_eq!(transcode(Run::new().gpu(gpu).driver(Driver::Intel), "va", &mapped).0, expected);
+        assert_eq!(
+            transcode(Run::new().gpu(gpu).driver(Driver::Intel), "va", &mapped).0,
+            expected
+        );
         assert_eq!(transcode(Run::new().gpu(gpu), "ocl", TONE_MAP).0, expected);
 
         let (frames, kernels) = transcode(Run::new().gpu(gpu), "va", &mapped);
         assert_eq!(frames, expected);
-        assert!(kernels.len() == 1 && kernels[0].contains("tonemap"), "only the filter's kernel runs: {kernels:?}");
+        assert!(
+            kernels.len() == 1 && kernels[0].contains("tonemap"),
+            "only the filter's kernel runs: {kernels:?}"
+        );
     }
 }
 

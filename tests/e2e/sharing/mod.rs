@@ -9,5 +9,9 @@ use niobe_probe::{Counter, statistics};
 /// The GEM handles, their mappings and the file descriptors that the process has.
 fn holdings() -> [i64; 3] {
     let descriptors = std::fs::read_dir("/proc/self/fd").unwrap().count() as i64;
-    [statistics()[Counter::LiveHandles], statistics()[Counter::LiveMappings], descriptors]
+    [
+        statistics()[Counter::LiveHandles],
+        statistics()[Counter::LiveMappings],
+        descriptors,
+    ]
 }

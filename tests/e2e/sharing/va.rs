@@ -40,9 +40,17 @@ struct Display(&'static Library, Handle);
 impl Display {
     fn open(gpu: usize) -> Self {
         // SAFETY: libva's initialisers are harmless.
-        let library = Box::leak(Box::new(unsafe { Library::new("libva-drm.so.2") }.expect("libva is installed")));
-        let node = std::fs::File::options().read(true).write(true).open(format!("/dev/dri/renderD{}", 128 + gpu));
-        let (fd, mut display) = (std::os::fd::IntoRawFd::into_raw_fd(node.unwrap()), Self(library, null_mut()));
+        let library = Box::leak(Box::new(
+            unsafe { Library::new("libva-drm.so.2") }.expect("libva is installed"),
+        ));
+        let node = std::fs::File::options()
+            .read(true)
+            .write(true)
+            .open(format!("/dev/dri/renderD{}", 128 + gpu));
+        let (fd, mut display) = (
+            std::os::fd::IntoRawFd::into_raw_fd(node.unwrap()),
+            Self(library, null_mut()),
+        );
         display.1 = call!(display.function("vaGetDisplayDRM"), Handle, fd => c_int);
         let status = call!(display.function("vaInitialize"), c_int, display.1 => Handle, &mut 0 => *mut c_int, &mut 0 => *mut c_int);
         assert_eq!(status, 0, "vaInitialize");
@@ -106,9 +114,12 @@ const PAINT: &str = "kernel void paint(write_only image2d_t plane, float value) 
 
 #[test]
 fn what_a_kernel_writes_to_each_plane_stays_in_the_surface() {
-    for (gpu, driver) in
-        [("tgl", Driver::Niobe), ("glk", Driver::Niobe), ("dg2", Driver::Niobe), ("tgl", Driver::Intel)]
-    {
+    for (gpu, driver) in [
+        ("tgl", Driver::Niobe),
+        ("glk", Driver::Niobe),
+        ("dg2", Driver::Niobe),
+        ("tgl", Driver::Intel),
+    ] {
         with_va(&[gpu]).driver(driver).test(|| {
             let display = Display::open(0);
             for (format, channel_size) in [(VA_RT_FORMAT_YUV420, 1), (VA_RT_FORMAT_YUV420_10, 2)] {
@@ -124,8 +135,14 @@ fn what_a_kernel_writes_to_each_plane_stays_in_the_surface() {
                 let other = display.gpu();
                 let planes = [0, 1].map(|index| plane(&other, &surface, index).unwrap());
                 ok(exchange(&other, "Acquire", &planes));
-                assert_same(&contents(&other, &planes[0], Shape::flat(100, 70)), &vec![0x33; 7000 * channel_size]);
-                assert_same(&contents(&other, &planes[1], Shape::flat(50, 35)), &vec![0x99; 3500 * channel_size]);
+                assert_same(
+                    &contents(&other, &planes[0], Shape::flat(100, 70)),
+                    &vec![0x33; 7000 * channel_size],
+                );
+                assert_same(
+                    &contents(&other, &planes[1], Shape::flat(50, 35)),
+                    &vec![0x99; 3500 * channel_size],
+                );
                 ok(exchange(&other, "Release", &planes));
             }
         });
@@ -148,7 +165,9 @@ fn misuse_gets_the_extensions_errors() {
         let (gpu, surface) = (display.gpu(), display.surface(VA_RT_FORMAT_YUV420, 64, 64));
         let not_a_display = [0u64; 64];
         assert_eq!(
-            Display(display.0, not_a_display.as_ptr() as Handle).context(gpu.device).err(),
+            Display(display.0, not_a_display.as_ptr() as Handle)
+                .context(gpu.device)
+                .err(),
             Some(INVALID_ADAPTER)
         );
         assert_eq!(plane(&Gpu::open(), &surface, 0).err(), Some(INVALID_SURFACE));
@@ -160,10 +179,16 @@ fn misuse_gets_the_extensions_errors() {
         );
 
         let planes = [0, 1].map(|index| plane(&gpu, &surface, index).unwrap());
-        assert_eq!(planes[1].info::<usize>(CL_MEM_VA_API_MEDIA_SURFACE_INTEL), &raw const surface as usize);
+        assert_eq!(
+            planes[1].info::<usize>(CL_MEM_VA_API_MEDIA_SURFACE_INTEL),
+            &raw const surface as usize
+        );
         assert_eq!(image_info(&planes[1]).info::<u32>(CL_IMAGE_VA_API_PLANE_INTEL), 1);
         let ordinary = create(&gpu, 0, RGBA8, Shape::flat(1, 1).descriptor(), null_mut()).unwrap();
-        assert_eq!(ordinary.query(CL_MEM_VA_API_MEDIA_SURFACE_INTEL, 0, null_mut(), &mut 0), INVALID_SURFACE);
+        assert_eq!(
+            ordinary.query(CL_MEM_VA_API_MEDIA_SURFACE_INTEL, 0, null_mut(), &mut 0),
+            INVALID_SURFACE
+        );
         assert_eq!(exchange(&gpu, "Acquire", &[ordinary]), CL_INVALID_MEM_OBJECT);
 
         ok(exchange(&gpu, "Acquire", &planes[1..]));

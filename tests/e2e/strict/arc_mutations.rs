@@ -95,8 +95,23 @@ fn edit_descriptor(stream: &mut Stream<'_>, edit: fn(ComputeDescriptor) -> Compu
 fn give_too_little_scratch(stream: &mut Stream<'_>) {
     const PER_THREAD: u32 = SPARE_BYTES as u32 / 64;
     let Some(walker) = stream.compute_walker() else { return };
-    let surface = RenderSurfaceState::new().with_surface_type(SurfaceType::Scratch).with_base_address(SPARE);
-    stream.fetched.write(SPARE, surface.with_pitch_minus_one(PER_THREAD - 1).with_buffer_length(4096).bytes());
-    let (bases, cfe) = (stream.sent.bases.with_surface_base(SPARE), stream.sent.cfe.with_scratch_surface(0));
-    stream.replace(&[bases.with_surface_modify(true).into(), cfe.into(), walker.with_groups_x(0).into()]);
+    let surface = RenderSurfaceState::new()
+        .with_surface_type(SurfaceType::Scratch)
+        .with_base_address(SPARE);
+    stream.fetched.write(
+        SPARE,
+        surface
+            .with_pitch_minus_one(PER_THREAD - 1)
+            .with_buffer_length(4096)
+            .bytes(),
+    );
+    let (bases, cfe) = (
+        stream.sent.bases.with_surface_base(SPARE),
+        stream.sent.cfe.with_scratch_surface(0),
+    );
+    stream.replace(&[
+        bases.with_surface_modify(true).into(),
+        cfe.into(),
+        walker.with_groups_x(0).into(),
+    ]);
 }

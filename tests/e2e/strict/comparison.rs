@@ -15,7 +15,12 @@ const DIFFERENCES: &str = include_str!("../../expected/differences-from-intel.tx
 /// The dwords of each launch's structures under one driver.
 fn launches(driver: Driver, gpu: &str) -> BTreeMap<(String, String), Vec<u32>> {
     // Intel's driver pads payloads with whatever `malloc` gave it, which this setting makes zeros.
-    let printed = Run::new().driver(driver).gpu(gpu).env("MALLOC_PERTURB_", "255").test(print_launches).stdout;
+    let printed = Run::new()
+        .driver(driver)
+        .gpu(gpu)
+        .env("MALLOC_PERTURB_", "255")
+        .test(print_launches)
+        .stdout;
     let parse = |line: &str| {
         let mut words = line.split_whitespace().map(String::from);
         let key = (words.next().unwrap(), words.next().unwrap());
@@ -40,14 +45,19 @@ impl Allowance {
 
 fn allowances(gpu: &str) -> Vec<Allowance> {
     let is_xe_hpg = DeviceInfo::from_name(gpu).unwrap().generation() == Generation::XeHpg;
-    let lines = DIFFERENCES.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let lines = DIFFERENCES
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
     let entries = lines.flat_map(|line| {
         let mut words = line.split_whitespace();
         let (gpus, structure) = (words.next().unwrap(), words.next().unwrap());
-        let applies = gpus.split(',').any(|name| name == "all" || name == gpu || name == "older" && !is_xe_hpg);
+        let applies = gpus
+            .split(',')
+            .any(|name| name == "all" || name == gpu || name == "older" && !is_xe_hpg);
         words.filter(move |_| applies).map(move |word| {
-            let bits =
-                word.split_once(':').map(|(at, mask)| (at.parse().unwrap(), u32::from_str_radix(mask, 16).unwrap()));
+            let bits = word
+                .split_once(':')
+                .map(|(at, mask)| (at.parse().unwrap(), u32::from_str_radix(mask, 16).unwrap()));
             Allowance { structure, bits }
         })
     });
@@ -59,17 +69,29 @@ fn differences(ours: Option<&Vec<u32>>, intels: Option<&Vec<u32>>) -> Vec<Option
     let Some((ours, intels)) = ours.zip(intels).filter(|(ours, intels)| ours.len() == intels.len()) else {
         return vec![None];
     };
-    ours.iter().zip(intels).map(|(a, b)| a ^ b).enumerate().filter(|&(_, bits)| bits != 0).map(Some).collect()
+    ours.iter()
+        .zip(intels)
+        .map(|(a, b)| a ^ b)
+        .enumerate()
+        .filter(|&(_, bits)| bits != 0)
+        .map(Some)
+        .collect()
 }
 
 fn field_names(structure: &str, difference: Option<(usize, u32)>) -> Vec<&'static str> {
     let schemas = Command::SCHEMAS.iter().chain([
-        if structure.starts_with("compute") { &ComputeDescriptor::SCHEMA } else { &InterfaceDescriptor::SCHEMA },
+        if structure.starts_with("compute") {
+            &ComputeDescriptor::SCHEMA
+        } else {
+            &InterfaceDescriptor::SCHEMA
+        },
         &WalkerPostSync::SCHEMA,
         &RenderSurfaceState::SCHEMA,
         &SamplerState::SCHEMA,
     ]);
-    let fields = schemas.filter(|schema| structure.ends_with(schema.name)).flat_map(|schema| schema.fields);
+    let fields = schemas
+        .filter(|schema| structure.ends_with(schema.name))
+        .flat_map(|schema| schema.fields);
     fields
         .filter(|field| difference.is_some_and(|(at, bits)| field.mask_in(at) & bits != 0))
         .map(|field| field.name)
@@ -77,19 +99,27 @@ fn field_names(structure: &str, difference: Option<(usize, u32)>) -> Vec<&'stati
 }
 
 fn compare(gpu: &str) {
-    let (ours, intels, allowed) = (launches(Driver::Niobe, gpu), launches(Driver::Intel, gpu), allowances(gpu));
+    let (ours, intels, allowed) = (
+        launches(Driver::Niobe, gpu),
+        launches(Driver::Intel, gpu),
+        allowances(gpu),
+    );
     let (mut problems, mut unused) = (Vec::new(), BTreeSet::from_iter(&allowed));
     for key @ (launch, name) in BTreeSet::from_iter(ours.keys().chain(intels.keys())) {
         let structure = name.split('/').next().unwrap();
         for difference in differences(ours.get(key), intels.get(key)) {
-            let (at, mut rest) = (difference.map(|(at, _)| at), difference.map_or(u32::MAX, |(_, bits)| bits));
+            let (at, mut rest) = (
+                difference.map(|(at, _)| at),
+                difference.map_or(u32::MAX, |(_, bits)| bits),
+            );
             for allowance in allowed.iter().filter(|it| it.covers(launch, structure, at)) {
                 rest &= !allowance.bits.map_or(u32::MAX, |(_, mask)| mask);
                 unused.remove(allowance);
             }
             if rest != 0 {
                 let show = |all: &BTreeMap<_, Vec<u32>>| {
-                    all.get(key).map(|dwords| at.map_or(dwords.len() as u32, |at| dwords[at]))
+                    all.get(key)
+                        .map(|dwords| at.map_or(dwords.len() as u32, |at| dwords[at]))
                 };
                 let fields = field_names(structure, at.zip(Some(rest)));
                 problems.push(format!(
@@ -102,7 +132,12 @@ fn compare(gpu: &str) {
     }
     // Addresses can agree by chance, so only what is not one has to be needed.
     let is_address = |allowance: &&Allowance| allowance.bits.is_some_and(|(_, mask)| mask.count_ones() > 8);
-    problems.extend(unused.into_iter().filter(|it| !is_address(it)).map(|it| format!("no longer differs: {it:x?}")));
+    problems.extend(
+        unused
+            .into_iter()
+            .filter(|it| !is_address(it))
+            .map(|it| format!("no longer differs: {it:x?}")),
+    );
     assert!(problems.is_empty(), "on {gpu}:\n{}", problems.join("\n"));
 }
 

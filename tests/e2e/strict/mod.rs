@@ -17,7 +17,9 @@ use niobe_tests::prelude::*;
 use self::mutations::{Mutation, STATE_FLUSH};
 
 /// One part for each set of rules.
-const GPUS: [&str; 11] = ["tgl", "adl-n", "icl", "ehl", "skl", "apl", "glk", "dg2", "0x56c0", "mtl", "arl-h"];
+const GPUS: [&str; 11] = [
+    "tgl", "adl-n", "icl", "ehl", "skl", "apl", "glk", "dg2", "0x56c0", "mtl", "arl-h",
+];
 
 fn all_mutations() -> Vec<&'static Mutation> {
     mutations::MUTATIONS.iter().chain(arc_mutations::MUTATIONS).collect()
@@ -26,12 +28,15 @@ fn all_mutations() -> Vec<&'static Mutation> {
 fn attempt(driver: &Driver, index: usize) -> Outcome {
     let Mutation { gpu, settings, .. } = all_mutations()[index];
     let run = Run::new().driver(driver.clone()).gpu(gpu).input(index);
-    settings.iter().fold(run, |run, (name, value)| run.sim(name, value)).attempt(|| {
-        let mutation = all_mutations()[input::<usize>()];
-        stream::intercept(mutation.on_submit, mutation.on_command);
-        std::thread::spawn(|| leave_once_caught(mutation));
-        (mutation.workload)();
-    })
+    settings
+        .iter()
+        .fold(run, |run, (name, value)| run.sim(name, value))
+        .attempt(|| {
+            let mutation = all_mutations()[input::<usize>()];
+            stream::intercept(mutation.on_submit, mutation.on_command);
+            std::thread::spawn(|| leave_once_caught(mutation));
+            (mutation.workload)();
+        })
 }
 
 /// A driver may wait for ever on a batch that was refused or cancelled. The status is 0, which `niobe run` must not pass on.
@@ -50,7 +55,10 @@ fn each_mutation_is_caught(driver: &Driver) {
         }
         let Outcome { status, stderr, .. } = attempt(driver, index);
         if !mutation.is_caught_in(&stderr) || status.success() {
-            missed.push(format!("{:?} {:?} ({status}):\n{stderr}", mutation.rule, mutation.evidence));
+            missed.push(format!(
+                "{:?} {:?} ({status}):\n{stderr}",
+                mutation.rule, mutation.evidence
+            ));
         }
     }
     assert!(missed.is_empty(), "{}", missed.join("\n"));
@@ -58,19 +66,26 @@ fn each_mutation_is_caught(driver: &Driver) {
 
 fn the_workload_is_clean(driver: &Driver) {
     for gpu in GPUS {
-        Run::new().driver(driver.clone()).gpu(gpu).sim("CHECK_KERNELS", 1).test(|| {
-            stream::intercept(|_| {}, |_| {});
-            workload::reverse();
-            workload::sample();
-            workload::transfer();
-        });
+        Run::new()
+            .driver(driver.clone())
+            .gpu(gpu)
+            .sim("CHECK_KERNELS", 1)
+            .test(|| {
+                stream::intercept(|_| {}, |_| {});
+                workload::reverse();
+                workload::sample();
+                workload::transfer();
+            });
     }
 }
 
 #[test]
 fn every_rule_has_a_mutation() {
     for rule in Rule::ALL {
-        assert!(all_mutations().iter().any(|mutation| mutation.rule == *rule), "{rule:?}");
+        assert!(
+            all_mutations().iter().any(|mutation| mutation.rule == *rule),
+            "{rule:?}"
+        );
     }
 }
 
@@ -97,7 +112,10 @@ fn intels_stream_is_clean_without_a_mutation() {
 #[test]
 fn walkers_that_share_only_atomics_need_no_stall() {
     run(|| {
-        stream::intercept(|_| {}, |stream| stream.around_walker(&[stream.command, STATE_FLUSH.into()], &[]));
+        stream::intercept(
+            |_| {},
+            |stream| stream.around_walker(&[stream.command, STATE_FLUSH.into()], &[]),
+        );
         assert_eq!(workload::count(), 2 * workload::ITEMS as u32);
     });
 }

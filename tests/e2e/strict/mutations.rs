@@ -29,17 +29,31 @@ pub struct Mutation {
 pub const fn breaks(rule: Rule, evidence: &'static str) -> Mutation {
     let (gpu, workload) = ("tgl", workload::reverse);
     let is_cautious = matches!(rule.enforcement(), Enforcement::Cautious);
-    Mutation { rule, evidence, is_cautious, gpu, settings: &[], workload, on_submit: |_| {}, on_command: |_| {} }
+    Mutation {
+        rule,
+        evidence,
+        is_cautious,
+        gpu,
+        settings: &[],
+        workload,
+        on_submit: |_| {},
+        on_command: |_| {},
+    }
 }
 
 impl Mutation {
     pub fn is_caught_in(&self, findings: &str) -> bool {
         let name = format!("[{}]", self.rule.name());
-        findings.lines().any(|line| line.contains(&name) && line.contains(self.evidence))
+        findings
+            .lines()
+            .any(|line| line.contains(&name) && line.contains(self.evidence))
     }
 
     pub const fn cautious(self) -> Self {
-        Self { is_cautious: true, ..self }
+        Self {
+            is_cautious: true,
+            ..self
+        }
     }
 
     pub const fn on(self, gpu: &'static str) -> Self {
@@ -203,14 +217,19 @@ fn hold(stream: &mut Stream<'_>) {
 
 fn swap_a_busy_object(submission: &mut Submission<'_>) {
     if GPU_IS_HELD.load(SeqCst) {
-        submission.objects.iter_mut().for_each(|object| object.handle = submission.node.create(PAGE));
+        submission
+            .objects
+            .iter_mut()
+            .for_each(|object| object.handle = submission.node.create(PAGE));
     }
 }
 
 fn list_read_only_memory(submission: &mut Submission<'_>) {
     let host = Box::leak(Box::new(HostMemory::new(PAGE as usize)));
     host.make_read_only();
-    submission.objects.push(pinned(submission.node.userptr(host.start, PAGE, 0).unwrap(), SPARE, 0));
+    submission
+        .objects
+        .push(pinned(submission.node.userptr(host.start, PAGE, 0).unwrap(), SPARE, 0));
 }
 
 fn use_the_descriptor_in_a_child(submission: &mut Submission<'_>) {
@@ -235,7 +254,10 @@ pub fn end_before_the_edge(stream: &mut Stream<'_>, bytes: u64) {
 fn move_the_code_to_the_edge(stream: &mut Stream<'_>) {
     let Some(start) = stream.kernel_address() else { return };
     let lines = (start..).step_by(64).map(|address| stream.fetched.read(address, 64));
-    let code: Vec<u8> = lines.take_while(|line| line.iter().any(|&byte| byte != 0)).flatten().collect();
+    let code: Vec<u8> = lines
+        .take_while(|line| line.iter().any(|&byte| byte != 0))
+        .flatten()
+        .collect();
     let offset = SPARE_BYTES - code.len() as u64;
     stream.fetched.write(SPARE + offset, &code);
     stream.edit_descriptor(|descriptor| descriptor.with_kernel_start(offset));
@@ -244,9 +266,10 @@ fn move_the_code_to_the_edge(stream: &mut Stream<'_>) {
 
 fn change_the_next_command(stream: &mut Stream<'_>) {
     if stream.walker().is_some() {
-        stream
-            .fetched
-            .write(stream.fetched.address + GpgpuWalker::BYTES as u64, STATE_FLUSH.with_flush_to_go(true).bytes());
+        stream.fetched.write(
+            stream.fetched.address + GpgpuWalker::BYTES as u64,
+            STATE_FLUSH.with_flush_to_go(true).bytes(),
+        );
     }
 }
 
@@ -260,7 +283,11 @@ fn store_again(stream: &mut Stream<'_>, address: Option<u64>) {
     if let Some(address) = address {
         let value: u32 = bytemuck::pod_read_unaligned(&stream.fetched.read(address, 4));
         stream.around_walker(
-            &[StoreDataImm::new().shortened().with_address(address).with_data(value.into()).into()],
+            &[StoreDataImm::new()
+                .shortened()
+                .with_address(address)
+                .with_data(value.into())
+                .into()],
             &[],
         );
     }
@@ -273,13 +300,19 @@ fn read_through_the_constant_cache(stream: &mut Stream<'_>) {
     const FIELDS: [u32; 2] = [0x0f00_007f, 0x0007_ffff];
     const UNTYPED_READ: [u32; 2] = [0x0c00_0031, 0x5e00];
     const CONSTANT_READ: [u32; 2] = [0x0900_0031, 0xc300];
-    let Some(mut address) = stream.kernel_address() else { return };
+    let Some(mut address) = stream.kernel_address() else {
+        return;
+    };
     while let [first @ 1..=u32::MAX, second, third, message] =
         bytemuck::pod_read_unaligned::<[u32; 4]>(&stream.fetched.read(address, 16))
     {
         if [first & FIELDS[0], message & FIELDS[1]] == UNTYPED_READ {
-            let changed =
-                [first & !FIELDS[0] | CONSTANT_READ[0], second, third, message & !FIELDS[1] | CONSTANT_READ[1]];
+            let changed = [
+                first & !FIELDS[0] | CONSTANT_READ[0],
+                second,
+                third,
+                message & !FIELDS[1] | CONSTANT_READ[1],
+            ];
             stream.fetched.write(address, bytemuck::bytes_of(&changed));
         }
         address += if first & COMPACTED == 0 { 16 } else { 8 };
@@ -289,8 +322,13 @@ fn read_through_the_constant_cache(stream: &mut Stream<'_>) {
 
 /// The walker runs twice, and between the two the command streamer changes the image's format.
 fn sample_again_in_another_format(stream: &mut Stream<'_>) {
-    let Some((address, image)) = stream.surface_address(0).zip(stream.surface()) else { return };
+    let Some((address, image)) = stream.surface_address(0).zip(stream.surface()) else {
+        return;
+    };
     let other = image.with_format(image.format() + 1).dwords()[0];
-    let change = StoreDataImm::new().shortened().with_address(address).with_data(other.into());
+    let change = StoreDataImm::new()
+        .shortened()
+        .with_address(address)
+        .with_data(other.into());
     stream.around_walker(&[], &[FLUSH.into(), change.into(), stream.command]);
 }

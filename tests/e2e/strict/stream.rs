@@ -49,11 +49,25 @@ extern "C" fn ioctl_hook(fd: c_int, request: libc::Ioctl, argument: *mut c_void)
         let objects = std::slice::from_raw_parts(list, call.buffer_count as usize).to_vec();
         (call, objects)
     };
-    let batch = objects.remove(if call.flags & I915_EXEC_BATCH_FIRST == 0 { objects.len() - 1 } else { 0 });
-    let mut submission = Submission { node: Node(fd), call, objects, batch };
+    let batch = objects.remove(if call.flags & I915_EXEC_BATCH_FIRST == 0 {
+        objects.len() - 1
+    } else {
+        0
+    });
+    let mut submission = Submission {
+        node: Node(fd),
+        call,
+        objects,
+        batch,
+    };
     HOOKS.get().unwrap().0(&mut submission);
 
-    let Submission { call, mut objects, batch, .. } = submission;
+    let Submission {
+        call,
+        mut objects,
+        batch,
+        ..
+    } = submission;
     objects.push(batch);
     call.flags &= !I915_EXEC_BATCH_FIRST;
     (call.buffer_count, call.buffers_ptr) = (objects.len() as u32, objects.leak().as_ptr() as u64);
@@ -93,20 +107,33 @@ extern "C" fn command_hook(fetched: &mut Fetched) {
         Command::BindingTablePool(pool) => sent.pool = pool,
         _ => {}
     }
-    HOOKS.get().unwrap().1(&mut Stream { command, sent: *sent, fetched });
+    HOOKS.get().unwrap().1(&mut Stream {
+        command,
+        sent: *sent,
+        fetched,
+    });
 }
 
 impl Stream<'_> {
     pub fn replace(&mut self, commands: &[Command]) {
-        self.fetched.replace(&commands.iter().flat_map(Command::dwords).copied().collect::<Vec<_>>());
+        self.fetched
+            .replace(&commands.iter().flat_map(Command::dwords).copied().collect::<Vec<_>>());
     }
 
     pub fn walker(&self) -> Option<GpgpuWalker> {
-        if let Command::GpgpuWalker(walker) = self.command { Some(walker) } else { None }
+        if let Command::GpgpuWalker(walker) = self.command {
+            Some(walker)
+        } else {
+            None
+        }
     }
 
     pub fn compute_walker(&self) -> Option<ComputeWalker> {
-        if let Command::ComputeWalker(walker) = self.command { Some(walker) } else { None }
+        if let Command::ComputeWalker(walker) = self.command {
+            Some(walker)
+        } else {
+            None
+        }
     }
 
     /// If this is a walker, runs other commands before and after it.
@@ -135,7 +162,12 @@ impl Stream<'_> {
         let (heap, pool) = (self.sent.bases.surface_base(), self.sent.pool);
         let tables = if pool.pages() == 0 { heap } else { pool.base() };
         let offset = self.table_offsets()?[0] + index * BindingTableEntry::BYTES as u32;
-        Some(heap + u64::from(self.read::<BindingTableEntry>(tables + u64::from(offset)).surface_state()))
+        Some(
+            heap + u64::from(
+                self.read::<BindingTableEntry>(tables + u64::from(offset))
+                    .surface_state(),
+            ),
+        )
     }
 
     /// The offsets of this walker's binding table and samplers.

@@ -10,7 +10,10 @@ const COUNT: &str = "kernel void count(global uint *total) { *total += 1; }";
 #[test]
 fn late_batches_change_no_result() {
     for (seed, driver) in [(1, Driver::Niobe), (2, Driver::Niobe), (3, Driver::Intel)] {
-        Run::new().driver(driver).sim("LATE", seed).test(|| Group::named("launches").check(&Gpu::open()));
+        Run::new()
+            .driver(driver)
+            .sim("LATE", seed)
+            .test(|| Group::named("launches").check(&Gpu::open()));
     }
 }
 
@@ -18,19 +21,29 @@ fn late_batches_change_no_result() {
 #[test]
 fn copies_and_kernels_of_one_queue_keep_their_order_across_engines() {
     const WORDS: usize = 1 << 20;
-    for (driver, blit, walker) in [(Driver::Niobe, 20_000, 0), (Driver::Niobe, 0, 20_000), (Driver::Intel, 20_000, 0)] {
-        Run::new().gpu("dg2").driver(driver).sim("BLIT_US", blit).sim("WALKER_US", walker).sim("LATE", 5).test(|| {
-            let gpu = Gpu::open();
-            let (buffer, kernel) = (gpu.zeros::<u32>(WORDS), gpu.kernel(COUNT, "count"));
-            let counters = counted(|| {
-                for round in 0..4 {
-                    gpu.queue.write(&buffer, 0, &vec![10 * round; WORDS]);
-                    gpu.queue.launch(kernel.args(&[&buffer]), 1);
-                    assert_eq!(gpu.read::<u32>(&buffer)[..2], [10 * round + 1, 10 * round]);
-                }
+    for (driver, blit, walker) in [
+        (Driver::Niobe, 20_000, 0),
+        (Driver::Niobe, 0, 20_000),
+        (Driver::Intel, 20_000, 0),
+    ] {
+        Run::new()
+            .gpu("dg2")
+            .driver(driver)
+            .sim("BLIT_US", blit)
+            .sim("WALKER_US", walker)
+            .sim("LATE", 5)
+            .test(|| {
+                let gpu = Gpu::open();
+                let (buffer, kernel) = (gpu.zeros::<u32>(WORDS), gpu.kernel(COUNT, "count"));
+                let counters = counted(|| {
+                    for round in 0..4 {
+                        gpu.queue.write(&buffer, 0, &vec![10 * round; WORDS]);
+                        gpu.queue.launch(kernel.args(&[&buffer]), 1);
+                        assert_eq!(gpu.read::<u32>(&buffer)[..2], [10 * round + 1, 10 * round]);
+                    }
+                });
+                assert!(counters[Counter::CopyBatches] >= 8);
             });
-            assert!(counters[Counter::CopyBatches] >= 8);
-        });
     }
 }
 
@@ -47,7 +60,9 @@ fn late_batches_find_their_commands_state_and_buffers_intact() {
         let mut last = gpu.queue.after(&[]).marker();
         for round in 0..ROUNDS {
             let (queue, kernel) = (&queues[round as usize / 7 % 2], program.kernel("add"));
-            last = queue.after(&[&last]).launch(kernel.args(&[&total, &gpu.buffer(&[round]), &round]), 1);
+            last = queue
+                .after(&[&last])
+                .launch(kernel.args(&[&total, &gpu.buffer(&[round]), &round]), 1);
             queue.flush();
         }
         last.wait().unwrap();
@@ -87,7 +102,10 @@ fn local_memory_starts_as_garbage() {
         let source =
             "kernel void peek(global uint *out, local uint *fresh) { out[get_local_id(0)] = fresh[get_local_id(0)]; }";
         let out = gpu.zeros::<u32>(64);
-        gpu.queue.launch(gpu.kernel(source, "peek").args(&[&out, &Local(256)]), NdRange::grouped([64], [64]));
+        gpu.queue.launch(
+            gpu.kernel(source, "peek").args(&[&out, &Local(256)]),
+            NdRange::grouped([64], [64]),
+        );
         assert!(gpu.read::<u32>(&out).iter().filter(|&&word| word != 0).count() > 32);
     });
 }
@@ -96,13 +114,19 @@ fn local_memory_starts_as_garbage() {
 fn a_kernels_own_mistake_is_reported_on_request_only() {
     fn overrun() {
         let gpu = Gpu::open();
-        let kernel = gpu.kernel("kernel void overrun(global uint *out) { out[get_global_id(0)] = 7; }", "overrun");
-        gpu.queue.launch(kernel.args(&[&gpu.zeros::<u32>(64)]), NdRange::grouped([96], [32]));
+        let kernel = gpu.kernel(
+            "kernel void overrun(global uint *out) { out[get_global_id(0)] = 7; }",
+            "overrun",
+        );
+        gpu.queue
+            .launch(kernel.args(&[&gpu.zeros::<u32>(64)]), NdRange::grouped([96], [32]));
         gpu.queue.finish();
     }
     run(overrun);
     let outcome = Run::new().sim("CHECK_KERNELS", 1).attempt(overrun);
-    outcome.says("kernel overrun: offset 256 is outside the 256-byte buffer").says("work-group [2, 0, 0]");
+    outcome
+        .says("kernel overrun: offset 256 is outside the 256-byte buffer")
+        .says("work-group [2, 0, 0]");
     assert!(!outcome.status.success());
 }
 
@@ -136,14 +160,19 @@ fn a_batch_reads_what_it_wrote_through_read_only_arguments() {
 fn a_batchs_last_commands_outlive_its_fence() {
     Run::new().sim("LATE", 5).sim("SKIP_KERNELS", 1).test(|| {
         let gpu = Gpu::open();
-        let kernel = gpu
-            .kernel("kernel void big(global long16 *out, long16 a, long16 b) { out[get_local_id(1)] = a + b; }", "big");
+        let kernel = gpu.kernel(
+            "kernel void big(global long16 *out, long16 a, long16 b) { out[get_local_id(1)] = a + b; }",
+            "big",
+        );
         let (out, junk) = (gpu.zeros::<u8>(128), vec![u8::MAX; 256 << 10]);
         for round in 0..1000i64 {
-            gpu.queue
-                .launch(kernel.args(&[&out, &Value([round; 16]), &Value([0i64; 16])]), NdRange::grouped([256], [256]));
+            gpu.queue.launch(
+                kernel.args(&[&out, &Value([round; 16]), &Value([0i64; 16])]),
+                NdRange::grouped([256], [256]),
+            );
             let earlier = gpu.queue.after(&[]).marker();
-            gpu.queue.launch(kernel.args(&[&out, &Value([0i64; 16])]), NdRange::grouped([256], [256]));
+            gpu.queue
+                .launch(kernel.args(&[&out, &Value([0i64; 16])]), NdRange::grouped([256], [256]));
             while earlier.status() != CL_COMPLETE {
                 std::thread::yield_now();
             }

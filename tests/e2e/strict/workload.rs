@@ -31,7 +31,10 @@ pub static GPU_IS_HELD: AtomicBool = AtomicBool::new(false);
 fn with_launcher(kernel: &str, work: impl FnOnce(&Gpu, &Mem, &dyn Fn())) {
     let (host, gpu) = (HostMemory::new(4 * ITEMS), Gpu::open());
     host.start.store(&Vec::from_iter(0..ITEMS as u32));
-    let buffer = gpu.context.buffer(CL_MEM_USE_HOST_PTR, 4 * ITEMS, host.start.0).unwrap();
+    let buffer = gpu
+        .context
+        .buffer(CL_MEM_USE_HOST_PTR, 4 * ITEMS, host.start.0)
+        .unwrap();
     let kernel = gpu.kernel(SOURCE, kernel);
     kernel.args(&[&buffer, &Local(4 * GROUP)]);
     work(&gpu, &buffer, &|| {
@@ -43,7 +46,10 @@ fn with_launcher(kernel: &str, work: impl FnOnce(&Gpu, &Mem, &dyn Fn())) {
 pub fn reverse() {
     with_launcher("reverse", |gpu, buffer, launch| {
         launch();
-        assert_same(&gpu.read::<u32>(buffer), &Vec::from_iter((0..ITEMS as u32).map(|i| i ^ (GROUP as u32 - 1))));
+        assert_same(
+            &gpu.read::<u32>(buffer),
+            &Vec::from_iter((0..ITEMS as u32).map(|i| i ^ (GROUP as u32 - 1))),
+        );
     });
 }
 
@@ -60,7 +66,10 @@ pub fn count() -> u32 {
 /// Moves enough data for a card's copy engine to do it.
 pub fn transfer() {
     let (gpu, words) = (Gpu::open(), Vec::from_iter(0..1u32 << 20));
-    let buffer = gpu.context.buffer(CL_MEM_READ_WRITE, size_of_val(&words[..]), null_mut()).unwrap();
+    let buffer = gpu
+        .context
+        .buffer(CL_MEM_READ_WRITE, size_of_val(&words[..]), null_mut())
+        .unwrap();
     gpu.queue.write(&buffer, 0, &words);
     assert_same(&gpu.read::<u32>(&buffer), &words);
 }
@@ -110,7 +119,14 @@ pub fn sample() {
     let source =
         "kernel void sample(read_only image2d_t image, global uint4 *out) { *out = read_imageui(image, (int2)0); }";
     let (image, out) = (
-        create(&gpu, CL_MEM_READ_ONLY, RGBA8, Shape::flat(1, 1).descriptor(), null_mut()).unwrap(),
+        create(
+            &gpu,
+            CL_MEM_READ_ONLY,
+            RGBA8,
+            Shape::flat(1, 1).descriptor(),
+            null_mut(),
+        )
+        .unwrap(),
         gpu.zeros::<u32>(4),
     );
     gpu.queue.launch(gpu.kernel(source, "sample").args(&[&image, &out]), 1);

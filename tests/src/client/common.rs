@@ -36,7 +36,11 @@ impl Gpu {
     /// A new number with no digits.
     #[track_caller]
     pub fn digits(&self) -> Digits {
-        Digits { gpu: self.clone(), kernel: self.common_kernel("append"), number: self.zeros::<u32>(1) }
+        Digits {
+            gpu: self.clone(),
+            kernel: self.common_kernel("append"),
+            number: self.zeros::<u32>(1),
+        }
     }
 }
 

@@ -25,18 +25,29 @@ pub struct NdRange<const N: usize> {
 impl<const N: usize> NdRange<N> {
     /// A global size with a chosen local size.
     pub fn grouped(global: [usize; N], local: [usize; N]) -> Self {
-        Self { global, local: Some(local), offset: None }
+        Self {
+            global,
+            local: Some(local),
+            offset: None,
+        }
     }
 
     /// Adds a global offset.
     pub fn offset(self, offset: [usize; N]) -> Self {
-        Self { offset: Some(offset), ..self }
+        Self {
+            offset: Some(offset),
+            ..self
+        }
     }
 }
 
 impl<const N: usize> From<[usize; N]> for NdRange<N> {
     fn from(global: [usize; N]) -> Self {
-        Self { global, local: None, offset: None }
+        Self {
+            global,
+            local: None,
+            offset: None,
+        }
     }
 }
 
@@ -65,7 +76,17 @@ pub trait Enqueue {
         let [local, offset] = [&local, &offset].map(|sizes| sizes.as_ref().map_or(null(), |sizes| sizes.as_ptr()));
         self.enqueue(|queue, count, waits, event| {
             let (kernel, global) = (kernel.raw(), global.as_ptr());
-            cl!(clEnqueueNDRangeKernel(queue, kernel, N as cl_uint, offset, global, local, count, waits, event))
+            cl!(clEnqueueNDRangeKernel(
+                queue,
+                kernel,
+                N as cl_uint,
+                offset,
+                global,
+                local,
+                count,
+                waits,
+                event
+            ))
         })
     }
 
@@ -74,7 +95,17 @@ pub trait Enqueue {
     fn read<T: Pod>(&self, buffer: &Mem, offset: usize, values: &mut [T]) -> Self::Output {
         let (size, host) = (size_of_val(values), values.as_mut_ptr().cast());
         self.enqueue(|queue, count, waits, event| {
-            cl!(clEnqueueReadBuffer(queue, buffer.raw(), CL_BLOCKING, offset, size, host, count, waits, event))
+            cl!(clEnqueueReadBuffer(
+                queue,
+                buffer.raw(),
+                CL_BLOCKING,
+                offset,
+                size,
+                host,
+                count,
+                waits,
+                event
+            ))
         })
     }
 
@@ -83,7 +114,17 @@ pub trait Enqueue {
     fn write<T: Pod>(&self, buffer: &Mem, offset: usize, values: &[T]) -> Self::Output {
         let (size, host) = (size_of_val(values), values.as_ptr().cast());
         self.enqueue(|queue, count, waits, event| {
-            cl!(clEnqueueWriteBuffer(queue, buffer.raw(), CL_BLOCKING, offset, size, host, count, waits, event))
+            cl!(clEnqueueWriteBuffer(
+                queue,
+                buffer.raw(),
+                CL_BLOCKING,
+                offset,
+                size,
+                host,
+                count,
+                waits,
+                event
+            ))
         })
     }
 
@@ -91,7 +132,17 @@ pub trait Enqueue {
     #[track_caller]
     fn copy(&self, from: (&Mem, usize), to: (&Mem, usize), size: usize) -> Self::Output {
         self.enqueue(|queue, count, waits, event| {
-            cl!(clEnqueueCopyBuffer(queue, from.0.raw(), to.0.raw(), from.1, to.1, size, count, waits, event))
+            cl!(clEnqueueCopyBuffer(
+                queue,
+                from.0.raw(),
+                to.0.raw(),
+                from.1,
+                to.1,
+                size,
+                count,
+                waits,
+                event
+            ))
         })
     }
 
@@ -100,7 +151,17 @@ pub trait Enqueue {
     fn fill<T: Pod>(&self, buffer: &Mem, pattern: &[T], offset: usize, size: usize) -> Self::Output {
         let (pattern, length) = (pattern.as_ptr().cast(), size_of_val(pattern));
         self.enqueue(|queue, count, waits, event| {
-            cl!(clEnqueueFillBuffer(queue, buffer.raw(), pattern, length, offset, size, count, waits, event))
+            cl!(clEnqueueFillBuffer(
+                queue,
+                buffer.raw(),
+                pattern,
+                length,
+                offset,
+                size,
+                count,
+                waits,
+                event
+            ))
         })
     }
 
@@ -131,7 +192,14 @@ pub trait Enqueue {
     #[track_caller]
     fn unmap(&self, memory: &Mem, mapped: *mut c_void) -> Self::Output {
         self.enqueue(|queue, count, waits, event| {
-            cl!(clEnqueueUnmapMemObject(queue, memory.raw(), mapped, count, waits, event))
+            cl!(clEnqueueUnmapMemObject(
+                queue,
+                memory.raw(),
+                mapped,
+                count,
+                waits,
+                event
+            ))
         })
     }
 
@@ -151,7 +219,10 @@ pub trait Enqueue {
 impl Queue {
     /// Enqueues with a wait list, which may be empty, and asks for an event.
     pub fn after<'a>(&'a self, waits: &[&Event]) -> After<'a> {
-        After { queue: self, waits: waits.iter().map(|event| event.raw()).collect() }
+        After {
+            queue: self,
+            waits: waits.iter().map(|event| event.raw()).collect(),
+        }
     }
 
     /// Enqueues a command that may be refused.
@@ -197,7 +268,15 @@ impl<'a> After<'a> {
         call: impl FnOnce(cl_command_queue, cl_uint, *const cl_event, *mut cl_event) -> cl_int,
     ) -> (cl_int, cl_event) {
         let mut event = null_mut();
-        (call(self.queue.raw(), self.waits.len() as cl_uint, list(&self.waits), &raw mut event), event)
+        (
+            call(
+                self.queue.raw(),
+                self.waits.len() as cl_uint,
+                list(&self.waits),
+                &raw mut event,
+            ),
+            event,
+        )
     }
 }
 

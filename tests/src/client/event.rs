@@ -44,6 +44,11 @@ impl Event {
             callback(status);
         }
         let callback = Box::into_raw(Box::new(callback));
-        ok(cl!(clSetEventCallback(self.raw(), status, Some(call::<F>), callback.cast())));
+        ok(cl!(clSetEventCallback(
+            self.raw(),
+            status,
+            Some(call::<F>),
+            callback.cast()
+        )));
     }
 }

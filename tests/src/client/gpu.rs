@@ -50,7 +50,12 @@ impl Context {
     /// A new queue.
     pub fn queue(&self, device: Device, properties: cl_command_queue_properties) -> Result<Queue, cl_int> {
         let list = [CL_QUEUE_PROPERTIES.into(), properties, 0];
-        create!(clCreateCommandQueueWithProperties(self.raw(), device.raw(), list.as_ptr())).map(Queue::from_raw)
+        create!(clCreateCommandQueueWithProperties(
+            self.raw(),
+            device.raw(),
+            list.as_ptr()
+        ))
+        .map(Queue::from_raw)
     }
 
     /// A new buffer, with C's arguments.
@@ -68,8 +73,13 @@ impl Mem {
     /// A part of this buffer.
     pub fn sub_buffer(&self, flags: cl_mem_flags, origin: usize, size: usize) -> Result<Self, cl_int> {
         let region = [origin, size];
-        create!(clCreateSubBuffer(self.raw(), flags, CL_BUFFER_CREATE_TYPE_REGION, region.as_ptr().cast()))
-            .map(Self::from_raw)
+        create!(clCreateSubBuffer(
+            self.raw(),
+            flags,
+            CL_BUFFER_CREATE_TYPE_REGION,
+            region.as_ptr().cast()
+        ))
+        .map(Self::from_raw)
     }
 }
 
@@ -97,7 +107,12 @@ impl Gpu {
     /// Uses a context that the test has made.
     #[track_caller]
     pub fn within(context: Context, device: Device) -> Self {
-        Self { queue: context.queue(device, 0).expect("a queue"), context, device, platform: Platform::only() }
+        Self {
+            queue: context.queue(device, 0).expect("a queue"),
+            context,
+            device,
+            platform: Platform::only(),
+        }
     }
 
     /// Another queue.
@@ -110,7 +125,9 @@ impl Gpu {
     #[track_caller]
     pub fn buffer<T: Pod>(&self, values: &[T]) -> Mem {
         let flags = CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR;
-        self.context.buffer(flags, size_of_val(values), values.as_ptr().cast_mut().cast()).expect("a buffer")
+        self.context
+            .buffer(flags, size_of_val(values), values.as_ptr().cast_mut().cast())
+            .expect("a buffer")
     }
 
     /// A buffer of `count` zeros.

@@ -27,7 +27,11 @@ impl Pointer {
     /// Copies values in.
     pub fn store<T: Pod>(self, values: &[T]) {
         // SAFETY: see the type.
-        unsafe { self.0.cast::<u8>().copy_from(values.as_ptr().cast(), size_of_val(values)) }
+        unsafe {
+            self.0
+                .cast::<u8>()
+                .copy_from(values.as_ptr().cast(), size_of_val(values))
+        }
     }
 }
 
@@ -48,11 +52,17 @@ pub struct HostMemory {
 impl HostMemory {
     /// Pages for at least `size` bytes.
     pub fn new(size: usize) -> Self {
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let (access, kind) = (
+            libc::PROT_READ | libc::PROT_WRITE,
+            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+        );
         // SAFETY: a new anonymous mapping touches no existing memory.
         let start = unsafe { libc::mmap(null_mut(), size, access, kind, -1, 0) };
         assert_ne!(start, libc::MAP_FAILED);
-        Self { start: Pointer(start), size }
+        Self {
+            start: Pointer(start),
+            size,
+        }
     }
 
     /// Makes any further write a fault.
@@ -63,7 +73,10 @@ impl HostMemory {
     /// The same for the pages from `offset` on.
     pub fn make_read_only_from(&self, offset: usize) {
         // SAFETY: these are this value's own pages.
-        assert_eq!(unsafe { libc::mprotect(self.start.at(offset).0, self.size - offset, libc::PROT_READ) }, 0);
+        assert_eq!(
+            unsafe { libc::mprotect(self.start.at(offset).0, self.size - offset, libc::PROT_READ) },
+            0
+        );
     }
 }
 

@@ -12,13 +12,27 @@ impl Program {
     /// Builds for all devices of the context.
     pub fn build(&self, options: &str) -> Result<(), cl_int> {
         let options = CString::new(options).expect("the options hold no zero byte");
-        check(cl!(clBuildProgram(self.raw(), 0, null(), options.as_ptr(), None, null_mut())))
+        check(cl!(clBuildProgram(
+            self.raw(),
+            0,
+            null(),
+            options.as_ptr(),
+            None,
+            null_mut()
+        )))
     }
 
     /// The queries of `clGetProgramBuildInfo`.
     pub fn build_info(&self, device: Device) -> impl Info {
         move |name, size, value, size_ret| {
-            cl!(clGetProgramBuildInfo(self.raw(), device.raw(), name, size, value, size_ret))
+            cl!(clGetProgramBuildInfo(
+                self.raw(),
+                device.raw(),
+                name,
+                size,
+                value,
+                size_ret
+            ))
         }
     }
 
@@ -48,7 +62,14 @@ impl Kernel {
     /// The queries of `clGetKernelWorkGroupInfo`.
     pub fn work_group_info(&self, device: Device) -> impl Info {
         move |name, size, value, size_ret| {
-            cl!(clGetKernelWorkGroupInfo(self.raw(), device.raw(), name, size, value, size_ret))
+            cl!(clGetKernelWorkGroupInfo(
+                self.raw(),
+                device.raw(),
+                name,
+                size,
+                value,
+                size_ret
+            ))
         }
     }
 }
@@ -73,7 +94,12 @@ pub struct Value<T>(pub T);
 
 impl<T: Pod> Argument for Value<T> {
     fn set(&self, kernel: &Kernel, index: cl_uint) -> cl_int {
-        cl!(clSetKernelArg(kernel.raw(), index, size_of::<T>(), (&raw const self.0).cast()))
+        cl!(clSetKernelArg(
+            kernel.raw(),
+            index,
+            size_of::<T>(),
+            (&raw const self.0).cast()
+        ))
     }
 }
 

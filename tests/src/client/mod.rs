@@ -62,7 +62,10 @@ macro_rules! ext {
 /// The address of an extension's function, or null.
 pub fn extension_address(name: &str) -> *mut std::ffi::c_void {
     let name = std::ffi::CString::new(name).expect("the name holds no zero byte");
-    cl!(clGetExtensionFunctionAddressForPlatform(Platform::only().raw(), name.as_ptr()))
+    cl!(clGetExtensionFunctionAddressForPlatform(
+        Platform::only().raw(),
+        name.as_ptr()
+    ))
 }
 
 /// Turns a status code into a `Result`.
@@ -73,19 +76,31 @@ pub fn check(status: cl_int) -> Result<(), cl_int> {
 /// Expects `CL_SUCCESS`.
 #[track_caller]
 pub fn ok(status: cl_int) {
-    assert!(status == CL_SUCCESS, "the call gave {} ({status})", cl3::error_codes::error_text(status));
+    assert!(
+        status == CL_SUCCESS,
+        "the call gave {} ({status})",
+        cl3::error_codes::error_text(status)
+    );
 }
 
 /// The pointer that OpenCL wants for a list, which is null for an empty one.
 pub fn list<T>(items: &[T]) -> *const T {
-    if items.is_empty() { std::ptr::null() } else { items.as_ptr() }
+    if items.is_empty() {
+        std::ptr::null()
+    } else {
+        items.as_ptr()
+    }
 }
 
 /// Expects two long slices to be equal, and names only the first difference.
 #[track_caller]
 pub fn assert_same<T: PartialEq + std::fmt::Debug>(actual: &[T], expected: &[T]) {
     assert_eq!(actual.len(), expected.len(), "the lengths differ");
-    if let Some(index) = actual.iter().zip(expected).position(|(actual, expected)| actual != expected) {
+    if let Some(index) = actual
+        .iter()
+        .zip(expected)
+        .position(|(actual, expected)| actual != expected)
+    {
         panic!("element {index} is {:?}, not {:?}", actual[index], expected[index]);
     }
 }

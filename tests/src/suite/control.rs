@@ -15,7 +15,11 @@ fn collatz(gpu: &Gpu, kernel: &Kernel) {
 fn nested_loops(gpu: &Gpu, kernel: &Kernel) {
     check_each(gpu, kernel, &random(1, 300, |rng| rng.u32(..120)), |n| {
         let primes = (2..=n).filter(|candidate| candidate % 10 != 3 && (2..*candidate).all(|d| candidate % d != 0));
-        if n % 7 == 0 { 0 } else { (primes.count() as u32).min(n % 16 + 5) }
+        if n % 7 == 0 {
+            0
+        } else {
+            (primes.count() as u32).min(n % 16 + 5)
+        }
     });
 }
 
@@ -42,9 +46,18 @@ fn calls(gpu: &Gpu, kernel: &Kernel) {
     fn gcd(a: u32, b: u32) -> u32 {
         if b == 0 { a } else { gcd(b, a % b) }
     }
-    check_each(gpu, kernel, &random(3, 500, |rng| [rng.u32(1..5000), 6 * rng.u32(1..900)]), |[top, bottom]| {
-        if top & 2 != 0 { [top, bottom].map(|n| n / gcd(top, bottom)) } else { [gcd(top, 360), bottom] }
-    });
+    check_each(
+        gpu,
+        kernel,
+        &random(3, 500, |rng| [rng.u32(1..5000), 6 * rng.u32(1..900)]),
+        |[top, bottom]| {
+            if top & 2 != 0 {
+                [top, bottom].map(|n| n / gcd(top, bottom))
+            } else {
+                [gcd(top, 360), bottom]
+            }
+        },
+    );
 }
 
 fn private_array(gpu: &Gpu, kernel: &Kernel) {
@@ -61,10 +74,15 @@ fn private_array(gpu: &Gpu, kernel: &Kernel) {
 }
 
 fn insertion_sort(gpu: &Gpu, kernel: &Kernel) {
-    check_each(gpu, kernel, &random(5, 200, |rng| [(); 8].map(|()| rng.i32(..))), |mut values| {
-        values.sort_unstable();
-        values
-    });
+    check_each(
+        gpu,
+        kernel,
+        &random(5, 200, |rng| [(); 8].map(|()| rng.i32(..))),
+        |mut values| {
+            values.sort_unstable();
+            values
+        },
+    );
 }
 
 fn spills(gpu: &Gpu, kernel: &Kernel) {
@@ -82,6 +100,8 @@ fn binary_search(gpu: &Gpu, kernel: &Kernel) {
     sorted.sort_unstable();
     let (table, places) = (gpu.buffer(&sorted), gpu.buffer(&keys));
     gpu.queue.launch(kernel.args(&[&table, &3000u32, &places]), keys.len());
-    let expected = keys.iter().map(|key| sorted.partition_point(|value| value < key) as u32);
+    let expected = keys
+        .iter()
+        .map(|key| sorted.partition_point(|value| value < key) as u32);
     assert_same(&gpu.read(&places), &expected.collect::<Vec<_>>());
 }

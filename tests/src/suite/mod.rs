@@ -32,8 +32,14 @@ pub struct Group {
 }
 
 /// The whole suite.
-pub const GROUPS: &[Group] =
-    &[launches::GROUP, control::GROUP, integers::GROUP, floats::GROUP, parallel::GROUP, extensions::GROUP];
+pub const GROUPS: &[Group] = &[
+    launches::GROUP,
+    control::GROUP,
+    integers::GROUP,
+    floats::GROUP,
+    parallel::GROUP,
+    extensions::GROUP,
+];
 
 /// Declares a module's `GROUP`. Each kernel has a check of the same name.
 macro_rules! group {
@@ -51,7 +57,10 @@ use group;
 impl Group {
     /// The group of this name.
     pub fn named(name: &str) -> &'static Self {
-        GROUPS.iter().find(|group| group.name == name).expect("the suite has this group")
+        GROUPS
+            .iter()
+            .find(|group| group.name == name)
+            .expect("the suite has this group")
     }
 
     /// Checks every kernel, and then names those that failed.
@@ -100,5 +109,8 @@ fn apply<I: bytemuck::Pod, O: bytemuck::Pod>(gpu: &Gpu, kernel: &Kernel, inputs:
 
 #[track_caller]
 fn assert_close(actual: f32, expected: f64, tolerance: f64) {
-    assert!((f64::from(actual) - expected).abs() <= tolerance, "{actual} is not within {tolerance} of {expected}");
+    assert!(
+        (f64::from(actual) - expected).abs() <= tolerance,
+        "{actual} is not within {tolerance} of {expected}"
+    );
 }

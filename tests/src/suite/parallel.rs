@@ -17,15 +17,25 @@ fn reduction(gpu: &Gpu, kernel: &Kernel) {
     let from = gpu.buffer(&values);
     for size in [4, 64, 256] {
         let sums = gpu.zeros::<u32>(values.len() / size);
-        gpu.queue.launch(kernel.args(&[&from, &sums, &Local(4 * size)]), NdRange::grouped([values.len()], [size]));
-        assert_same(&gpu.read(&sums), &values.chunks(size).map(|chunk| chunk.iter().sum()).collect::<Vec<u32>>());
+        gpu.queue.launch(
+            kernel.args(&[&from, &sums, &Local(4 * size)]),
+            NdRange::grouped([values.len()], [size]),
+        );
+        assert_same(
+            &gpu.read(&sums),
+            &values
+                .chunks(size)
+                .map(|chunk| chunk.iter().sum())
+                .collect::<Vec<u32>>(),
+        );
     }
 }
 
 fn scan(gpu: &Gpu, kernel: &Kernel) {
     let values = random(2, 2048, |rng| rng.u32(..1000));
     let buffer = gpu.buffer(&values);
-    gpu.queue.launch(kernel.args(&[&buffer]), NdRange::grouped([values.len()], [256]));
+    gpu.queue
+        .launch(kernel.args(&[&buffer]), NdRange::grouped([values.len()], [256]));
     let expected = (0..values.len()).map(|i| values[i - i % 256..=i].iter().sum());
     assert_same(&gpu.read(&buffer), &expected.collect::<Vec<u32>>());
 }
@@ -37,7 +47,9 @@ fn matrix_product(gpu: &Gpu, kernel: &Kernel) {
     let (a_buffer, b_buffer, product) = (gpu.buffer(&a), gpu.buffer(&b), gpu.zeros::<f32>(width * height));
     kernel.args(&[&a_buffer, &b_buffer, &product, &(depth as u32)]);
     gpu.queue.launch(kernel, NdRange::grouped([width, height], [8, 8]));
-    let expected = grid([width, height], |x, y| (0..depth).map(|k| a[y * depth + k] * b[k * width + x]).sum::<f32>());
+    let expected = grid([width, height], |x, y| {
+        (0..depth).map(|k| a[y * depth + k] * b[k * width + x]).sum::<f32>()
+    });
     assert_same(&gpu.read(&product), &expected);
 }
 
@@ -45,7 +57,8 @@ fn transpose(gpu: &Gpu, kernel: &Kernel) {
     let (width, height) = (80, 48);
     let values = random(5, width * height, |rng| rng.u16(..));
     let (from, to) = (gpu.buffer(&values), gpu.zeros::<u16>(values.len()));
-    gpu.queue.launch(kernel.args(&[&from, &to]), NdRange::grouped([width, height], [16, 16]));
+    gpu.queue
+        .launch(kernel.args(&[&from, &to]), NdRange::grouped([width, height], [16, 16]));
     assert_same(&gpu.read(&to), &grid([height, width], |x, y| values[x * width + y]));
 }
 
@@ -55,7 +68,10 @@ fn bitonic_sort(gpu: &Gpu, kernel: &Kernel) {
     let buffer = gpu.buffer(&values);
     for run in 1..=10 {
         for distance in (0..run).rev() {
-            gpu.queue.launch(kernel.args(&[&buffer, &(1u32 << run), &(1u32 << distance)]), values.len());
+            gpu.queue.launch(
+                kernel.args(&[&buffer, &(1u32 << run), &(1u32 << distance)]),
+                values.len(),
+            );
         }
     }
     values.sort_unstable();
@@ -65,7 +81,8 @@ fn bitonic_sort(gpu: &Gpu, kernel: &Kernel) {
 fn histogram(gpu: &Gpu, kernel: &Kernel) {
     let bytes = random(7, 96 * 100, |rng| rng.u8(..) & rng.u8(..));
     let (from, bins) = (gpu.buffer(&bytes), gpu.zeros::<u32>(256));
-    gpu.queue.launch(kernel.args(&[&from, &bins]), NdRange::grouped([bytes.len()], [96]));
+    gpu.queue
+        .launch(kernel.args(&[&from, &bins]), NdRange::grouped([bytes.len()], [96]));
     let expected = (0..=255).map(|bin| bytes.iter().filter(|&&byte| byte == bin).count() as u32);
     assert_same(&gpu.read(&bins), &expected.collect::<Vec<_>>());
 }
@@ -85,7 +102,11 @@ fn compaction(gpu: &Gpu, kernel: &Kernel) {
 fn convolution(gpu: &Gpu, kernel: &Kernel) {
     let ([width, height], weights) = ([61, 44], [1, -2, 3, 4, 50, -6, 7, 8, -9]);
     let pixels = random(9, width * height, |rng| rng.u8(..));
-    let (from, table, to) = (gpu.buffer(&pixels), gpu.buffer(&weights), gpu.zeros::<i32>(pixels.len()));
+    let (from, table, to) = (
+        gpu.buffer(&pixels),
+        gpu.buffer(&weights),
+        gpu.zeros::<i32>(pixels.len()),
+    );
     gpu.queue.launch(kernel.args(&[&from, &table, &to]), [width, height]);
     let expected = grid([width, height], |x, y| {
         let near = |at: usize, size: usize| at.saturating_sub(1).min(size - 1);
@@ -98,6 +119,10 @@ fn convolution(gpu: &Gpu, kernel: &Kernel) {
 fn async_copies(gpu: &Gpu, kernel: &Kernel) {
     let values = random(10, 1024, |rng| rng.u32(..));
     let (from, to) = (gpu.buffer(&values), gpu.zeros::<u32>(512));
-    gpu.queue.launch(kernel.args(&[&from, &to]), NdRange::grouped([512], [64]));
-    assert_same(&gpu.read(&to), &values.chunks(2).map(|pair| pair[0] ^ pair[1]).collect::<Vec<_>>());
+    gpu.queue
+        .launch(kernel.args(&[&from, &to]), NdRange::grouped([512], [64]));
+    assert_same(
+        &gpu.read(&to),
+        &values.chunks(2).map(|pair| pair[0] ^ pair[1]).collect::<Vec<_>>(),
+    );
 }

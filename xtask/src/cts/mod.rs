@@ -17,7 +17,11 @@ use crate::packages;
 use crate::suite::{Options, Session, Test};
 
 /// What a test prints before it reports a pass, when wimpy mode leaves it out or the device lacks what it tests.
-const LEFT_OUT: [&str; 3] = ["Skipping long test", "SVM_ATOMICS not supported", "Skipping mipmapped image test"];
+const LEFT_OUT: [&str; 3] = [
+    "Skipping long test",
+    "SVM_ATOMICS not supported",
+    "Skipping mipmapped image test",
+];
 
 /// These tests first race two kernels on purpose, which strict mode would report.
 const RACING: &str = "events/out_of_order_event_";
@@ -41,7 +45,10 @@ struct CtsTest {
 impl Cts {
     pub fn run(&self) -> Result<()> {
         packages::install(&[packages::DRIVER, packages::INTEL])?;
-        let build = self.path.canonicalize().with_context(|| format!("cannot open {}", self.path.display()))?;
+        let build = self
+            .path
+            .canonicalize()
+            .with_context(|| format!("cannot open {}", self.path.display()))?;
         let mut session = Session::new(&self.options);
         for suite in SUITES.iter().filter(|suite| self.may_choose_from(suite.name)) {
             session.run(&format!("cts/{}", suite.name), &tests_of(suite, &build)?)?;
@@ -52,18 +59,27 @@ impl Cts {
     /// Spares the suites that no filter names, which need not have been built.
     fn may_choose_from(&self, suite: &str) -> bool {
         let filters = &self.options.filters;
-        filters.is_empty() || filters.iter().any(|filter| filter.split_once('/').is_none_or(|(name, _)| name == suite))
+        filters.is_empty()
+            || filters
+                .iter()
+                .any(|filter| filter.split_once('/').is_none_or(|(name, _)| name == suite))
     }
 }
 
 fn tests_of(suite: &Suite, build: &Path) -> Result<Vec<CtsTest>> {
     let program = find_program(build, suite.name)?;
     // Some suites read files that lie beside their programs.
-    let folder = if suite.name == "spirv_new" { build } else { program.parent().unwrap_or(build) };
+    let folder = if suite.name == "spirv_new" {
+        build
+    } else {
+        program.parent().unwrap_or(build)
+    };
     let mut tests = Vec::new();
     for test in test_names(suite.name, &program)? {
         tests.extend(suite.modes.iter().map(|&(ending, options)| {
-            let arguments = [&test, suite.options, options].into_iter().flat_map(str::split_whitespace);
+            let arguments = [&test, suite.options, options]
+                .into_iter()
+                .flat_map(str::split_whitespace);
             CtsTest {
                 name: format!("{}/{test}{ending}", suite.name),
                 command: (program.clone(), arguments.map(String::from).collect()),
@@ -76,9 +92,14 @@ fn tests_of(suite: &Suite, build: &Path) -> Result<Vec<CtsTest>> {
 }
 
 fn find_program(build: &Path, suite: &str) -> Result<PathBuf> {
-    let mut files = walkdir::WalkDir::new(build).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    let mut files = walkdir::WalkDir::new(build)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
     let program = files.find(|entry| entry.file_name() == format!("test_{suite}").as_str());
-    Ok(program.with_context(|| format!("{} holds no program test_{suite}", build.display()))?.into_path())
+    Ok(program
+        .with_context(|| format!("{} holds no program test_{suite}", build.display()))?
+        .into_path())
 }
 
 fn test_names(suite: &str, program: &Path) -> Result<Vec<String>> {
@@ -87,10 +108,14 @@ fn test_names(suite: &str, program: &Path) -> Result<Vec<String>> {
     }
     let mut command = Command::new(program);
     // With no driver in sight, a suite that mistakes the option cannot start testing.
-    command.arg(if suite == "bruteforce" { "-p" } else { "-h" }).env("OCL_ICD_VENDORS", "/dev/null/");
+    command
+        .arg(if suite == "bruteforce" { "-p" } else { "-h" })
+        .env("OCL_ICD_VENDORS", "/dev/null/");
     let help = Outcome::of(&mut command).stdout;
     // Options may be indented like names, but come before this heading.
-    let listed = help.rsplit_once("Test names:").map_or(help.as_str(), |(_, names)| names);
+    let listed = help
+        .rsplit_once("Test names:")
+        .map_or(help.as_str(), |(_, names)| names);
     let indented = listed.lines().filter(|line| line.starts_with('\t')).map(str::trim);
     let is_name = |word: &&str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let names: Vec<_> = indented.filter(is_name).map(String::from).collect();
@@ -101,7 +126,11 @@ fn test_names(suite: &str, program: &Path) -> Result<Vec<String>> {
 /// The conversions suite lists none, but takes `TO[_sat][_ROUNDING]_FROM`.
 fn conversion_names() -> Vec<String> {
     const FLOATS: [&str; 3] = ["half", "float", "double"];
-    let types = [&["uchar", "char", "ushort", "short", "uint", "int", "ulong", "long"][..], &FLOATS].concat();
+    let types = [
+        &["uchar", "char", "ushort", "short", "uint", "int", "ulong", "long"][..],
+        &FLOATS,
+    ]
+    .concat();
     let mut names = Vec::new();
     for (to, from) in types.iter().flat_map(|to| types.iter().map(move |from| (to, from))) {
         for saturation in if FLOATS.contains(to) { &[""][..] } else { &["", "_sat"] } {
@@ -119,10 +148,16 @@ impl Test for CtsTest {
     fn run(&self, run: &Run) -> Result<(Verdict, Outcome)> {
         let report = tempfile::NamedTempFile::new()?;
         let run = run.clone().sim("MEMORY_MIB", self.memory_mib);
-        let run = if self.name.starts_with(RACING) { run.lenient() } else { run };
+        let run = if self.name.starts_with(RACING) {
+            run.lenient()
+        } else {
+            run
+        };
         let mut command = run.command(&self.command.0);
         command.args(&self.command.1).current_dir(&self.folder);
-        command.env("CL_CONFORMANCE_RESULTS_FILENAME", report.path()).env("CL_WIMPY_MODE", "1");
+        command
+            .env("CL_CONFORMANCE_RESULTS_FILENAME", report.path())
+            .env("CL_WIMPY_MODE", "1");
         let outcome = Outcome::of(&mut command);
         let report = fs::read_to_string(report.path())?;
         let says = |verdict: &Verdict| report.contains(&format!(r#": "{}""#, verdict.name()));
@@ -137,7 +172,13 @@ impl Test for CtsTest {
 impl CtsTest {
     fn tested_nothing(&self, output: &str) -> bool {
         // These two suites say so for each precision or conversion that they did test.
-        let reports_each = ["bruteforce/", "conversions/"].iter().any(|suite| self.name.starts_with(suite));
-        if reports_each { !output.contains("Wimp pass") } else { LEFT_OUT.iter().any(|text| output.contains(text)) }
+        let reports_each = ["bruteforce/", "conversions/"]
+            .iter()
+            .any(|suite| self.name.starts_with(suite));
+        if reports_each {
+            !output.contains("Wimp pass")
+        } else {
+            LEFT_OUT.iter().any(|text| output.contains(text))
+        }
     }
 }

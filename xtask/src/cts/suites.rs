@@ -13,7 +13,12 @@ pub struct Suite {
 }
 
 const fn suite(name: &'static str, options: &'static str) -> Suite {
-    Suite { name, options, modes: &[("", "")], memory_mib: 384 }
+    Suite {
+        name,
+        options,
+        modes: &[("", "")],
+        memory_mib: 384,
+    }
 }
 
 /// All the precisions that the device has, and doubles alone.
@@ -29,17 +34,32 @@ const STREAMS: &[(&str, &str)] = &[
 
 pub const SUITES: &[Suite] = &[
     // It wants half of the largest object to be 128 MiB.
-    Suite { memory_mib: 704, ..suite("api", "") },
+    Suite {
+        memory_mib: 704,
+        ..suite("api", "")
+    },
     suite("atomics", ""),
     suite("basic", ""),
-    Suite { modes: PRECISIONS, ..suite("bruteforce", "-w -m -[1024]") },
+    Suite {
+        modes: PRECISIONS,
+        ..suite("bruteforce", "-w -m -[1024]")
+    },
     suite("buffers", ""),
-    suite("c11_atomics", "-internalIterations 100 -maxDeviceThreads 128 -noGlobalVariables -noGenericAddressSpace"),
-    Suite { modes: LEVELS, ..suite("cl_copy_images", "small_images") },
+    suite(
+        "c11_atomics",
+        "-internalIterations 100 -maxDeviceThreads 128 -noGlobalVariables -noGenericAddressSpace",
+    ),
+    Suite {
+        modes: LEVELS,
+        ..suite("cl_copy_images", "small_images")
+    },
     suite("cl_fill_images", "small_images"),
     suite("cl_get_info", "small_images"),
     suite("cl_khr_command_buffer", ""),
-    Suite { modes: LEVELS, ..suite("cl_read_write_images", "small_images") },
+    Suite {
+        modes: LEVELS,
+        ..suite("cl_read_write_images", "small_images")
+    },
     suite("commonfns", ""),
     suite("compiler", ""),
     suite("computeinfo", ""),
@@ -49,7 +69,10 @@ pub const SUITES: &[Suite] = &[
     suite("generic_address_space", ""),
     suite("geometrics", ""),
     suite("half", "-w -[8192]"),
-    Suite { modes: STREAMS, ..suite("image_streams", "") },
+    Suite {
+        modes: STREAMS,
+        ..suite("image_streams", "")
+    },
     suite("integer_ops", ""),
     suite("kernel_image_methods", ""),
     suite("mem_host_flags", ""),

@@ -41,7 +41,10 @@ fn measure(gpu: &Gpu, program: &Program, name: &str, values: &[u32]) -> Duration
     let mut best = launch();
     if let Some(workload) = WORKLOADS.iter().find(|workload| workload.name == name) {
         for (item, result) in gpu.read::<u32>(&to).into_iter().enumerate() {
-            assert!(workload.expected.admits(values, item, result), "{name} gives {result:#x} for work-item {item}");
+            assert!(
+                workload.expected.admits(values, item, result),
+                "{name} gives {result:#x} for work-item {item}"
+            );
         }
     }
     let started = Instant::now();
@@ -54,8 +57,14 @@ fn measure(gpu: &Gpu, program: &Program, name: &str, values: &[u32]) -> Duration
 }
 
 fn image_of(gpu: &Gpu, texels: &[u32]) -> Mem {
-    let format = cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: CL_UNORM_INT8 };
-    let (flags, host) = (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, texels.as_ptr().cast_mut().cast());
+    let format = cl_image_format {
+        image_channel_order: CL_RGBA,
+        image_channel_data_type: CL_UNORM_INT8,
+    };
+    let (flags, host) = (
+        CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR,
+        texels.as_ptr().cast_mut().cast(),
+    );
     let image = create!(clCreateImage2D(
         gpu.context.raw(),
         flags,

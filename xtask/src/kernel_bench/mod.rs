@@ -39,8 +39,13 @@ pub fn run(options: &Options) -> Result<()> {
 
     for items in [SMALL, LARGE] {
         let times = seconds(&ours, ALL_CORES, items, &names)?;
-        let against =
-            |others: Vec<f64>| others.iter().zip(&times).map(|(other, ours)| other / ours).collect::<Vec<_>>();
+        let against = |others: Vec<f64>| {
+            others
+                .iter()
+                .zip(&times)
+                .map(|(other, ours)| other / ours)
+                .collect::<Vec<_>>()
+        };
         let pocl = against(seconds(&on(POCL), ALL_CORES, items, &names)?);
         let mut columns = vec![("Times PoCL's time", pocl.iter().map(|ratio| ratio.recip()).collect())];
         if !options.no_oclgrind {
@@ -53,20 +58,31 @@ pub fn run(options: &Options) -> Result<()> {
         }
         if items == LARGE {
             columns.push(("Times one core's speed", against(seconds(&ours, 1, items, &names)?)));
-            columns.push(("Strict mode's slowdown", against(seconds(&Run::new(), ALL_CORES, items, &names)?)));
+            columns.push((
+                "Strict mode's slowdown",
+                against(seconds(&Run::new(), ALL_CORES, items, &names)?),
+            ));
         }
 
         let row = |head: String, cell: &dyn Fn(&Column) -> String| {
-            println!("| {head} | {} |", columns.iter().map(cell).collect::<Vec<_>>().join(" | "));
+            println!(
+                "| {head} | {} |",
+                columns.iter().map(cell).collect::<Vec<_>>().join(" | ")
+            );
         };
-        row(format!("{items} work-items | Kind | Time (µs)"), &|column| column.0.into());
+        row(format!("{items} work-items | Kind | Time (µs)"), &|column| {
+            column.0.into()
+        });
         row("--- | --- | ---:".into(), &|_| "---:".into());
         for (index, workload) in chosen.iter().enumerate() {
-            row(format!("`{}` | {} | {:.0}", workload.name, workload.kind, times[index] * 1e6), &|column| {
-                figure(column.1[index])
-            });
+            row(
+                format!("`{}` | {} | {:.0}", workload.name, workload.kind, times[index] * 1e6),
+                &|column| figure(column.1[index]),
+            );
         }
-        row("**Geometric mean** | |".into(), &|column| format!("**{}**", figure(geometric_mean(&column.1))));
+        row("**Geometric mean** | |".into(), &|column| {
+            format!("**{}**", figure(geometric_mean(&column.1)))
+        });
         println!();
     }
     println!(
@@ -78,11 +94,17 @@ pub fn run(options: &Options) -> Result<()> {
 
 /// The time of one launch of each kernel.
 fn seconds(run: &Run, cores: usize, items: usize, names: &[&str]) -> Result<Vec<f64>> {
-    let outcome = run.clone().input(format!("{cores} {items} {}", names.join(" "))).test(measure::child);
+    let outcome = run
+        .clone()
+        .input(format!("{cores} {items} {}", names.join(" ")))
+        .test(measure::child);
     outcome
         .stdout
         .lines()
-        .map(|line| line.parse().context("the benchmark printed something other than a time"))
+        .map(|line| {
+            line.parse()
+                .context("the benchmark printed something other than a time")
+        })
         .collect()
 }
 

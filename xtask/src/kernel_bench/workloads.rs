@@ -70,13 +70,17 @@ fn stream(input: &[u32], item: usize) -> f64 {
 
 fn stencil(input: &[u32], item: usize) -> u32 {
     let corner = item + input.len() - GROUP - 1;
-    (0..9).map(|at| wrapped(input, corner + at / 3 * GROUP + at % 3) >> 4).sum()
+    (0..9)
+        .map(|at| wrapped(input, corner + at / 3 * GROUP + at % 3) >> 4)
+        .sum()
 }
 
 fn matrix_product(input: &[u32], item: usize) -> u32 {
     let (first, x, y) = (item / GROUP * GROUP, item % TILE, item % GROUP / TILE);
     let element = |tile, row, column| wrapped(input, first + tile * GROUP + row * TILE + column) % 16;
-    (0..4 * TILE).map(|k| element(k / TILE, y, k % TILE) * element(k / TILE + 4, k % TILE, x)).sum()
+    (0..4 * TILE)
+        .map(|k| element(k / TILE, y, k % TILE) * element(k / TILE + 4, k % TILE, x))
+        .sum()
 }
 
 fn reduction(input: &[u32], item: usize) -> u32 {
@@ -90,14 +94,20 @@ fn collatz(input: &[u32], item: usize) -> u32 {
 
 fn hash64(input: &[u32], item: usize) -> u32 {
     let round = |state: u64, _| {
-        let product = state.wrapping_add(0x9e37_79b9_7f4a_7c15).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let product = state
+            .wrapping_add(0x9e37_79b9_7f4a_7c15)
+            .wrapping_mul(0xbf58_476d_1ce4_e5b9);
         product ^ product >> 31
     };
     ((0..4).fold(input[item].into(), round) >> 20) as u32
 }
 
 fn histogram(input: &[u32], item: usize) -> u32 {
-    if item < GROUP { input.iter().filter(|&&value| value as usize % GROUP == item).count() as u32 } else { 0 }
+    if item < GROUP {
+        input.iter().filter(|&&value| value as usize % GROUP == item).count() as u32
+    } else {
+        0
+    }
 }
 
 fn math(input: &[u32], item: usize) -> f64 {

@@ -13,10 +13,15 @@ const ACCESS_ALIGNED: u32 = 2;
 
 /// IGC 2 makes no copy for a function that only reads it, even if that can change the original through a pointer.
 pub fn copy_beside_pointers(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {
-    let (op::FUNCTION_CALL, [_, _, callee, ..]) = (opcode, words) else { return None };
+    let (op::FUNCTION_CALL, [_, _, callee, ..]) = (opcode, words) else {
+        return None;
+    };
     let declared = out.declared;
     declared.functions.get(callee)?.parameters.iter().find(|&&parameter| {
-        let pointer = declared.kinds.get(&parameter).and_then(|kind| declared.pointers.get(kind));
+        let pointer = declared
+            .kinds
+            .get(&parameter)
+            .and_then(|kind| declared.pointers.get(kind));
         let mut attributes = declared.decorations(parameter, DECORATION_PARAMETER_ATTRIBUTE);
         matches!(pointer, Some([STORAGE_FUNCTION | STORAGE_GENERIC, _]))
             && !attributes.any(|attribute| matches!(attribute, BY_VALUE | RETURNED_STRUCT))
@@ -26,7 +31,9 @@ pub fn copy_beside_pointers(out: &mut Writer<'_>, opcode: u16, words: &[u32]) ->
 
 /// IGC 1, and IGC 2 if it does not optimise, copy only where they inline the call or pass the struct in registers.
 pub fn copy_arguments(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {
-    let (op::FUNCTION_CALL, [_, _, callee, arguments @ ..]) = (opcode, words) else { return None };
+    let (op::FUNCTION_CALL, [_, _, callee, arguments @ ..]) = (opcode, words) else {
+        return None;
+    };
     let declared = out.declared;
     let (caller, callee) = (declared.functions.get(&out.function?)?, declared.functions.get(callee)?);
     // A caller that does nothing else can hand its own copies on. The front end wraps each kernel in one.
@@ -42,18 +49,34 @@ pub fn copy_arguments(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Optio
 }
 
 fn is_by_value(declared: &Declared, parameter: u32) -> bool {
-    declared.decorations(parameter, DECORATION_PARAMETER_ATTRIBUTE).any(|attribute| attribute == BY_VALUE)
+    declared
+        .decorations(parameter, DECORATION_PARAMETER_ATTRIBUTE)
+        .any(|attribute| attribute == BY_VALUE)
 }
 
 /// Copies the target of `argument` into a new variable that suits `parameter`.
 fn copy(out: &mut Writer<'_>, argument: u32, parameter: u32) -> Option<u32> {
     let declared = out.declared;
     let kind = *declared.kinds.get(&parameter)?;
-    let [STORAGE_FUNCTION, target] = *declared.pointers.get(&kind)? else { return None };
+    let [STORAGE_FUNCTION, target] = *declared.pointers.get(&kind)? else {
+        return None;
+    };
     let layout = declared.layouts.get(&target)?;
-    let alignment = declared.decorations(parameter, DECORATION_ALIGNMENT).next().unwrap_or(layout.align() as u32);
-    let size = out.constant(Number { scalar: Scalar::Int(64), lanes: 1 }, layout.size() as u64);
+    let alignment = declared
+        .decorations(parameter, DECORATION_ALIGNMENT)
+        .next()
+        .unwrap_or(layout.align() as u32);
+    let size = out.constant(
+        Number {
+            scalar: Scalar::Int(64),
+            lanes: 1,
+        },
+        layout.size() as u64,
+    );
     let copy = out.variable(kind, alignment);
-    out.keep(op::COPY_MEMORY_SIZED, &[copy, argument, size.id, ACCESS_ALIGNED, alignment]);
+    out.keep(
+        op::COPY_MEMORY_SIZED,
+        &[copy, argument, size.id, ACCESS_ALIGNED, alignment],
+    );
     Some(copy)
 }

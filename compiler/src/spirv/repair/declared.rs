@@ -68,16 +68,22 @@ impl Declared {
     fn note(&mut self, opcode: u16, words: &[u32]) {
         match (opcode, words) {
             (op::EXT_INST_IMPORT, [id, name @ ..])
-                if name.iter().flat_map(|word| word.to_le_bytes()).take(LIBRARY.len()).eq(LIBRARY.iter().copied()) =>
+                if name
+                    .iter()
+                    .flat_map(|word| word.to_le_bytes())
+                    .take(LIBRARY.len())
+                    .eq(LIBRARY.iter().copied()) =>
             {
                 self.library = Some(*id)
             }
-            (op::DECORATE, &[id, decoration, ref operands @ ..]) => {
-                self.decorations.entry(id).or_default().push([decoration, operands.first().copied().unwrap_or(0)])
-            }
-            (op::GROUP_DECORATE, [group, ids @ ..]) => {
-                ids.iter().for_each(|&id| self.groups.entry(id).or_default().push(*group))
-            }
+            (op::DECORATE, &[id, decoration, ref operands @ ..]) => self
+                .decorations
+                .entry(id)
+                .or_default()
+                .push([decoration, operands.first().copied().unwrap_or(0)]),
+            (op::GROUP_DECORATE, [group, ids @ ..]) => ids
+                .iter()
+                .for_each(|&id| self.groups.entry(id).or_default().push(*group)),
             (op::TYPE_VOID..=op::TYPE_FORWARD_POINTER, [id, operands @ ..]) => self.note_type(opcode, *id, operands),
             // It alone starts with a literal, which could be taken for a type.
             (op::LOOP_CONTROL_INTEL, _) => {}
@@ -91,7 +97,8 @@ impl Declared {
 
     fn note_type(&mut self, opcode: u16, id: u32, operands: &[u32]) {
         self.types.insert(id);
-        self.layouts.extend(self.layout(opcode, id, operands).map(|layout| (id, layout)));
+        self.layouts
+            .extend(self.layout(opcode, id, operands).map(|layout| (id, layout)));
         if let (op::TYPE_POINTER, &[storage, target]) = (opcode, operands) {
             self.pointers.insert(id, [storage, target]);
         }
@@ -113,9 +120,12 @@ impl Declared {
         let natural = |size| Layout::from_size_align(size, size).ok();
         match (opcode, operands) {
             (op::TYPE_INT | op::TYPE_FLOAT, &[bits, ..]) => natural(bits as usize / 8),
-            (op::TYPE_VECTOR, [element, lanes]) => {
-                natural(self.layouts.get(element)?.size().checked_mul((*lanes as usize).next_power_of_two())?)
-            }
+            (op::TYPE_VECTOR, [element, lanes]) => natural(
+                self.layouts
+                    .get(element)?
+                    .size()
+                    .checked_mul((*lanes as usize).next_power_of_two())?,
+            ),
             (op::TYPE_POINTER | op::TYPE_FORWARD_POINTER, _) => natural(size_of::<u64>()),
             (op::TYPE_ARRAY, [element, length]) => {
                 let (element, length) = (self.layouts.get(element)?, *self.constants.get(length)?);
@@ -125,7 +135,11 @@ impl Declared {
                 let is_packed = self.decorations(id, PACKED).next().is_some();
                 let whole = members.iter().try_fold(Layout::new::<()>(), |whole, member| {
                     let member = *self.layouts.get(member)?;
-                    let member = if is_packed { Layout::array::<u8>(member.size()).ok()? } else { member };
+                    let member = if is_packed {
+                        Layout::array::<u8>(member.size()).ok()?
+                    } else {
+                        member
+                    };
                     Some(whole.extend(member).ok()?.0)
                 });
                 Some(whole?.pad_to_align())
@@ -148,7 +162,10 @@ impl Declared {
 
     /// The type `kind`, if its lanes are `scalar`.
     pub fn number(&self, kind: u32, scalar: Scalar) -> Option<Number> {
-        self.numbers.get(&kind).copied().filter(|number| number.scalar == scalar)
+        self.numbers
+            .get(&kind)
+            .copied()
+            .filter(|number| number.scalar == scalar)
     }
 
     /// The type of `value`, if it is a scalar or vector.

@@ -10,7 +10,9 @@ const S_ABS: u32 = 141;
 /// The type, if these are the operands of a 32-bit division that the compiler cannot turn into a product.
 fn emulated(declared: &Declared, words: &[u32]) -> Option<Number> {
     let &[kind, _, _, divisor] = words else { return None };
-    declared.number(kind, Scalar::Int(32)).filter(|_| !declared.constants.contains_key(&divisor))
+    declared
+        .number(kind, Scalar::Int(32))
+        .filter(|_| !declared.constants.contains_key(&divisor))
 }
 
 pub fn has_unsigned(module: &Spirv) -> bool {
@@ -22,7 +24,9 @@ pub fn has_unsigned(module: &Spirv) -> bool {
 
 /// Divides the magnitudes, and gives the result its sign.
 pub fn divide_magnitudes(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {
-    let (op::S_DIV | op::S_REM, &[_, result, x, y]) = (opcode, words) else { return None };
+    let (op::S_DIV | op::S_REM, &[_, result, x, y]) = (opcode, words) else {
+        return None;
+    };
     let (number, library) = (emulated(out.declared, words)?, out.declared.library?);
     let [x_sign, y_sign] = [x, y].map(|id| out.binary(op::SHIFT_RIGHT_ARITHMETIC, Value { id, number }, 31));
     // If it is spelt out, IGC takes the magnitude of a vector's first element only.

@@ -35,10 +35,14 @@ pub fn round_to_even(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option
 }
 
 pub fn convert_to_long(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {
-    let (op::CONVERT_F_TO_U | op::CONVERT_F_TO_S, &[kind, result, x]) = (opcode, words) else { return None };
+    let (op::CONVERT_F_TO_U | op::CONVERT_F_TO_S, &[kind, result, x]) = (opcode, words) else {
+        return None;
+    };
     let declared = out.declared;
     let long = declared.number(kind, Scalar::Int(64))?;
-    let double = declared.number_of(x).filter(|&number| number == long.of(Scalar::Float(64)))?;
+    let double = declared
+        .number_of(x)
+        .filter(|&number| number == long.of(Scalar::Float(64)))?;
     let mode = declared.decorations(result, DECORATION_ROUNDING_MODE).next();
     let x = match mode {
         Some(UP) => out.compute(op::EXT_INST, double, &[declared.library?, CEIL, x]).id,
@@ -46,17 +50,30 @@ pub fn convert_to_long(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Opti
         _ => x,
     };
     let bits = out.compute(op::BITCAST, long, &[x]);
-    let bits = if mode == Some(TO_EVEN) { nearest_even(out, bits) } else { bits };
+    let bits = if mode == Some(TO_EVEN) {
+        nearest_even(out, bits)
+    } else {
+        bits
+    };
 
-    let (size, sign) = (out.binary(op::AND, bits, !SIGN), out.binary(op::SHIFT_RIGHT_ARITHMETIC, bits, 63));
+    let (size, sign) = (
+        out.binary(op::AND, bits, !SIGN),
+        out.binary(op::SHIFT_RIGHT_ARITHMETIC, bits, 63),
+    );
     let whole = whole_part(out, size);
     let flipped = out.binary(op::XOR, whole, sign);
     let value = out.binary(op::I_SUB, flipped, sign);
     if declared.saturates(result) {
         // As an unsigned number, the bits of a negative double are above every power.
         let (fits, limit) = match opcode {
-            op::CONVERT_F_TO_S => (out.compare(op::U_LESS_THAN, size, power(63)), out.binary(op::XOR, sign, !SIGN)),
-            _ => (out.compare(op::U_LESS_THAN, bits, power(64)), out.binary(op::XOR, sign, u64::MAX)),
+            op::CONVERT_F_TO_S => (
+                out.compare(op::U_LESS_THAN, size, power(63)),
+                out.binary(op::XOR, sign, !SIGN),
+            ),
+            _ => (
+                out.compare(op::U_LESS_THAN, bits, power(64)),
+                out.binary(op::XOR, sign, u64::MAX),
+            ),
         };
         let limited = out.select(fits, value, limit);
         let is_number = out.compare(op::U_LESS_THAN, size, f64::INFINITY.to_bits() + 1);
@@ -67,8 +84,10 @@ pub fn convert_to_long(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Opti
 
 /// How many of the significand's `bits` after its leading one lie behind the point, modulo 64.
 fn places(out: &mut Writer<'_>, size: Value, bits: u64) -> Value {
-    let (exponent, none) =
-        (out.binary(op::SHIFT_RIGHT_LOGICAL, size, FRACTION_BITS), out.constant(size.number, BIAS + bits));
+    let (exponent, none) = (
+        out.binary(op::SHIFT_RIGHT_LOGICAL, size, FRACTION_BITS),
+        out.constant(size.number, BIAS + bits),
+    );
     let places = out.binary(op::I_SUB, none, exponent);
     out.binary(op::AND, places, 63)
 }
@@ -78,7 +97,10 @@ fn whole_part(out: &mut Writer<'_>, size: Value) -> Value {
     let fraction = out.binary(op::SHIFT_LEFT, size, 63 - FRACTION_BITS);
     let (significand, places) = (out.binary(op::OR, fraction, SIGN), places(out, size, 63));
     let whole = out.binary(op::SHIFT_RIGHT_LOGICAL, significand, places);
-    let (is_small, zero) = (out.compare(op::U_LESS_THAN, size, power(0)), out.constant(size.number, 0));
+    let (is_small, zero) = (
+        out.compare(op::U_LESS_THAN, size, power(0)),
+        out.constant(size.number, 0),
+    );
     out.select(is_small, zero, whole)
 }
 
@@ -89,7 +111,10 @@ fn nearest_even(out: &mut Writer<'_>, bits: Value) -> Value {
 
     // Adds just under a half, or a half to an odd number, and cuts the fraction off. A carry raises the exponent.
     let places = places(out, size, FRACTION_BITS);
-    let (kept, whole) = (out.binary(op::SHIFT_LEFT, ones, places), out.binary(op::SHIFT_RIGHT_LOGICAL, size, places));
+    let (kept, whole) = (
+        out.binary(op::SHIFT_LEFT, ones, places),
+        out.binary(op::SHIFT_RIGHT_LOGICAL, size, places),
+    );
     let (cut, parity) = (out.binary(op::XOR, kept, ones), out.binary(op::AND, whole, one));
     let doubled = out.binary(op::I_ADD, cut, parity);
     let addend = out.binary(op::SHIFT_RIGHT_LOGICAL, doubled, one);

@@ -20,10 +20,18 @@ pub fn limit_fraction(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Optio
 /// IGC 1 leaves infinity to the plain conversion where the integer type holds every finite `half`. That stops at 32 bits
 /// where 64 are emulated, and is undefined for a constant. Its saturating conversions of a `float` are right.
 pub fn saturate_as_float(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {
-    let (op::CONVERT_F_TO_U | op::CONVERT_F_TO_S, &[kind, result, x]) = (opcode, words) else { return None };
-    let half = out.declared.number_of(x).filter(|number| number.scalar == Scalar::Float(16))?;
+    let (op::CONVERT_F_TO_U | op::CONVERT_F_TO_S, &[kind, result, x]) = (opcode, words) else {
+        return None;
+    };
+    let half = out
+        .declared
+        .number_of(x)
+        .filter(|number| number.scalar == Scalar::Float(16))?;
     let to = out.declared.numbers.get(&kind)?.scalar;
-    let holds_all = matches!((opcode, to), (op::CONVERT_F_TO_U, Scalar::Int(16)) | (_, Scalar::Int(32..)));
+    let holds_all = matches!(
+        (opcode, to),
+        (op::CONVERT_F_TO_U, Scalar::Int(16)) | (_, Scalar::Int(32..))
+    );
     if !holds_all || !out.declared.saturates(result) {
         return None;
     }

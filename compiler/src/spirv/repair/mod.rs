@@ -34,11 +34,17 @@ impl Repairs {
         let is_igc_1 = release < [2, 0];
         let emulates_division = matches!(product.family(), Family::XeHpg | Family::XeLpg);
         let emulates_doubles = !has_native_doubles(product);
-        let copies_structs = !is_igc_1 && !options.split_whitespace().any(|option| option.ends_with("-opt-disable"));
+        let copies_structs = !is_igc_1
+            && !options
+                .split_whitespace()
+                .any(|option| option.ends_with("-opt-disable"));
         let repairs: [(Repair, bool); _] = [
             (saturation::add_by_subtracting, is_igc_1),
             (saturation::subtract_by_adding, !is_igc_1),
-            (division::divide_magnitudes, emulates_division && units.iter().any(division::has_unsigned)),
+            (
+                division::divide_magnitudes,
+                emulates_division && units.iter().any(division::has_unsigned),
+            ),
             (halves::limit_fraction, release < [2, 8]),
             (halves::saturate_as_float, is_igc_1),
             (doubles::convert_to_long, emulates_doubles && release < [2, 33]),
@@ -47,7 +53,12 @@ impl Repairs {
             (by_value::copy_beside_pointers, copies_structs),
             (work_items::bound_dimension, true),
         ];
-        Self(repairs.into_iter().filter_map(|(repair, is_needed)| is_needed.then_some(repair)).collect())
+        Self(
+            repairs
+                .into_iter()
+                .filter_map(|(repair, is_needed)| is_needed.then_some(repair))
+                .collect(),
+        )
     }
 
     /// The back end's `options` without one that would spoil `units`. IGC flushes halves too under the option that
@@ -60,13 +71,18 @@ impl Repairs {
     /// The repaired `unit`.
     pub fn apply(&self, unit: &Spirv) -> Spirv {
         let declared = Declared::new(unit);
-        let Some(mut out) = Writer::new(unit, &declared) else { return unit.clone() };
+        let Some(mut out) = Writer::new(unit, &declared) else {
+            return unit.clone();
+        };
         unit.walk(|opcode, words| {
             if !out.is_in_body() || self.0.iter().all(|repair| repair(&mut out, opcode, words).is_none()) {
                 out.keep(opcode, words);
             }
         });
-        Spirv { code: out.finish().into(), constants: unit.constants.clone() }
+        Spirv {
+            code: out.finish().into(),
+            constants: unit.constants.clone(),
+        }
     }
 }
 

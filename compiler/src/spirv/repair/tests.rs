@@ -79,13 +79,22 @@ const ASSEMBLY: &str = r#"
 fn tool(name: &str, arguments: &[&str], input: &[u8]) -> Vec<u8> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(input).unwrap();
-    let output = Command::new(name).args(arguments).arg(file.path()).output().expect("spirv-tools is installed");
+    let output = Command::new(name)
+        .args(arguments)
+        .arg(file.path())
+        .output()
+        .expect("spirv-tools is installed");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     output.stdout
 }
 
 fn sample() -> Spirv {
-    Spirv::new(tool("spirv-as", &["--target-env", "spv1.0", "-o", "-"], ASSEMBLY.as_bytes())).unwrap()
+    Spirv::new(tool(
+        "spirv-as",
+        &["--target-env", "spv1.0", "-o", "-"],
+        ASSEMBLY.as_bytes(),
+    ))
+    .unwrap()
 }
 
 /// Between them, these have every repair.

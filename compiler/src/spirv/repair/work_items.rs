@@ -25,13 +25,18 @@ pub fn bound_dimension(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Opti
         return None;
     }
     let declared = out.declared;
-    let beyond = declared.decorations(*declared.origins.get(&vector)?, DECORATION_BUILT_IN).find_map(beyond)?;
+    let beyond = declared
+        .decorations(*declared.origins.get(&vector)?, DECORATION_BUILT_IN)
+        .find_map(beyond)?;
     let number = *declared.numbers.get(&kind)?;
     if opcode == op::COMPOSITE_EXTRACT {
         let value = out.constant(number, beyond);
         out.binary(op::OR, value, value);
     } else {
-        let index = Value { id: index, number: declared.number_of(index)? };
+        let index = Value {
+            id: index,
+            number: declared.number_of(index)?,
+        };
         let exists = out.compare(op::U_LESS_THAN, index, u64::from(DIMENSIONS));
         let index = out.select(exists, index, 0);
         let value = out.compute(opcode, number, &[vector, index.id]);

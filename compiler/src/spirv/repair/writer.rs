@@ -143,13 +143,15 @@ impl<'a> Writer<'a> {
             return Value { id, number };
         }
         let (opcode, contents) = match number {
-            Number { lanes: 1, scalar: Scalar::Int(64) | Scalar::Float(64) } => {
-                (op::CONSTANT, vec![bits as u32, (bits >> 32) as u32])
-            }
+            Number {
+                lanes: 1,
+                scalar: Scalar::Int(64) | Scalar::Float(64),
+            } => (op::CONSTANT, vec![bits as u32, (bits >> 32) as u32]),
             Number { lanes: 1, .. } => (op::CONSTANT, vec![bits as u32]),
-            Number { lanes, scalar } => {
-                (op::CONSTANT_COMPOSITE, vec![self.constant(Number { lanes: 1, scalar }, bits).id; lanes as usize])
-            }
+            Number { lanes, scalar } => (
+                op::CONSTANT_COMPOSITE,
+                vec![self.constant(Number { lanes: 1, scalar }, bits).id; lanes as usize],
+            ),
         };
         let (kind, id) = (self.kind(number), self.new_id());
         self.declarations.push((opcode, [vec![kind, id], contents].concat()));
@@ -160,7 +162,11 @@ impl<'a> Writer<'a> {
     /// A new variable of the present function, whose type is the pointer `kind`.
     pub fn variable(&mut self, kind: u32, alignment: u32) -> u32 {
         let id = self.new_id();
-        append(&mut self.decorations, op::DECORATE, &[id, DECORATION_ALIGNMENT, alignment]);
+        append(
+            &mut self.decorations,
+            op::DECORATE,
+            &[id, DECORATION_ALIGNMENT, alignment],
+        );
         append(&mut self.code, op::VARIABLE, &[kind, id, STORAGE_FUNCTION]);
         id
     }
@@ -170,12 +176,26 @@ impl<'a> Writer<'a> {
             return id;
         }
         let (opcode, operands) = match number {
-            Number { lanes: 1, scalar: Scalar::Bool } => (op::TYPE_BOOL, vec![]),
-            Number { lanes: 1, scalar: Scalar::Int(bits) } => (op::TYPE_INT, vec![bits, 0]),
-            Number { lanes: 1, scalar: Scalar::Float(bits) } => (op::TYPE_FLOAT, vec![bits]),
+            Number {
+                lanes: 1,
+                scalar: Scalar::Bool,
+            } => (op::TYPE_BOOL, vec![]),
+            Number {
+                lanes: 1,
+                scalar: Scalar::Int(bits),
+            } => (op::TYPE_INT, vec![bits, 0]),
+            Number {
+                lanes: 1,
+                scalar: Scalar::Float(bits),
+            } => (op::TYPE_FLOAT, vec![bits]),
             Number { lanes, scalar } => (op::TYPE_VECTOR, vec![self.kind(Number { lanes: 1, scalar }), lanes]),
         };
-        if number == (Number { lanes: 1, scalar: Scalar::Int(64) }) {
+        if number
+            == (Number {
+                lanes: 1,
+                scalar: Scalar::Int(64),
+            })
+        {
             append(&mut self.start, op::CAPABILITY, &[CAPABILITY_INT_64]);
         }
         let id = self.new_id();
@@ -201,6 +221,11 @@ impl<'a> Writer<'a> {
             }
             append(&mut words, opcode, &operands);
         }
-        words.into_iter().chain(self.code).chain(self.body.unwrap_or_default()).flat_map(u32::to_le_bytes).collect()
+        words
+            .into_iter()
+            .chain(self.code)
+            .chain(self.body.unwrap_or_default())
+            .flat_map(u32::to_le_bytes)
+            .collect()
     }
 }

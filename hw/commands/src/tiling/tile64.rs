@@ -1,8 +1,13 @@
 //! Xe-HPG's tiles of 64 KiB, whose shape depends on the size of a texel and on whether the surface is 3D.
 
 /// The bits of an offset in a tile that come from x, y and z, for texels of 1, 2, 4, 8 and 16 bytes.
-const FLAT: [[u16; 3]; 5] =
-    [[0x12cf, 0xed30, 0], [0x32cf, 0xcd30, 0], [0x32cf, 0xcd30, 0], [0x72cf, 0x8d30, 0], [0x72cf, 0x8d30, 0]];
+const FLAT: [[u16; 3]; 5] = [
+    [0x12cf, 0xed30, 0],
+    [0x32cf, 0xcd30, 0],
+    [0x32cf, 0xcd30, 0],
+    [0x72cf, 0x8d30, 0],
+    [0x72cf, 0x8d30, 0],
+];
 const SOLID: [[u16; 3]; 5] = [
     [0x104f, 0x0d30, 0xe280],
     [0x044f, 0x1930, 0xe280],
@@ -61,8 +66,14 @@ mod tests {
                 [bytes / size, rows, slices]
             })
         };
-        assert_eq!(shapes(false), [[256, 256, 1], [256, 128, 1], [128, 128, 1], [128, 64, 1], [64, 64, 1]]);
-        assert_eq!(shapes(true), [[64, 32, 32], [32, 32, 32], [32, 32, 16], [32, 16, 16], [16, 16, 16]]);
+        assert_eq!(
+            shapes(false),
+            [[256, 256, 1], [256, 128, 1], [128, 128, 1], [128, 64, 1], [64, 64, 1]]
+        );
+        assert_eq!(
+            shapes(true),
+            [[64, 32, 32], [32, 32, 32], [32, 32, 16], [32, 16, 16], [16, 16, 16]]
+        );
     }
 
     #[test]
@@ -74,7 +85,10 @@ mod tests {
 
     #[test]
     fn a_flat_tile_starts_with_a_tile4() {
-        let four = Rows { tiling: Tiling::Four, pitch: 512 };
+        let four = Rows {
+            tiling: Tiling::Four,
+            pitch: 512,
+        };
         for (x, y) in (0..128).flat_map(|x| (0..32).map(move |y| (x, y))) {
             assert_eq!(Tile64::new(4, false).offset([x, y, 0], 512, 0), four.offset(x, y));
         }

@@ -47,15 +47,22 @@ fn identity(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
         CL_DRIVER_VERSION => reply.text(DRIVER_VERSION),
         // The form that the specification requires, with a date that says that none has been.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => reply.text("v0000-01-01-00"),
-        CL_DEVICE_EXTENSIONS => {
-            reply.text(device.extension_names.get_or_init(|| extensions::names(extensions::of(device))))
-        }
+        CL_DEVICE_EXTENSIONS => reply.text(
+            device
+                .extension_names
+                .get_or_init(|| extensions::names(extensions::of(device))),
+        ),
         CL_DEVICE_EXTENSIONS_WITH_VERSION => extensions::reply_versions(reply, extensions::of(device)),
         CL_DEVICE_AVAILABLE => reply.flag(true),
         CL_DEVICE_REFERENCE_COUNT => reply.uint(1),
         CL_DEVICE_UUID_KHR => {
             // As Mesa and Intel's newer drivers lay it out, so that programs can match a GPU across APIs.
-            let PciAddress { domain, bus, device, function } = adapter.pci_address();
+            let PciAddress {
+                domain,
+                bus,
+                device,
+                function,
+            } = adapter.pci_address();
             reply.list(&[
                 INTEL,
                 info.pci_id,
@@ -72,7 +79,12 @@ fn identity(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
         CL_DEVICE_LUID_KHR => reply.value([0u8; CL_LUID_SIZE_KHR]),
         CL_DEVICE_NODE_MASK_KHR => reply.uint(0),
         CL_DEVICE_PCI_BUS_INFO_KHR => {
-            let PciAddress { domain, bus, device, function } = adapter.pci_address();
+            let PciAddress {
+                domain,
+                bus,
+                device,
+                function,
+            } = adapter.pci_address();
             reply.list(&[domain, bus, device, function])
         }
         _ => return None,
@@ -139,9 +151,14 @@ fn execution(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
         CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => reply.ulong(0),
         CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => reply.ulong(CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR),
         CL_DEVICE_QUEUE_FAMILY_PROPERTIES_INTEL => {
-            let mut family =
-                [queue::SUPPORTED_FLAGS, CL_QUEUE_DEFAULT_CAPABILITIES_INTEL].map(u64::to_ne_bytes).concat();
-            let engine = if adapter.info.generation() >= Generation::XeHpg { b"ccs" } else { b"rcs" };
+            let mut family = [queue::SUPPORTED_FLAGS, CL_QUEUE_DEFAULT_CAPABILITIES_INTEL]
+                .map(u64::to_ne_bytes)
+                .concat();
+            let engine = if adapter.info.generation() >= Generation::XeHpg {
+                b"ccs"
+            } else {
+                b"rcs"
+            };
             family.extend(1u32.to_ne_bytes().iter().chain(engine));
             family.resize(size_of::<cl_queue_family_properties_intel>(), 0);
             reply.list(&family)
@@ -157,8 +174,13 @@ fn memory(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
     const USM_ACCESS: cl_bitfield =
         CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL | CL_UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL;
     let if_svm = |capabilities| reply.ulong(if device.has_svm() { capabilities } else { 0 });
-    let if_globals =
-        |size| reply.size(if device.language().has("__opencl_c_program_scope_global_variables") { size } else { 0 });
+    let if_globals = |size| {
+        reply.size(if device.language().has("__opencl_c_program_scope_global_variables") {
+            size
+        } else {
+            0
+        })
+    };
     Some(match name {
         CL_DEVICE_ADDRESS_BITS => reply.uint(64),
         CL_DEVICE_ENDIAN_LITTLE => reply.flag(true),
@@ -228,10 +250,18 @@ fn language(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
             ("__opencl_c_atomic_order_acq_rel", CL_DEVICE_ATOMIC_ORDER_ACQ_REL),
             ("__opencl_c_atomic_order_seq_cst", CL_DEVICE_ATOMIC_ORDER_SEQ_CST),
             ("__opencl_c_atomic_scope_device", CL_DEVICE_ATOMIC_SCOPE_DEVICE),
-            ("__opencl_c_atomic_scope_all_devices", CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES),
+            (
+                "__opencl_c_atomic_scope_all_devices",
+                CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES,
+            ),
         ];
         let least = least | CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP;
-        reply.ulong(optional.iter().filter(|(feature, _)| language.has(feature)).fold(least, |all, (_, bit)| all | bit))
+        reply.ulong(
+            optional
+                .iter()
+                .filter(|(feature, _)| language.has(feature))
+                .fold(least, |all, (_, bit)| all | bit),
+        )
     };
     Some(match name {
         CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => {
@@ -239,14 +269,19 @@ fn language(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
         }
         // The newest version that is wholly there: OpenCL C 2.0 needs pipes and device-side enqueue.
         CL_DEVICE_OPENCL_C_VERSION => reply.text("OpenCL C 1.2 "),
-        CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
-            extensions::reply_versions(reply, language.c_versions().iter().map(|&version| ("OpenCL C", version)))
-        }
-        CL_DEVICE_OPENCL_C_FEATURES => {
-            extensions::reply_versions(reply, language.features().map(|feature| (feature.name, feature.version)))
-        }
-        CL_DEVICE_IL_VERSION => reply
-            .text(String::from_iter(SPIRV_VERSIONS.iter().map(|(major, minor, _)| format!("SPIR-V_{major}.{minor} ")))),
+        CL_DEVICE_OPENCL_C_ALL_VERSIONS => extensions::reply_versions(
+            reply,
+            language.c_versions().iter().map(|&version| ("OpenCL C", version)),
+        ),
+        CL_DEVICE_OPENCL_C_FEATURES => extensions::reply_versions(
+            reply,
+            language.features().map(|feature| (feature.name, feature.version)),
+        ),
+        CL_DEVICE_IL_VERSION => reply.text(String::from_iter(
+            SPIRV_VERSIONS
+                .iter()
+                .map(|(major, minor, _)| format!("SPIR-V_{major}.{minor} ")),
+        )),
         CL_DEVICE_ILS_WITH_VERSION => {
             extensions::reply_versions(reply, SPIRV_VERSIONS.iter().map(|&version| ("SPIR-V", version)))
         }

@@ -24,7 +24,11 @@ pub fn of_type(platform: &Platform, types: cl_device_type) -> Result<&[Ref<Devic
         CL_DEVICE_NOT_FOUND,
         "the platform has only GPUs"
     );
-    Ok(if types & CL_DEVICE_TYPE_GPU == 0 { &platform.devices()[..1] } else { platform.devices() })
+    Ok(if types & CL_DEVICE_TYPE_GPU == 0 {
+        &platform.devices()[..1]
+    } else {
+        platform.devices()
+    })
 }
 
 pub fn get_ids(
@@ -47,13 +51,21 @@ pub fn retain_or_release(_: Borrowed<Device>) -> Result<()> {
 }
 
 pub fn get_both_timers(device: Borrowed<Device>, device_time: Out<cl_ulong>, host_time: Out<cl_ulong>) -> Result<()> {
-    ensure!(!device_time.is_null(), CL_INVALID_VALUE, "the place for the device's time is null");
+    ensure!(
+        !device_time.is_null(),
+        CL_INVALID_VALUE,
+        "the place for the device's time is null"
+    );
     device_time.set(device.adapter().clock.now_ns()?);
     get_host_timer(device, host_time)
 }
 
 pub fn get_host_timer(_: Borrowed<Device>, time: Out<cl_ulong>) -> Result<()> {
-    ensure!(!time.is_null(), CL_INVALID_VALUE, "the place for the host's time is null");
+    ensure!(
+        !time.is_null(),
+        CL_INVALID_VALUE,
+        "the place for the host's time is null"
+    );
     time.set(Clock::host_ns());
     Ok(())
 }

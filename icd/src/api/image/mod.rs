@@ -24,7 +24,14 @@ pub fn create(
     descriptor: In<cl_image_desc>,
     host: Out<c_void>,
 ) -> Result<Ref<Mem>> {
-    create_from(context, Properties::default(), flags, format, descriptor.read(), host.as_input())
+    create_from(
+        context,
+        Properties::default(),
+        flags,
+        format,
+        descriptor.read(),
+        host.as_input(),
+    )
 }
 
 pub fn create_with_properties(
@@ -48,7 +55,15 @@ pub fn create_2d(
     row: usize,
     host: Out<c_void>,
 ) -> Result<Ref<Mem>> {
-    create_by_size(context, flags, format, Kind::Image2d, [width, height, 1], Pitches { row, slice: 0 }, host)
+    create_by_size(
+        context,
+        flags,
+        format,
+        Kind::Image2d,
+        [width, height, 1],
+        Pitches { row, slice: 0 },
+        host,
+    )
 }
 
 pub fn create_3d(
@@ -62,8 +77,20 @@ pub fn create_3d(
     slice: usize,
     host: Out<c_void>,
 ) -> Result<Ref<Mem>> {
-    ensure!(depth > 1, CL_INVALID_IMAGE_SIZE, "this call makes images of two slices or more, not {depth}");
-    create_by_size(context, flags, format, Kind::Image3d, [width, height, depth], Pitches { row, slice }, host)
+    ensure!(
+        depth > 1,
+        CL_INVALID_IMAGE_SIZE,
+        "this call makes images of two slices or more, not {depth}"
+    );
+    create_by_size(
+        context,
+        flags,
+        format,
+        Kind::Image3d,
+        [width, height, depth],
+        Pitches { row, slice },
+        host,
+    )
 }
 
 /// The calls of OpenCL 1.1, which have no descriptor to blame.
@@ -88,29 +115,44 @@ fn create_by_size(
         num_samples: 0,
         buffer: std::ptr::null_mut(),
     };
-    create_from(context, Properties::default(), flags, format, Some(descriptor), host.as_input()).map_err(|error| {
-        match error.code() {
-            CL_INVALID_IMAGE_DESCRIPTOR => error.with_code(CL_INVALID_IMAGE_SIZE),
-            _ => error,
-        }
+    create_from(
+        context,
+        Properties::default(),
+        flags,
+        format,
+        Some(descriptor),
+        host.as_input(),
+    )
+    .map_err(|error| match error.code() {
+        CL_INVALID_IMAGE_DESCRIPTOR => error.with_code(CL_INVALID_IMAGE_SIZE),
+        _ => error,
     })
 }
 
 fn create_from(
     context: Ref<Context>,
-    Properties { list: properties, dma_buf }: Properties<'_>,
+    Properties {
+        list: properties,
+        dma_buf,
+    }: Properties<'_>,
     bits: cl_mem_flags,
     format: In<cl_image_format>,
     descriptor: Option<cl_image_desc>,
     host: In<c_void>,
 ) -> Result<Ref<Mem>> {
     let flags = MemFlags::new(bits)?;
-    let format = format.read().ok_or_else(|| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the format is null"))?;
+    let format = format
+        .read()
+        .ok_or_else(|| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the format is null"))?;
     let descriptor = descriptor.ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "the descriptor is null"))?;
     let format = Format::new(format.image_channel_order, format.image_channel_data_type)?;
     if let Some(dma_buf) = dma_buf {
         external::check_no_host_memory(flags, host)?;
-        ensure!(descriptor.buffer.is_null(), CL_INVALID_IMAGE_DESCRIPTOR, "an imported image cannot have a parent");
+        ensure!(
+            descriptor.buffer.is_null(),
+            CL_INVALID_IMAGE_DESCRIPTOR,
+            "an imported image cannot have a parent"
+        );
         let description = (describe(format, &descriptor)?, descriptor.image_row_pitch != 0);
         return consume_descriptor(dma_buf, |dma_buf| {
             Mem::import_image(context, flags, properties, description, dma_buf)
@@ -119,8 +161,15 @@ fn create_from(
     if !descriptor.buffer.is_null() {
         let parent = lookup::<Mem>(descriptor.buffer).map_err(|error| error.with_code(CL_INVALID_IMAGE_DESCRIPTOR))?;
         context.owns(parent.context(), "the object that the image is made from")?;
-        ensure!(host.is_null() || flags.needs_host_pointer(), CL_INVALID_HOST_PTR, "the host pointer has no flag");
-        return if parent.image().is_some_and(|image| image.description().format.is_planar()) {
+        ensure!(
+            host.is_null() || flags.needs_host_pointer(),
+            CL_INVALID_HOST_PTR,
+            "the host pointer has no flag"
+        );
+        return if parent
+            .image()
+            .is_some_and(|image| image.description().format.is_planar())
+        {
             Mem::plane_of(&parent, bits, properties, format, descriptor.image_depth)
         } else {
             Mem::image_over(&parent, bits, properties, describe(format, &descriptor)?)
@@ -131,17 +180,30 @@ fn create_from(
     flags.check_host_pointer(host.address())?;
     let has_pitches =
         descriptor.image_row_pitch != 0 || descriptor.image_slice_pitch != 0 && description.shape.kind.has_slices();
-    ensure!(!(host.is_null() && has_pitches), CL_INVALID_IMAGE_DESCRIPTOR, "the image has pitches but no host pointer");
-    let host = (!host.is_null()).then(|| host.span(description.host_size())).transpose()?;
+    ensure!(
+        !(host.is_null() && has_pitches),
+        CL_INVALID_IMAGE_DESCRIPTOR,
+        "the image has pitches but no host pointer"
+    );
+    let host = (!host.is_null())
+        .then(|| host.span(description.host_size()))
+        .transpose()?;
     Mem::new_image(context, flags, properties, description, host)
 }
 
 fn describe(format: Format, descriptor: &cl_image_desc) -> Result<Description> {
     let kind = Kind::new(descriptor.image_type).map_err(|error| error.with_code(CL_INVALID_IMAGE_DESCRIPTOR))?;
     // One sample is the same as none.
-    ensure!(descriptor.num_samples <= 1, CL_INVALID_IMAGE_DESCRIPTOR, "the device has no multisampled images");
+    ensure!(
+        descriptor.num_samples <= 1,
+        CL_INVALID_IMAGE_DESCRIPTOR,
+        "the device has no multisampled images"
+    );
     let sides = [descriptor.image_width, descriptor.image_height, descriptor.image_depth];
-    let pitches = Pitches { row: descriptor.image_row_pitch, slice: descriptor.image_slice_pitch };
+    let pitches = Pitches {
+        row: descriptor.image_row_pitch,
+        slice: descriptor.image_slice_pitch,
+    };
     Description::new(format, Shape::new(kind, sides, descriptor.image_array_size)?, pitches)?
         .with_levels(descriptor.num_mip_levels)
 }
@@ -154,17 +216,28 @@ pub fn get_supported_formats(
     formats: Out<cl_image_format>,
     count: Out<cl_uint>,
 ) -> Result<()> {
-    ensure!(formats.is_null() || room > 0, CL_INVALID_VALUE, "the list has room for no entry");
+    ensure!(
+        formats.is_null() || room > 0,
+        CL_INVALID_VALUE,
+        "the list has room for no entry"
+    );
     // Whatever a kernel can write, it can also read back.
     let supported = Format::supported(Kind::new(kind)?, MemFlags::new(flags & USAGE)?);
-    let listed = supported
-        .map(|format| cl_image_format { image_channel_order: format.order, image_channel_data_type: format.data_type });
+    let listed = supported.map(|format| cl_image_format {
+        image_channel_order: format.order,
+        image_channel_data_type: format.data_type,
+    });
     formats.list(room, count, Vec::from_iter(listed).into_iter());
     Ok(())
 }
 
 pub fn get_info(mem: Borrowed<Mem>, name: cl_image_info, reply: Reply) -> Result<()> {
-    let Description { format, shape, pitches, levels } = *ImageRef::of(&mem)?.description();
+    let Description {
+        format,
+        shape,
+        pitches,
+        levels,
+    } = *ImageRef::of(&mem)?.description();
     match name {
         CL_IMAGE_FORMAT => reply.list(&[format.order, format.data_type]),
         CL_IMAGE_ELEMENT_SIZE => reply.size(format.size()),

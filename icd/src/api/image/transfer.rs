@@ -21,19 +21,29 @@ fn check<'a>(queue: &Queue, mem: &'a Mem) -> Result<ImageRef<'a>> {
 /// The origin in a mipmapped image names the level after its last axis, which may take a fourth number.
 pub fn region(mem: &Mem, numbers: In<usize>, size: In<usize>) -> Result<Region> {
     let mut origin = numbers.triple("an origin")?;
-    let mipmapped = mem.image().map(Image::description).filter(|description| description.is_mipmapped());
+    let mipmapped = mem
+        .image()
+        .map(Image::description)
+        .filter(|description| description.is_mipmapped());
     let level = match mipmapped.map(|description| origin.get_mut(description.shape.kind.region_axes())) {
         None => 0,
         Some(Some(level)) => std::mem::take(level),
         Some(None) => numbers.cast::<[usize; 4]>().required("an origin")?[3],
     };
-    Ok(Region { origin, size: size.triple("the region")?, level })
+    Ok(Region {
+        origin,
+        size: size.triple("the region")?,
+        level,
+    })
 }
 
 /// A region of an image, and the same in the application's memory.
 fn with_host(queue: &Queue, mem: &Mem, region: Region, pitches: Pitches, host: In<c_void>) -> Result<(Pixels, Pixels)> {
     let image = check(queue, mem)?;
-    Ok((image.pixels(region)?, image.plain(region, pitches, |size| host.span(size).map(Operand::Host))?))
+    Ok((
+        image.pixels(region)?,
+        image.plain(region, pitches, |size| host.span(size).map(Operand::Host))?,
+    ))
 }
 
 /// A region of an image, and the same without gaps in a buffer.
@@ -41,10 +51,16 @@ fn with_buffer(queue: &Queue, mem: &Mem, region: Region, buffer: &Mem, offset: u
     let image = check(queue, mem)?;
     buffer::check(queue, buffer)?;
     let is_own = mem.parent().is_some_and(|(parent, _)| std::ptr::eq(&**parent, buffer));
-    ensure!(!is_own, CL_INVALID_MEM_OBJECT, "the image was made from the very buffer");
+    ensure!(
+        !is_own,
+        CL_INVALID_MEM_OBJECT,
+        "the image was made from the very buffer"
+    );
     Ok((
         image.pixels(region)?,
-        image.plain(region, Pitches::default(), |size| buffer.part(offset, size).map(Operand::Gpu))?,
+        image.plain(region, Pitches::default(), |size| {
+            buffer.part(offset, size).map(Operand::Gpu)
+        })?,
     ))
 }
 
@@ -59,10 +75,20 @@ pub fn read(
     host: Out<c_void>,
     enqueue: Enqueue,
 ) -> Result<()> {
-    let (source, target) =
-        with_host(&queue, &image, region(&image, origin, size)?, Pitches { row, slice }, host.as_input())?;
+    let (source, target) = with_host(
+        &queue,
+        &image,
+        region(&image, origin, size)?,
+        Pitches { row, slice },
+        host.as_input(),
+    )?;
     image.flags().check_host_read()?;
-    enqueue.submit(&queue, CL_COMMAND_READ_IMAGE, blocking, ImageCopy::unchecked(&queue, source, target)?)
+    enqueue.submit(
+        &queue,
+        CL_COMMAND_READ_IMAGE,
+        blocking,
+        ImageCopy::unchecked(&queue, source, target)?,
+    )
 }
 
 pub fn write(
@@ -76,9 +102,20 @@ pub fn write(
     host: In<c_void>,
     enqueue: Enqueue,
 ) -> Result<()> {
-    let (target, source) = with_host(&queue, &image, region(&image, origin, size)?, Pitches { row, slice }, host)?;
+    let (target, source) = with_host(
+        &queue,
+        &image,
+        region(&image, origin, size)?,
+        Pitches { row, slice },
+        host,
+    )?;
     image.flags().check_host_write()?;
-    enqueue.submit(&queue, CL_COMMAND_WRITE_IMAGE, blocking, ImageCopy::unchecked(&queue, source, target)?)
+    enqueue.submit(
+        &queue,
+        CL_COMMAND_WRITE_IMAGE,
+        blocking,
+        ImageCopy::unchecked(&queue, source, target)?,
+    )
 }
 
 pub fn fill_command(queue: &Queue, image: &Mem, color: In<c_void>, region: Region) -> Result<ImageFill> {
@@ -127,7 +164,12 @@ pub fn copy(
     size: In<usize>,
     enqueue: Enqueue,
 ) -> Result<()> {
-    enqueue.submit(&queue, CL_COMMAND_COPY_IMAGE, false, copy_command(&queue, &source, &target, [from, to], size)?)
+    enqueue.submit(
+        &queue,
+        CL_COMMAND_COPY_IMAGE,
+        false,
+        copy_command(&queue, &source, &target, [from, to], size)?,
+    )
 }
 
 pub fn to_buffer_command(queue: &Queue, image: &Mem, buffer: &Mem, region: Region, offset: usize) -> Result<ImageCopy> {
@@ -185,8 +227,15 @@ pub fn map(
 ) -> Result<Address> {
     let image = check(&queue, &mem)?;
     let is_missing = row_pitch.is_null() || slice_pitch.is_null() && image.description().shape.kind.has_slices();
-    ensure!(!is_missing, CL_INVALID_VALUE, "there is no place for a pitch of the map");
-    let (access, order) = (MapAccess::of(flags, mem.flags())?, enqueue.order(CL_COMMAND_MAP_IMAGE, blocking));
+    ensure!(
+        !is_missing,
+        CL_INVALID_VALUE,
+        "there is no place for a pitch of the map"
+    );
+    let (access, order) = (
+        MapAccess::of(flags, mem.flags())?,
+        enqueue.order(CL_COMMAND_MAP_IMAGE, blocking),
+    );
     let (address, pitches, event) = image.map(&queue, order, access, region(&mem, origin, size)?)?;
     row_pitch.set(pitches.row);
     slice_pitch.set(pitches.slice);

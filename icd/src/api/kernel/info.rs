@@ -28,7 +28,11 @@ pub fn get_argument_info(
     reply: Reply,
 ) -> Result<()> {
     let info = &kernel.argument(index)?.info;
-    ensure!(info.is_known(), CL_KERNEL_ARG_INFO_NOT_AVAILABLE, "the program's binary does not declare its arguments");
+    ensure!(
+        info.is_known(),
+        CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
+        "the program's binary does not declare its arguments"
+    );
     match name {
         CL_KERNEL_ARG_NAME => reply.text(&info.name),
         CL_KERNEL_ARG_TYPE_NAME => reply.text(&info.type_name),
@@ -63,9 +67,13 @@ pub fn get_work_group_info(
     let (description, adapter) = (&entry.description, device.adapter());
     match name {
         CL_KERNEL_WORK_GROUP_SIZE => reply.size(entry.max_group_size(adapter) as usize),
-        CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
-            reply.value(description.attributes.required_work_group_size.unwrap_or_default().map(|size| size as usize))
-        }
+        CL_KERNEL_COMPILE_WORK_GROUP_SIZE => reply.value(
+            description
+                .attributes
+                .required_work_group_size
+                .unwrap_or_default()
+                .map(|size| size as usize),
+        ),
         CL_KERNEL_LOCAL_MEM_SIZE => reply.ulong(kernel.local_memory(entry) as u64),
         CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
             reply.size((description.simd_size * adapter.fused_threads()) as usize)
@@ -90,9 +98,15 @@ pub fn get_sub_group_info(
 ) -> Result<()> {
     const SIZE: usize = size_of::<usize>();
     let (entry, device) = kernel.entry_for(device.as_ref())?;
-    let (simd, largest) = (entry.description.simd_size as usize, entry.max_group_size(device.adapter()) as usize);
+    let (simd, largest) = (
+        entry.description.simd_size as usize,
+        entry.max_group_size(device.adapter()) as usize,
+    );
     let product = |most: usize| {
-        let sizes = input.cast::<usize>().slice(input_size / SIZE).filter(|sizes| (1..=most).contains(&sizes.len()));
+        let sizes = input
+            .cast::<usize>()
+            .slice(input_size / SIZE)
+            .filter(|sizes| (1..=most).contains(&sizes.len()));
         let sizes = sizes.filter(|_| input_size.is_multiple_of(SIZE));
         let sizes = sizes.ok_or_else(|| error!(CL_INVALID_VALUE, "the input is not a list of 1 to {most} sizes"))?;
         Result::Ok(sizes.iter().fold(1usize, |product, &size| product.saturating_mul(size)))
@@ -102,7 +116,11 @@ pub fn get_sub_group_info(
         CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => reply.size(product(3)?.div_ceil(simd)),
         CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
             let items = product(1)?.saturating_mul(simd);
-            let local = if (1..=largest).contains(&items) { [items, 1, 1] } else { [0; 3] };
+            let local = if (1..=largest).contains(&items) {
+                [items, 1, 1]
+            } else {
+                [0; 3]
+            };
             reply.list(&local[..reply.room().map_or(3, |room| (room / SIZE).clamp(1, 3))])
         }
         CL_KERNEL_MAX_NUM_SUB_GROUPS => reply.size(largest.div_ceil(simd)),

@@ -16,8 +16,14 @@ use opencl_sys::*;
 use crate::abi::{Borrowed, Handle, In, Out, borrow};
 
 pub fn create(program: Ref<Program>, name: In<c_char>) -> Result<Ref<Kernel>> {
-    let name = name.string().ok_or_else(|| error!(CL_INVALID_VALUE, "the kernel's name is null"))?;
-    Kernel::new(program, name.to_str().map_err(|_| error!(CL_INVALID_KERNEL_NAME, "the name {name:?} is not UTF-8"))?)
+    let name = name
+        .string()
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "the kernel's name is null"))?;
+    Kernel::new(
+        program,
+        name.to_str()
+            .map_err(|_| error!(CL_INVALID_KERNEL_NAME, "the name {name:?} is not UTF-8"))?,
+    )
 }
 
 pub fn create_all(program: Ref<Program>, room: cl_uint, kernels: Out<Handle>, count: Out<cl_uint>) -> Result<()> {
@@ -29,7 +35,9 @@ pub fn create_all(program: Ref<Program>, room: cl_uint, kernels: Out<Handle>, co
             CL_INVALID_VALUE,
             "the program has {total} kernels, and there is room for {room}"
         );
-        let created: Vec<_> = names.map(|name| Kernel::new(program.clone(), name)).collect::<Result<_>>()?;
+        let created: Vec<_> = names
+            .map(|name| Kernel::new(program.clone(), name))
+            .collect::<Result<_>>()?;
         kernels.list(room, count, created.into_iter().map(Ref::into_handle));
     }
     count.set(total as cl_uint);
@@ -50,7 +58,11 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
     let argument = kernel.argument(index)?;
     let name = &argument.info.name;
     let check_size = |expected: usize| {
-        ensure!(size == expected, CL_INVALID_ARG_SIZE, "argument {index} ({name}) has {expected} bytes, not {size}");
+        ensure!(
+            size == expected,
+            CL_INVALID_ARG_SIZE,
+            "argument {index} ({name}) has {expected} bytes, not {size}"
+        );
         Ok(())
     };
     let null = || error!(CL_INVALID_ARG_VALUE, "the value of argument {index} ({name}) is null");
@@ -85,20 +97,32 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
                 CL_INVALID_ARG_VALUE,
                 "argument {index} ({name}) is local memory, which takes no value"
             );
-            ensure!(size > 0, CL_INVALID_ARG_SIZE, "argument {index} ({name}) is given no local memory");
+            ensure!(
+                size > 0,
+                CL_INVALID_ARG_SIZE,
+                "argument {index} ({name}) is given no local memory"
+            );
             Value::Local(size)
         }
         ArgumentKind::Image(_) => {
             check_size(size_of::<Handle>())?;
             let mem = borrow::<Mem>(handle()?)?;
-            ensure!(kernel.context() == mem.context(), CL_INVALID_MEM_OBJECT, "the image belongs to another context");
+            ensure!(
+                kernel.context() == mem.context(),
+                CL_INVALID_MEM_OBJECT,
+                "the image belongs to another context"
+            );
             ImageRef::of(&mem)?.check_access(argument.info.access)?;
             Value::image(&mem)
         }
         ArgumentKind::Sampler { .. } => {
             check_size(size_of::<Handle>())?;
             let sampler = borrow::<Sampler>(handle()?)?;
-            ensure!(*kernel.context() == sampler.context, CL_INVALID_SAMPLER, "the sampler belongs to another context");
+            ensure!(
+                *kernel.context() == sampler.context,
+                CL_INVALID_SAMPLER,
+                "the sampler belongs to another context"
+            );
             Value::Sampler(sampler.sampling)
         }
     };
@@ -108,7 +132,11 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
 
 #[inline]
 fn set_buffer(kernel: &Kernel, index: cl_uint, mem: &Borrowed<Mem>) -> Result<()> {
-    ensure!(kernel.context() == mem.context(), CL_INVALID_MEM_OBJECT, "the buffer belongs to another context");
+    ensure!(
+        kernel.context() == mem.context(),
+        CL_INVALID_MEM_OBJECT,
+        "the buffer belongs to another context"
+    );
     mem.check_buffer()?;
     kernel.set_argument(index, Value::buffer(mem));
     Ok(())
@@ -117,12 +145,19 @@ fn set_buffer(kernel: &Kernel, index: cl_uint, mem: &Borrowed<Mem>) -> Result<()
 pub fn set_pointer_argument(kernel: Borrowed<Kernel>, index: cl_uint, pointer: In<c_void>) -> Result<()> {
     check_svm(&kernel)?;
     let is_pointer = matches!(kernel.argument(index)?.kind, ArgumentKind::Buffer(_));
-    ensure!(is_pointer, CL_INVALID_ARG_VALUE, "argument {index} is not a pointer to global or constant memory");
+    ensure!(
+        is_pointer,
+        CL_INVALID_ARG_VALUE,
+        "argument {index} is not a pointer to global or constant memory"
+    );
     let address = pointer.address();
     let value = match kernel.context().find_shared(address) {
         Some(allocation) => Value::pointer(&allocation.memory, address),
         None if address == 0 => Value::Null,
-        None => fail!(CL_INVALID_ARG_VALUE, "{address:#x} is not in an allocation of the context"),
+        None => fail!(
+            CL_INVALID_ARG_VALUE,
+            "{address:#x} is not in an allocation of the context"
+        ),
     };
     kernel.set_argument(index, value);
     Ok(())
@@ -130,7 +165,11 @@ pub fn set_pointer_argument(kernel: Borrowed<Kernel>, index: cl_uint, pointer: I
 
 fn check_svm(kernel: &Kernel) -> Result<()> {
     let has_svm = kernel.context().devices().iter().any(|device| device.has_svm());
-    ensure!(has_svm, CL_INVALID_OPERATION, "no device of the context has shared virtual memory");
+    ensure!(
+        has_svm,
+        CL_INVALID_OPERATION,
+        "no device of the context has shared virtual memory"
+    );
     Ok(())
 }
 
@@ -142,18 +181,40 @@ pub fn set_exec_info(
 ) -> Result<()> {
     check_svm(&kernel)?;
     let flag = || {
-        ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "the value is a cl_bool, not {size} bytes");
-        value.cast::<cl_bool>().required("the value").map(|flag| flag != CL_FALSE)
+        ensure!(
+            size == size_of::<cl_bool>(),
+            CL_INVALID_VALUE,
+            "the value is a cl_bool, not {size} bytes"
+        );
+        value
+            .cast::<cl_bool>()
+            .required("the value")
+            .map(|flag| flag != CL_FALSE)
     };
     let list = |which: usize| {
-        ensure!(size.is_multiple_of(size_of::<usize>()), CL_INVALID_VALUE, "{size} bytes are not a list of pointers");
-        ensure!(size == 0 || !value.is_null(), CL_INVALID_VALUE, "the list of pointers is null");
-        let addresses = value.cast::<usize>().slice(size / size_of::<usize>()).unwrap_or_default();
+        ensure!(
+            size.is_multiple_of(size_of::<usize>()),
+            CL_INVALID_VALUE,
+            "{size} bytes are not a list of pointers"
+        );
+        ensure!(
+            size == 0 || !value.is_null(),
+            CL_INVALID_VALUE,
+            "the list of pointers is null"
+        );
+        let addresses = value
+            .cast::<usize>()
+            .slice(size / size_of::<usize>())
+            .unwrap_or_default();
         let find = |&address: &usize| match kernel.context().find_shared(address) {
             Some(allocation) => Ok(Arc::downgrade(&allocation.memory)),
             None => fail!(CL_INVALID_VALUE, "{address:#x} is not in an allocation of the context"),
         };
-        let listed = addresses.iter().filter(|&&address| address != 0).map(find).collect::<Result<_>>()?;
+        let listed = addresses
+            .iter()
+            .filter(|&&address| address != 0)
+            .map(find)
+            .collect::<Result<_>>()?;
         kernel.set_indirect(|indirect| indirect.listed[which] = listed);
         Ok(())
     };

@@ -19,15 +19,40 @@ impl<'a> Conversion<'a> {
     pub fn parse(mut text: &'a [u8]) -> Option<(Self, &'a [u8])> {
         let flags = take_while(&mut text, |byte| stdio::FLAGS.contains(byte));
         let width = number(&mut text)?;
-        let precision = if take(&mut text, b".") { Some(number(&mut text)?) } else { None };
+        let precision = if take(&mut text, b".") {
+            Some(number(&mut text)?)
+        } else {
+            None
+        };
         // The argument knows its own length.
         if take(&mut text, b"v") {
             number(&mut text)?;
         }
-        let lengths = [(&b"hh"[..], 8), (b"hl", 32), (b"h", 16), (b"ll", 64), (b"l", 64), (b"z", 64)];
-        let bits = lengths.into_iter().find(|(modifier, _)| take(&mut text, modifier)).map(|(_, bits)| bits);
+        let lengths = [
+            (&b"hh"[..], 8),
+            (b"hl", 32),
+            (b"h", 16),
+            (b"ll", 64),
+            (b"l", 64),
+            (b"z", 64),
+        ];
+        let bits = lengths
+            .into_iter()
+            .find(|(modifier, _)| take(&mut text, modifier))
+            .map(|(_, bits)| bits);
         let (&letter, rest) = text.split_first().filter(|(letter, _)| CONVERSIONS.contains(letter))?;
-        Some((Self { padding: Padding { flags, width, precision }, bits, letter }, rest))
+        Some((
+            Self {
+                padding: Padding {
+                    flags,
+                    width,
+                    precision,
+                },
+                bits,
+                letter,
+            },
+            rest,
+        ))
     }
 
     /// Appends `argument`, with commas between the elements of a vector.
@@ -65,5 +90,7 @@ fn take_while<'a>(text: &mut &'a [u8], belongs: impl Fn(&u8) -> bool) -> &'a [u8
 /// No digits are 0. A number beyond 16 bits is refused, which bounds the text of a conversion.
 fn number(text: &mut &[u8]) -> Option<u16> {
     let mut digits = take_while(text, u8::is_ascii_digit).iter();
-    digits.try_fold(0_u16, |number, digit| number.checked_mul(10)?.checked_add((digit - b'0').into()))
+    digits.try_fold(0_u16, |number, digit| {
+        number.checked_mul(10)?.checked_add((digit - b'0').into())
+    })
 }

@@ -31,7 +31,9 @@ struct Literals<'a> {
 impl<'a> Literals<'a> {
     /// The string at a GPU address.
     fn at(self, address: u64) -> Option<&'a [u8]> {
-        let rest = self.bytes.get(usize::try_from(address.checked_sub(self.base)?).ok()?..)?;
+        let rest = self
+            .bytes
+            .get(usize::try_from(address.checked_sub(self.base)?).ok()?..)?;
         Some(&rest[..rest.iter().position(|&byte| byte == 0)?])
     }
 }
@@ -46,8 +48,13 @@ pub(crate) fn new_buffer(space: &Arc<Space>) -> Result<Arc<Memory>> {
 /// Writes what a finished launch printed to the application's standard output.
 pub(crate) fn print(buffer: &Memory, constants: &Memory) {
     constants.span().with_bytes(|bytes| {
-        let literals = Literals { base: constants.address(), bytes };
-        buffer.span().with_bytes(|buffer| decode(buffer, literals, stdio::write));
+        let literals = Literals {
+            base: constants.address(),
+            bytes,
+        };
+        buffer
+            .span()
+            .with_bytes(|buffer| decode(buffer, literals, stdio::write));
     });
     stdio::flush();
 }
@@ -89,8 +96,15 @@ mod tests {
 
     fn decoded(strings: &str, words: &[u32]) -> String {
         let end = (4 + size_of_val(words)) as u32;
-        let buffer: Vec<u8> = [&[end], words].concat().into_iter().flat_map(u32::to_le_bytes).collect();
-        let literals = Literals { base: BASE, bytes: &[strings.as_bytes(), b"\0"].concat() };
+        let buffer: Vec<u8> = [&[end], words]
+            .concat()
+            .into_iter()
+            .flat_map(u32::to_le_bytes)
+            .collect();
+        let literals = Literals {
+            base: BASE,
+            bytes: &[strings.as_bytes(), b"\0"].concat(),
+        };
         let mut text = Vec::new();
         decode(&buffer, literals, |call| text.extend_from_slice(call));
         String::from_utf8_lossy(&text).into()
@@ -116,7 +130,9 @@ mod tests {
     fn any_buffer_decodes_without_a_panic() {
         let mut random = fastrand::Rng::with_seed(4);
         let printing = (0..5000).filter(|_| {
-            let words: Vec<_> = (0..30).map(|_| [7, random.u32(..18), random.u32(..)][random.usize(..3)]).collect();
+            let words: Vec<_> = (0..30)
+                .map(|_| [7, random.u32(..18), random.u32(..)][random.usize(..3)])
+                .collect();
             !decoded("%s %5v4hhx %.3f %c %p", &words).is_empty()
         });
         assert!(printing.count() > 100);

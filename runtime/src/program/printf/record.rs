@@ -66,8 +66,14 @@ pub(super) struct Records<'a> {
 impl<'a> Records<'a> {
     pub fn new(buffer: &'a [u8], literals: Literals<'a>) -> Self {
         // Calls that found the buffer full have still added to the count.
-        let end = buffer.first_chunk().map_or(0, |&end| u32::from_le_bytes(end) as usize).min(buffer.len());
-        Self { unread: buffer.get(HEADER.len()..end).unwrap_or_default(), literals }
+        let end = buffer
+            .first_chunk()
+            .map_or(0, |&end| u32::from_le_bytes(end) as usize)
+            .min(buffer.len());
+        Self {
+            unread: buffer.get(HEADER.len()..end).unwrap_or_default(),
+            literals,
+        }
     }
 
     /// Moves to the next call. A record does not count its arguments, so those that its format left are skipped here.
@@ -83,10 +89,18 @@ impl<'a> Records<'a> {
     pub fn next_argument(&mut self) -> Option<Argument<'a>> {
         let (element, element_size, is_vector) = layout(u32::from_le_bytes(*self.unread.first_chunk()?))?;
         self.word()?;
-        let count = if is_vector { (self.word()? as usize).min(MAX_VECTOR_LENGTH) } else { 1 };
+        let count = if is_vector {
+            (self.word()? as usize).min(MAX_VECTOR_LENGTH)
+        } else {
+            1
+        };
         // Elements are packed, but each has room for at least a word.
         let bytes = &self.take(count * element_size.max(4))?[..count * element_size];
-        Some(Argument { element, element_size, bytes })
+        Some(Argument {
+            element,
+            element_size,
+            bytes,
+        })
     }
 
     fn upcoming_format(&self) -> Option<&'a [u8]> {

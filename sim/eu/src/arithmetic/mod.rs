@@ -40,7 +40,11 @@ impl FloatMode {
 
     /// How a float is rounded when it is converted to an integer.
     pub fn integer_rounding(self) -> Rounding {
-        if self.0 & Self::ROUND_TO_INTEGERS == 0 { Rounding::Zero } else { self.rounding() }
+        if self.0 & Self::ROUND_TO_INTEGERS == 0 {
+            Rounding::Zero
+        } else {
+            self.rounding()
+        }
     }
 
     /// Whether denormal sources and results of a floating-point type become zero.
@@ -64,7 +68,11 @@ pub fn canonical<T: Float>(value: T) -> T {
 /// The lesser value. A NaN loses to a number, and -0 is less than +0.
 #[inline(always)]
 pub fn minimum<T: Float>(a: T, b: T) -> T {
-    if (a < b) | b.is_nan() | ((a == b) & a.is_sign_negative()) { a } else { b }
+    if (a < b) | b.is_nan() | ((a == b) & a.is_sign_negative()) {
+        a
+    } else {
+        b
+    }
 }
 
 /// The greater value. A NaN loses to a number, and +0 is greater than -0.

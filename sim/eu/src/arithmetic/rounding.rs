@@ -53,7 +53,9 @@ impl Rounding {
     }
 
     pub fn integer_to_float<T: Float + Lane>(self, value: i128, nearest: T) -> T {
-        let order = nearest.to_i128().map_or(Ordering::Equal, |rounded| rounded.abs().cmp(&value.abs()));
+        let order = nearest
+            .to_i128()
+            .map_or(Ordering::Equal, |rounded| rounded.abs().cmp(&value.abs()));
         self.correct(nearest, order.is_lt(), order.is_gt())
     }
 
@@ -66,14 +68,25 @@ impl Rounding {
             (magnitude - (EXTRA_BIAS << FRACTION_BITS), EXTRA_FRACTION_BITS)
         } else {
             let significand = magnitude & ((1 << FRACTION_BITS) - 1) | exponent.min(1) << FRACTION_BITS;
-            (significand, (EXTRA_FRACTION_BITS + EXTRA_BIAS + 1 - exponent).min(FRACTION_BITS + 3))
+            (
+                significand,
+                (EXTRA_FRACTION_BITS + EXTRA_BIAS + 1 - exponent).min(FRACTION_BITS + 3),
+            )
         };
         let (nearest, outward) = (self == Self::NearestEven, self.goes_outward(value.is_sign_negative()));
         let rest = (1 << dropped) - 1;
         let directed = if outward { rest } else { 0 };
-        let increment = if nearest { (rest >> 1) + (bits >> dropped & 1) } else { directed };
+        let increment = if nearest {
+            (rest >> 1) + (bits >> dropped & 1)
+        } else {
+            directed
+        };
         let largest = HALF_EXPONENT - u32::from(!nearest & !outward & value.is_finite());
-        let half = if value.is_nan() { HALF_QUIET_NAN } else { ((bits + increment) >> dropped).min(largest) };
+        let half = if value.is_nan() {
+            HALF_QUIET_NAN
+        } else {
+            ((bits + increment) >> dropped).min(largest)
+        };
         half | value.to_bits() >> 16 & HALF_SIGN
     }
 
@@ -82,7 +95,11 @@ impl Rounding {
     pub fn single_mul_add(self, a: f32, b: f32, c: f32) -> f32 {
         let (product, c) = (f64::from(a) * f64::from(b), f64::from(c));
         // Only the sign of a sum that cancels tells these two apart.
-        let sum = if self == Self::Down { -add_to_odd(-product, -c) } else { add_to_odd(product, c) };
+        let sum = if self == Self::Down {
+            -add_to_odd(-product, -c)
+        } else {
+            add_to_odd(product, c)
+        };
         self.double_to_single(sum)
     }
 
@@ -119,10 +136,18 @@ pub fn add_to_odd<T: Float + Lane>(a: T, b: T) -> T {
 #[inline(always)]
 pub fn half_to_single(bits: u32) -> f32 {
     let magnitude = bits & (HALF_SIGN - 1);
-    let bias = if magnitude >= HALF_EXPONENT { 2 * EXTRA_BIAS } else { EXTRA_BIAS };
+    let bias = if magnitude >= HALF_EXPONENT {
+        2 * EXTRA_BIAS
+    } else {
+        EXTRA_BIAS
+    };
     let normal = (magnitude << EXTRA_FRACTION_BITS) + (bias << FRACTION_BITS);
     let denormal = magnitude.cast_signed() as f32 * (HALF_MIN_POSITIVE / 1024.0);
-    let single = if bits & HALF_EXPONENT == 0 { denormal.to_bits() } else { normal };
+    let single = if bits & HALF_EXPONENT == 0 {
+        denormal.to_bits()
+    } else {
+        normal
+    };
     f32::from_bits(single | (bits & HALF_SIGN) << 16)
 }
 
@@ -142,6 +167,10 @@ pub fn single_to_bfloat(value: f32) -> u32 {
 /// The value of one 8-bit float of a packed immediate: a sign, three exponent bits and four fraction bits.
 pub fn quarter_to_single(bits: u8) -> f32 {
     let magnitude = u32::from(bits & 0x7f);
-    let single = if magnitude == 0 { 0 } else { (magnitude << (FRACTION_BITS - 4)) + ((127 - 3) << FRACTION_BITS) };
+    let single = if magnitude == 0 {
+        0
+    } else {
+        (magnitude << (FRACTION_BITS - 4)) + ((127 - 3) << FRACTION_BITS)
+    };
     f32::from_bits(single | u32::from(bits >> 7) << 31)
 }

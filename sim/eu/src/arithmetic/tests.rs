@@ -16,10 +16,25 @@ const MODES: [(Rounding, Round); 4] = [
 /// Floats of every magnitude, many with few bits set so that ties and exact results occur.
 fn floats(seed: u64) -> impl Iterator<Item = f32> {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let edges = [0.0, -0.0, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, 65504.0, 65520.0, 1.0, -1.0, f32::NAN];
+    let edges = [
+        0.0,
+        -0.0,
+        f32::INFINITY,
+        f32::NEG_INFINITY,
+        f32::MAX,
+        65504.0,
+        65520.0,
+        1.0,
+        -1.0,
+        f32::NAN,
+    ];
     let random = std::iter::repeat_with(move || {
         let bits = rng.u32(..) & u32::MAX << rng.u32(..24);
-        f32::from_bits(if rng.bool() { bits } else { bits & 0x87ff_ffff | 0x3800_0000 })
+        f32::from_bits(if rng.bool() {
+            bits
+        } else {
+            bits & 0x87ff_ffff | 0x3800_0000
+        })
     });
     edges.into_iter().chain(random).take(200_000)
 }
@@ -40,7 +55,10 @@ fn assert_same(actual: u32, expected: impl Float, case: impl std::fmt::Debug) {
 fn every_half_widens_exactly() {
     for bits in 0..=u16::MAX {
         let (actual, expected) = (half_to_single(bits.into()), half::f16::from_bits(bits).to_f32());
-        assert!(actual.to_bits() == expected.to_bits() || actual.is_nan() && expected.is_nan(), "{bits:#x}");
+        assert!(
+            actual.to_bits() == expected.to_bits() || actual.is_nan() && expected.is_nan(),
+            "{bits:#x}"
+        );
     }
 }
 
@@ -52,12 +70,18 @@ fn narrowing_rounds_correctly_in_every_mode() {
             assert_same(rounding.single_to_half(x), half, (x, rounding));
 
             let double = f64::from(x) * f64::from(y);
-            let single: Single = Double::from_bits(double.to_bits().into()).convert_r(round, &mut false).value;
+            let single: Single = Double::from_bits(double.to_bits().into())
+                .convert_r(round, &mut false)
+                .value;
             assert_same(rounding.double_to_single(double).to_bits(), single, (double, rounding));
 
             let integer = i64::from(x.to_bits().cast_signed()) << (y.to_bits() % 32);
             let rounded = rounding.integer_to_float(integer.into(), integer as f32);
-            assert_same(rounded.to_bits(), Single::from_i128_r(integer.into(), round).value, (integer, rounding));
+            assert_same(
+                rounded.to_bits(),
+                Single::from_i128_r(integer.into(), round).value,
+                (integer, rounding),
+            );
         }
     }
 }
@@ -68,7 +92,11 @@ fn a_fused_product_rounds_once_in_every_mode() {
         for ((a, b), c) in floats(3).zip(floats(4)).zip(floats(5)) {
             for c in [c, -(a * b)] {
                 let expected = soft(a).mul_add_r(soft(b), soft(c), round).value;
-                assert_same(rounding.single_mul_add(a, b, c).to_bits(), expected, (a, b, c, rounding));
+                assert_same(
+                    rounding.single_mul_add(a, b, c).to_bits(),
+                    expected,
+                    (a, b, c, rounding),
+                );
             }
         }
     }
@@ -79,8 +107,15 @@ fn a_fused_product_of_halves_rounds_once() {
     let mut rng = fastrand::Rng::with_seed(6);
     for _ in 0..500_000 {
         let halves = [(); 3].map(|()| rng.u32(..1 << 16));
-        let ([a, b, c], [x, y, z]) = (halves.map(half_to_single), halves.map(|bits| Half::from_bits(bits.into())));
-        assert_same(Rounding::NearestEven.single_to_half(add_to_odd(c, a * b)), x.mul_add(y, z).value, halves);
+        let ([a, b, c], [x, y, z]) = (
+            halves.map(half_to_single),
+            halves.map(|bits| Half::from_bits(bits.into())),
+        );
+        assert_same(
+            Rounding::NearestEven.single_to_half(add_to_odd(c, a * b)),
+            x.mul_add(y, z).value,
+            halves,
+        );
     }
 }
 

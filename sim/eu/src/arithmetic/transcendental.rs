@@ -69,13 +69,21 @@ pub fn log2(x: f64) -> f64 {
     let logarithm = polynomial(&LOG2, s * s).mul_add(s, f64::from(exponent as i32));
     let at_edge = if x == 0.0 { f64::NEG_INFINITY } else { x * f64::INFINITY };
     let special = if x < 0.0 { f64::NAN } else { at_edge };
-    if (x > 0.0) & (x < f64::INFINITY) { logarithm } else { special }
+    if (x > 0.0) & (x < f64::INFINITY) {
+        logarithm
+    } else {
+        special
+    }
 }
 
 /// The magnitude of `x` to the power of `y`.
 #[inline(always)]
 pub fn pow(x: f64, y: f64) -> f64 {
-    if (y == 0.0) | (x.abs() == 1.0) { 1.0 } else { exp2(y * log2(x.abs())) }
+    if (y == 0.0) | (x.abs() == 1.0) {
+        1.0
+    } else {
+        exp2(y * log2(x.abs()))
+    }
 }
 
 #[inline(always)]
@@ -84,7 +92,11 @@ pub fn sin(x: f64) -> f64 {
     let half_turns = ROUNDER - rounded;
     let angle = half_turns.mul_add(PI_REST, half_turns.mul_add(PI, x));
     let sine = (polynomial(&SIN, angle * angle) * angle).clamp(-1.0, 1.0);
-    if x == 0.0 { x } else { f64::from_bits(sine.to_bits() ^ rounded.to_bits() << 63) }
+    if x == 0.0 {
+        x
+    } else {
+        f64::from_bits(sine.to_bits() ^ rounded.to_bits() << 63)
+    }
 }
 
 #[inline(always)]

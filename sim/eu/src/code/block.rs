@@ -58,7 +58,9 @@ impl Block {
         };
         loop {
             block.last = block.end;
-            let exit = function.instruction(block.last).and_then(|instruction| block.add(&instruction, function));
+            let exit = function
+                .instruction(block.last)
+                .and_then(|instruction| block.add(&instruction, function));
             block.exit = exit.unwrap_or_else(Exit::Fail);
             if !matches!(block.exit, Exit::FallThrough) || function.starts_block(block.end) {
                 return block;
@@ -76,14 +78,24 @@ impl Block {
                 Exit::FallThrough
             }
             Operation::Alu(alu) => {
-                if let Location::Direct { register: Register::General(number), .. } = alu.destination.location
+                if let Location::Direct {
+                    register: Register::General(number),
+                    ..
+                } = alu.destination.location
                     && usize::from(number) >= function.registers
                 {
-                    return Err(Cause::Invalid(format!("a thread has only {} registers", function.registers)));
+                    return Err(Cause::Invalid(format!(
+                        "a thread has only {} registers",
+                        function.registers
+                    )));
                 }
                 lowering.is_whole_product = alu.op == AluOp::Mach && std::mem::take(&mut self.owes_product);
                 lowering.alu(alu)?;
-                if sets_mode(alu) { Exit::ModeChange } else { Exit::FallThrough }
+                if sets_mode(alu) {
+                    Exit::ModeChange
+                } else {
+                    Exit::FallThrough
+                }
             }
             Operation::Dpas(dpas) => {
                 lowering.dpas(dpas)?;
@@ -92,7 +104,11 @@ impl Block {
             Operation::Send(send) => {
                 lowering.send(function.isa, send)?;
                 self.messages += 1;
-                if send.end_of_thread { Exit::End } else { Exit::FallThrough }
+                if send.end_of_thread {
+                    Exit::End
+                } else {
+                    Exit::FallThrough
+                }
             }
             Operation::Branch(branch) => Exit::Branch(Transfer::new(self.last, instruction, branch)?),
             Operation::WaitForBarrier => Exit::Barrier,
@@ -102,7 +118,13 @@ impl Block {
 }
 
 fn sets_mode(alu: &Alu) -> bool {
-    matches!(alu.destination.location, Location::Direct { register: Register::Control, .. })
+    matches!(
+        alu.destination.location,
+        Location::Direct {
+            register: Register::Control,
+            ..
+        }
+    )
 }
 
 /// Whether an instruction is a `mul` that need not run, because a `mach` from `ip` on, in the same block, can compute
@@ -114,7 +136,9 @@ fn is_completed_by_mach(alu: &Alu, lanes: u8, function: &Function, mut ip: u32) 
         return false;
     }
     for _ in 0..FURTHEST {
-        let Some(instruction) = function.instruction(ip).ok().filter(|_| !function.starts_block(ip)) else { break };
+        let Some(instruction) = function.instruction(ip).ok().filter(|_| !function.starts_block(ip)) else {
+            break;
+        };
         match &instruction.operation {
             Operation::Alu(next) if next.op == AluOp::Mac || next.sources.iter().any(Source::is_accumulator) => break,
             Operation::Alu(next) if next.op == AluOp::Mach => return have_same_factors(alu, next, lanes),

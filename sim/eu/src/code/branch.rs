@@ -44,18 +44,27 @@ impl Transfer {
         if branch.control && branch.op != BranchOp::Goto {
             return Err(Cause::NotModelled("branch control on a structured branch".into()));
         }
-        let origin = if matches!(branch.op, BranchOp::Calla | BranchOp::Ret) { 0 } else { ip };
+        let origin = if matches!(branch.op, BranchOp::Calla | BranchOp::Ret) {
+            0
+        } else {
+            ip
+        };
         let (jump, target_register) = match branch.jump {
             Target::Immediate(distance) => (origin.wrapping_add_signed(distance), None),
             Target::Register { location, bias } => (origin.wrapping_add(bias.into()), Some(direct_slot(location, 4)?)),
         };
         // A scalar `ret` has two lanes, one for each doubleword that it reads.
-        let lanes = if branch.op == BranchOp::Ret && instruction.lanes == 2 { 1 } else { instruction.lanes };
+        let lanes = if branch.op == BranchOp::Ret && instruction.lanes == 2 {
+            1
+        } else {
+            instruction.lanes
+        };
         let predicate = match (instruction.predicate, branch.on_false) {
             (None, true) => return Err(Cause::NotModelled("a goto that no lane takes".into())),
-            (predicate, on_false) => {
-                predicate.map(|predicate| Predicate { inverted: predicate.inverted != on_false, ..predicate })
-            }
+            (predicate, on_false) => predicate.map(|predicate| Predicate {
+                inverted: predicate.inverted != on_false,
+                ..predicate
+            }),
         };
         Ok(Self {
             op: branch.op,
@@ -66,7 +75,10 @@ impl Transfer {
             reconverge: ip.wrapping_add_signed(branch.reconverge),
             backward: branch.control,
             link: branch.link.map_or(Ok(Slot::GENERAL), |link| direct_slot(link, 8))?,
-            predicate: PredicateBits::of(&Instruction { predicate, ..instruction.clone() }),
+            predicate: PredicateBits::of(&Instruction {
+                predicate,
+                ..instruction.clone()
+            }),
             channels: (((1u64 << lanes) - 1) << instruction.first_channel) as u32,
             scalar: lanes == 1,
         })
@@ -74,7 +86,13 @@ impl Transfer {
 
     /// Sets each thread's instruction pointer. Returns it if it is the same for all.
     pub fn take(&self, gang: &mut Gang) -> Option<u32> {
-        let &Self { ip, next, jump, reconverge, .. } = self;
+        let &Self {
+            ip,
+            next,
+            jump,
+            reconverge,
+            ..
+        } = self;
         let go_on = |active: u32| if active == 0 { jump } else { next };
         match self.op {
             BranchOp::If => self.each(gang, |thread, chosen| Self::leave(thread, !chosen, jump, next)),
@@ -91,10 +109,13 @@ impl Transfer {
                 self.each(gang, |thread, chosen| Self::leave(thread, !chosen, next, reconverge))
             }
             BranchOp::Goto | BranchOp::Cont => self.each(gang, |thread, chosen| go_on(thread.park(chosen, reconverge))),
-            BranchOp::Break => {
-                self.each(gang, |thread, chosen| go_on(thread.park(chosen, reconverge.wrapping_add(WHILE_LENGTH))))
-            }
-            BranchOp::Jmpi => self.each(gang, |thread, chosen| if chosen == 0 { next } else { self.target(thread) }),
+            BranchOp::Break => self.each(gang, |thread, chosen| {
+                go_on(thread.park(chosen, reconverge.wrapping_add(WHILE_LENGTH)))
+            }),
+            BranchOp::Jmpi => self.each(
+                gang,
+                |thread, chosen| if chosen == 0 { next } else { self.target(thread) },
+            ),
             BranchOp::Call | BranchOp::Calla => self.each(gang, |thread, chosen| self.call(thread, chosen)),
             BranchOp::Ret => self.each(gang, |thread, chosen| self.ret(thread, chosen)),
         }
@@ -106,7 +127,11 @@ impl Transfer {
         for thread in gang {
             let chosen = self.predicate.map_or(u32::MAX, |bits| {
                 let channels = bits.enabled(&thread.registers) & self.channels;
-                if self.scalar && channels != 0 { u32::MAX } else { channels }
+                if self.scalar && channels != 0 {
+                    u32::MAX
+                } else {
+                    channels
+                }
             });
             thread.ip = destination(thread, chosen);
             (any, all) = (any | thread.ip, all & thread.ip);
@@ -126,7 +151,8 @@ impl Transfer {
     }
 
     fn target(&self, thread: &Thread) -> u32 {
-        self.jump.wrapping_add(self.target_register.map_or(0, |slot| thread.registers.read(slot)))
+        self.jump
+            .wrapping_add(self.target_register.map_or(0, |slot| thread.registers.read(slot)))
     }
 
     fn call(&self, thread: &mut Thread, chosen: u32) -> u32 {

@@ -64,7 +64,10 @@ impl Function {
         }
         let positions = bytes.len().div_ceil(ALIGNMENT).max(1);
         let mut targets = vec![false; positions];
-        for distance in distances.into_iter().filter(|distance| (0..bytes.len() as i64).contains(distance)) {
+        for distance in distances
+            .into_iter()
+            .filter(|distance| (0..bytes.len() as i64).contains(distance))
+        {
             targets[distance as usize / ALIGNMENT] = true;
         }
         Self {
@@ -81,10 +84,13 @@ impl Function {
     fn is_in(&self, memory: Window) -> bool {
         const CHUNK: usize = 1024;
         let mut buffer = [0; CHUNK];
-        self.bytes.chunks(CHUNK).zip((0..).step_by(CHUNK)).all(|(expected, offset)| {
-            let found = &mut buffer[..expected.len()];
-            memory.read_bytes(offset, found).is_some() && found == expected
-        })
+        self.bytes
+            .chunks(CHUNK)
+            .zip((0..).step_by(CHUNK))
+            .all(|(expected, offset)| {
+                let found = &mut buffer[..expected.len()];
+                memory.read_bytes(offset, found).is_some() && found == expected
+            })
     }
 
     #[inline(always)]
@@ -104,7 +110,10 @@ impl Function {
     /// The block at `ip`, if that is in this function.
     #[inline(always)]
     pub fn block(&self, ip: u32, mode: FloatMode) -> Option<&Block> {
-        let mut cell = self.blocks.get(self.position(ip)).filter(|_| ip.is_multiple_of(ALIGNMENT as u32))?;
+        let mut cell = self
+            .blocks
+            .get(self.position(ip))
+            .filter(|_| ip.is_multiple_of(ALIGNMENT as u32))?;
         loop {
             let block = cell.get_or_init(|| Box::new(Block::lower(self, ip, mode)));
             if block.mode == mode {
@@ -119,7 +128,11 @@ impl Function {
 fn branch_distances(instruction: &Instruction) -> impl Iterator<Item = i64> {
     let distances = match instruction.operation {
         Operation::Branch(branch) if !matches!(branch.op, BranchOp::Call | BranchOp::Calla) => {
-            let jump = if let Target::Immediate(distance) = branch.jump { Some(distance) } else { None };
+            let jump = if let Target::Immediate(distance) = branch.jump {
+                Some(distance)
+            } else {
+                None
+            };
             [jump, branch.op.reconverges().then_some(branch.reconverge)]
         }
         _ => [None; 2],
@@ -187,12 +200,17 @@ pub struct Code<'a> {
 
 impl<'a> Code<'a> {
     pub fn new(cache: &'a Cache) -> Self {
-        Self { cache, functions: Vec::new() }
+        Self {
+            cache,
+            functions: Vec::new(),
+        }
     }
 
     fn position(&self, ip: u32) -> Option<usize> {
         let aligned = ip.is_multiple_of(ALIGNMENT as u32);
-        self.functions.iter().position(|function| aligned && function.position(ip) < function.blocks.len())
+        self.functions
+            .iter()
+            .position(|function| aligned && function.position(ip) < function.blocks.len())
     }
 
     /// The function that has a block at `ip`.

@@ -13,9 +13,15 @@ impl Lowering<'_> {
         Ok(self.map_slowly(values, move |[sum, a, b]: [i64; 3]| {
             let byte = |packed: i64, index: u32, signed| {
                 let byte = (packed >> (8 * index)) as u8;
-                if signed { i64::from(byte.cast_signed()) } else { i64::from(byte) }
+                if signed {
+                    i64::from(byte.cast_signed())
+                } else {
+                    i64::from(byte)
+                }
             };
-            (0..4).fold(sum, |sum, index| sum + byte(a, index, signed[0]) * byte(b, index, signed[1]))
+            (0..4).fold(sum, |sum, index| {
+                sum + byte(a, index, signed[0]) * byte(b, index, signed[1])
+            })
         }))
     }
 
@@ -42,10 +48,15 @@ impl Lowering<'_> {
         Ok(match (alu.op, ty.size()) {
             (_, 8) => return not_modelled("this instruction on 64-bit integers"),
             (AluOp::Rol | AluOp::Ror, size) => {
-                let count = Value { negate: b.negate != (alu.op == AluOp::Ror), ..b };
+                let count = Value {
+                    negate: b.negate != (alu.op == AluOp::Ror),
+                    ..b
+                };
                 match size {
                     4 => self.map([a, count], |[x, count]: [u32; 2]| x.rotate_left(count)),
-                    _ => self.map([a, count], |[x, count]: [u32; 2]| (x << 16 | x & 0xffff).rotate_left(count) >> 16),
+                    _ => self.map([a, count], |[x, count]: [u32; 2]| {
+                        (x << 16 | x & 0xffff).rotate_left(count) >> 16
+                    }),
                 }
             }
             (AluOp::Lzd, _) => self.map([a], |[x]: [u32; 1]| x.leading_zeros()),
@@ -63,8 +74,11 @@ impl Lowering<'_> {
                 field.unbounded_shl(mask.trailing_zeros()) & mask | rest & !mask
             }),
             (AluOp::Bfe, _) => self.map_slowly([a, b, c], move |[width, offset, x]: [u32; 3]| {
-                let shifted =
-                    if signed { x.cast_signed().wrapping_shr(offset).cast_unsigned() } else { x.wrapping_shr(offset) };
+                let shifted = if signed {
+                    x.cast_signed().wrapping_shr(offset).cast_unsigned()
+                } else {
+                    x.wrapping_shr(offset)
+                };
                 let sign = if signed { low_bits(width).div_ceil(2) } else { 0 };
                 (shifted & low_bits(width) ^ sign).wrapping_sub(sign)
             }),

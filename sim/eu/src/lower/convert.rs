@@ -15,7 +15,11 @@ use crate::step::{Domain, Lane, Place};
 /// The values of an integer type.
 pub fn range_of(ty: Type) -> RangeInclusive<i128> {
     let count = 1 << (8 * ty.size());
-    if ty.is_signed() { -count / 2..=count / 2 - 1 } else { 0..=count - 1 }
+    if ty.is_signed() {
+        -count / 2..=count / 2 - 1
+    } else {
+        0..=count - 1
+    }
 }
 
 impl Lowering<'_> {
@@ -25,11 +29,18 @@ impl Lowering<'_> {
             return not_modelled("an operation on both integers and floats");
         }
         let fetched = self.fetch(source)?;
-        let mut value = if source.ty.is_float() { self.float_source(fetched, source.ty) } else { fetched };
+        let mut value = if source.ty.is_float() {
+            self.float_source(fetched, source.ty)
+        } else {
+            fetched
+        };
         if source.absolute && (source.ty.is_signed() || source.ty.is_float()) {
             value = self.absolute(value);
         }
-        Ok(Value { negate: source.negate, ..self.resize(value, domain) })
+        Ok(Value {
+            negate: source.negate,
+            ..self.resize(value, domain)
+        })
     }
 
     fn float_source(&mut self, bits: Value, ty: Type) -> Value {
@@ -111,7 +122,11 @@ impl Lowering<'_> {
                 self.resize(value, Domain::of(ty))
             }
         };
-        Ok(if converted.negate { self.detach(converted) } else { converted })
+        Ok(if converted.negate {
+            self.detach(converted)
+        } else {
+            converted
+        })
     }
 
     fn clamp_integer(&mut self, value: Value, ty: Type) -> Value {
@@ -202,7 +217,9 @@ impl Lowering<'_> {
 
     fn round_wide<A: Lane + AsPrimitive<R> + Into<i128>, R: Lane + Float>(&mut self, value: Value) -> Value {
         let rounding = self.mode.rounding();
-        self.map_slowly([value], move |[x]: [A; 1]| rounding.integer_to_float::<R>(x.into(), x.as_()))
+        self.map_slowly([value], move |[x]: [A; 1]| {
+            rounding.integer_to_float::<R>(x.into(), x.as_())
+        })
     }
 
     fn round_to_half(&mut self, value: Value) -> Value {
@@ -212,7 +229,11 @@ impl Lowering<'_> {
             #[inline(always)]
             move |[x]| {
                 let half = rounding.single_to_half(x);
-                if flushes & (half & HALF_EXPONENT == 0) { half & HALF_SIGN } else { half }
+                if flushes & (half & HALF_EXPONENT == 0) {
+                    half & HALF_SIGN
+                } else {
+                    half
+                }
             },
         )
     }

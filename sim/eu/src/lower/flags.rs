@@ -52,7 +52,11 @@ impl PredicateBits {
         let first = instruction.first_channel.checked_div(size).unwrap_or(0) * size;
         let ones_if = |condition| if condition { u32::MAX } else { 0 };
         let is_vertical = matches!(predicate.reduction, Reduction::EitherFlag | Reduction::BothFlags);
-        let other = if is_vertical { Flag(instruction.flag.0 ^ 2) } else { instruction.flag };
+        let other = if is_vertical {
+            Flag(instruction.flag.0 ^ 2)
+        } else {
+            instruction.flag
+        };
         Some(Self {
             flags: [instruction.flag, other].map(flag_slot),
             first_group: (((1u64 << size) - 1) << first) as u32,
@@ -77,8 +81,9 @@ impl PredicateBits {
             any(self.first_group)
         } else {
             let size = self.first_group.count_ones();
-            (0..self.groups.into())
-                .fold(0, |channels, index: u32| channels | any(self.first_group.unbounded_shl(index * size)))
+            (0..self.groups.into()).fold(0, |channels, index: u32| {
+                channels | any(self.first_group.unbounded_shl(index * size))
+            })
         };
         channels ^ self.invert_after
     }
@@ -89,7 +94,11 @@ impl Lowering<'_> {
         if u32::from(self.instruction.first_channel + self.instruction.lanes) > u32::BITS {
             return Err(Cause::Invalid("an instruction has lanes beyond channel 31".into()));
         }
-        Ok(if self.instruction.no_mask { Slot::ALL_LANES } else { Slot::ACTIVE })
+        Ok(if self.instruction.no_mask {
+            Slot::ALL_LANES
+        } else {
+            Slot::ACTIVE
+        })
     }
 
     /// The mask of the channels that an instruction writes. The predicate of `sel` selects and does not mask.
@@ -102,7 +111,13 @@ impl Lowering<'_> {
             }
             (AluOp::Smov, _) => not_modelled("this form of smov"),
             _ => {
-                let to_flag = matches!(alu.destination.location, Location::Direct { register: Register::Flag(_), .. });
+                let to_flag = matches!(
+                    alu.destination.location,
+                    Location::Direct {
+                        register: Register::Flag(_),
+                        ..
+                    }
+                );
                 self.predicated_mask(
                     alu.condition.is_some() || alu.op.is_macro() || (to_flag && self.instruction.lanes > 1),
                 )
@@ -117,7 +132,9 @@ impl Lowering<'_> {
     }
 
     fn apply_predicate(&mut self, mask: Slot, changes_flags: bool) -> Slot {
-        let Some(predicate) = PredicateBits::of(self.instruction) else { return mask };
+        let Some(predicate) = PredicateBits::of(self.instruction) else {
+            return mask;
+        };
         let is_plain = predicate.first_group == 0 && predicate.flags[0] == predicate.flags[1];
         let is_flag = is_plain && predicate.invert_after == 0 && mask == Slot::ALL_LANES;
         if self.strategy.shortcuts && is_flag && !changes_flags {
@@ -138,18 +155,29 @@ impl Lowering<'_> {
             values.map(Value::input),
             move |[mask, flag, other]: [u32; 3], _| mask & channels([flag, other]),
         ));
-        self.push(work, Output { slot: Slot::PREDICATE, enable: Enable::ALL });
+        self.push(
+            work,
+            Output {
+                slot: Slot::PREDICATE,
+                enable: Enable::ALL,
+            },
+        );
         Slot::PREDICATE
     }
 
     /// The enabled channels of the instruction's flag.
     pub(super) fn flag_output(&self) -> Output {
-        Output { slot: flag_slot(self.instruction.flag), enable: self.enable }
+        Output {
+            slot: flag_slot(self.instruction.flag),
+            enable: self.enable,
+        }
     }
 
     /// Sets the flag, and fills the lanes of the destination with their bit of it.
     pub(super) fn cmp(&mut self, alu: &Alu) -> Result<()> {
-        let condition = alu.condition.ok_or_else(|| Cause::Invalid("cmp has no condition".into()))?;
+        let condition = alu
+            .condition
+            .ok_or_else(|| Cause::Invalid("cmp has no condition".into()))?;
         let is_doubleword = |source: &Source| matches!(source.ty, Type::D | Type::Ud);
         let domain = match condition {
             // The compiler means equal bits, whatever the signs and modifiers.
@@ -165,9 +193,19 @@ impl Lowering<'_> {
         let flag = self.flag_output();
         self.compare(values, condition, flag)?;
         if !alu.destination.location.is_null() {
-            let domain = if alu.destination.ty.size() == 8 { Domain::U64 } else { Domain::U32 };
+            let domain = if alu.destination.ty.size() == 8 {
+                Domain::U64
+            } else {
+                Domain::U32
+            };
             let outcomes = [u64::MAX, 0].map(|bits| Value::new(Place::Constant(bits), domain));
-            let outcome = self.select(outcomes, Enable { mask: flag.slot, ..self.enable });
+            let outcome = self.select(
+                outcomes,
+                Enable {
+                    mask: flag.slot,
+                    ..self.enable
+                },
+            );
             self.store(outcome, &alu.destination)?;
         }
         Ok(())
@@ -182,7 +220,11 @@ impl Lowering<'_> {
     }
 
     fn compare_as<T: Lane>(&mut self, [a, b]: [Value; 2], condition: Condition, flag: Output) -> Result<()> {
-        let operands = if matches!(condition, Condition::Gt | Condition::Ge) { [b, a] } else { [a, b] };
+        let operands = if matches!(condition, Condition::Gt | Condition::Ge) {
+            [b, a]
+        } else {
+            [a, b]
+        };
         match condition {
             Condition::Eq | Condition::Ne => self.test(operands, condition == Condition::Ne, flag, |a: T, b| a == b),
             Condition::Lt | Condition::Gt => self.test(operands, false, flag, |a: T, b| a < b),
@@ -218,9 +260,18 @@ impl Lowering<'_> {
 
     /// `csel`: a comparison of the third source with zero chooses. It leaves the flag alone.
     pub(super) fn select_by_comparison(&mut self, alu: &Alu, values: [Value; 3]) -> Result<Value> {
-        let condition = alu.condition.ok_or_else(|| Cause::Invalid("csel has no condition".into()))?;
+        let condition = alu
+            .condition
+            .ok_or_else(|| Cause::Invalid("csel has no condition".into()))?;
         let mask = self.new_temporary();
-        self.compare_with_zero(values[2], condition, Output { slot: mask, enable: Enable::ALL })?;
+        self.compare_with_zero(
+            values[2],
+            condition,
+            Output {
+                slot: mask,
+                enable: Enable::ALL,
+            },
+        )?;
         Ok(self.select([values[0], values[1]], Enable { mask, ..Enable::ALL }))
     }
 
@@ -235,7 +286,10 @@ impl Lowering<'_> {
     }
 
     fn select_as<T: Lane>(&mut self, values: [Value; 2], choice: Enable) -> Value {
-        let (inputs, scalar) = (values.map(Value::input), self.lanes.len() == 1 && self.is_scalar(&values));
+        let (inputs, scalar) = (
+            values.map(Value::input),
+            self.lanes.len() == 1 && self.is_scalar(&values),
+        );
         let work = compile_at_width!(self, scalar, N => Select::<N, T> { inputs, choice });
         self.push_temporary(work, scalar, T::DOMAIN)
     }

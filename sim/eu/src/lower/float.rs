@@ -113,7 +113,13 @@ impl Lowering<'_> {
     fn directed(&mut self, op: AluOp, values @ [a, b, _]: [Value; 3]) -> Value {
         let rounding = self.mode.rounding();
         let single = a.domain == Domain::F32;
-        let constant = |value: f64| if single { Value::constant(value as f32) } else { Value::constant(value) };
+        let constant = |value: f64| {
+            if single {
+                Value::constant(value as f32)
+            } else {
+                Value::constant(value)
+            }
+        };
         let operands = match op {
             AluOp::Add => [a, b, constant(1.0)],
             AluOp::Mul => [constant(rounding.neutral_zero()), a, b],

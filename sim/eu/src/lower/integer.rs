@@ -17,7 +17,11 @@ use crate::step::{Domain, Lane};
 fn range(source: &Source) -> RangeInclusive<i128> {
     let (mut low, mut high) = range_of(source.ty).into_inner();
     if let (SourceKind::Immediate(bits), false) = (source.kind, source.ty.is_packed()) {
-        let value = if i128::from(bits) > high { i128::from(bits) + 2 * low } else { bits.into() };
+        let value = if i128::from(bits) > high {
+            i128::from(bits) + 2 * low
+        } else {
+            bits.into()
+        };
         (low, high) = (value, value);
     }
     if source.absolute {
@@ -30,28 +34,52 @@ fn range(source: &Source) -> RangeInclusive<i128> {
 pub fn implied_accumulator(alu: &Alu) -> Source {
     let accumulator = accumulator_for(&alu.destination);
     let kind = SourceKind::Region(accumulator.location, Region::linear(accumulator.stride));
-    Source { kind, ty: accumulator.ty, absolute: false, negate: false }
+    Source {
+        kind,
+        ty: accumulator.ty,
+        absolute: false,
+        negate: false,
+    }
 }
 
 impl Lowering<'_> {
     /// The narrowest domain that holds every value of the sources.
     pub(super) fn exact_domain(&self, sources: &[Source]) -> Domain {
         if sources[0].ty.is_float() {
-            return if sources.iter().any(|source| source.ty == Type::Df) { Domain::F64 } else { Domain::F32 };
+            return if sources.iter().any(|source| source.ty == Type::Df) {
+                Domain::F64
+            } else {
+                Domain::F32
+            };
         }
         let holds = |ty| {
             let within = range_of(ty);
-            sources.iter().map(range).all(|range| within.contains(range.start()) && within.contains(range.end()))
+            sources
+                .iter()
+                .map(range)
+                .all(|range| within.contains(range.start()) && within.contains(range.end()))
         };
-        let candidates = if self.strategy.shortcuts { &[Type::D, Type::Ud, Type::Uq][..] } else { &[Type::Uq] };
-        candidates.iter().copied().find(|&ty| holds(ty)).map_or(Domain::I64, Domain::of)
+        let candidates = if self.strategy.shortcuts {
+            &[Type::D, Type::Ud, Type::Uq][..]
+        } else {
+            &[Type::Uq]
+        };
+        candidates
+            .iter()
+            .copied()
+            .find(|&ty| holds(ty))
+            .map_or(Domain::I64, Domain::of)
     }
 
     /// The domain of an operation whose low bits follow from the low bits of its sources.
     fn wrapping_domain(&self, alu: &Alu, sources: &[Source]) -> Domain {
         let ty = alu.destination.ty;
         if !alu.saturate && !ty.is_float() {
-            return if self.strategy.shortcuts && ty.size() < 8 { Domain::U32 } else { Domain::U64 };
+            return if self.strategy.shortcuts && ty.size() < 8 {
+                Domain::U32
+            } else {
+                Domain::U64
+            };
         }
         match alu.op {
             AluOp::Mov | AluOp::Sel => self.exact_domain(sources),
@@ -71,7 +99,13 @@ impl Lowering<'_> {
     /// Loads the bits of sources. Their negation inverts them.
     fn load_bits<const K: usize>(&mut self, sources: &[Source], domain: Domain) -> Result<[Value; K]> {
         let values = self.load_all::<K>(sources, domain)?;
-        Ok(values.map(|value| if value.negate { self.invert(Value { negate: false, ..value }) } else { value }))
+        Ok(values.map(|value| {
+            if value.negate {
+                self.invert(Value { negate: false, ..value })
+            } else {
+                value
+            }
+        }))
     }
 
     fn invert(&mut self, value: Value) -> Value {
@@ -147,11 +181,19 @@ impl Lowering<'_> {
             return Ok(self.map(values, |[a, b, c]: [T; 3]| a.wrapping_add(&b).wrapping_add(&c)));
         }
         if matches!(alu.op, AluOp::Mad | AluOp::Mac) {
-            let addend = if alu.op == AluOp::Mac { vec![implied_accumulator(alu)] } else { vec![] };
+            let addend = if alu.op == AluOp::Mac {
+                vec![implied_accumulator(alu)]
+            } else {
+                vec![]
+            };
             let values = self.load_all(&[&addend, sources].concat(), domain)?;
             return Ok(self.map(values, |[a, b, c]: [T; 3]| a.wrapping_add(&b.wrapping_mul(&c))));
         }
-        let values = if alu.op.is_logic() { self.load_bits(sources, domain)? } else { self.load_all(sources, domain)? };
+        let values = if alu.op.is_logic() {
+            self.load_bits(sources, domain)?
+        } else {
+            self.load_all(sources, domain)?
+        };
         let count = shift_count_mask(alu);
         Ok(match alu.op {
             AluOp::Add => self.map(values, |[a, b]: [T; 2]| a.wrapping_add(&b)),
@@ -175,7 +217,9 @@ impl Lowering<'_> {
         count_mask: u32,
         shift: impl Fn(T, u32) -> T + Copy + Send + Sync + 'static,
     ) -> Value {
-        self.map(values, move |[value, count]: [T; 2]| shift(value, count.raw() as u32 & count_mask))
+        self.map(values, move |[value, count]: [T; 2]| {
+            shift(value, count.raw() as u32 & count_mask)
+        })
     }
 
     fn shift_right(&mut self, alu: &Alu) -> Result<Value> {
@@ -207,15 +251,27 @@ impl Lowering<'_> {
         }
         let (terms, fitting) = (self.load_all(&alu.sources, Domain::I64)?, range_of(alu.destination.ty));
         let (low, high) = (*fitting.start() as i64, *fitting.end() as i64);
-        let overflows = self.map_slowly(terms, move |[a, b]: [i64; 2]| u32::from(!(low..=high).contains(&(a + b))));
+        let overflows = self.map_slowly(terms, move |[a, b]: [i64; 2]| {
+            u32::from(!(low..=high).contains(&(a + b)))
+        });
         self.compare_with_zero(overflows, Condition::Ne, self.flag_output())
     }
 
     /// No domain holds the sum of 64-bit integers, so this saturates by itself.
     fn wide_saturating_add(&mut self, alu: &Alu) -> Result<Value> {
         let sources = [alu.sources[0], alu.sources[1]];
-        let values = self.load_all(&sources.map(|source| Source { negate: false, ..source }), Domain::U64)?;
-        let ty = if alu.destination.ty.is_signed() { Type::Q } else { Type::Uq };
+        let values = self.load_all(
+            &sources.map(|source| Source {
+                negate: false,
+                ..source
+            }),
+            Domain::U64,
+        )?;
+        let ty = if alu.destination.ty.is_signed() {
+            Type::Q
+        } else {
+            Type::Uq
+        };
         let (low, high) = range_of(ty).into_inner();
         let sum = self.map_slowly(values, move |bits: [u64; 2]| {
             let terms = sources.iter().zip(bits).map(|(source, bits)| {
@@ -234,7 +290,11 @@ impl Lowering<'_> {
     /// Loads doublewords for an instruction that writes the accumulator before its destination.
     pub(super) fn load_beside_accumulator(&mut self, sources: &[Source]) -> Result<[Value; 2]> {
         let values = self.load_all::<2>(sources, Domain::U32)?;
-        Ok(if sources.iter().any(Source::is_accumulator) { values.map(|value| self.detach(value)) } else { values })
+        Ok(if sources.iter().any(Source::is_accumulator) {
+            values.map(|value| self.detach(value))
+        } else {
+            values
+        })
     }
 
     /// `addc` and `subb` leave the carry or borrow in the accumulator.
@@ -245,12 +305,21 @@ impl Lowering<'_> {
             _ => self.map([a, b], |[a, b]: [u32; 2]| u32::from(a < b)),
         };
         self.store_in_accumulator(carry, alu)?;
-        let b = Value { negate: b.negate != (alu.op == AluOp::Subb), ..b };
+        let b = Value {
+            negate: b.negate != (alu.op == AluOp::Subb),
+            ..b
+        };
         Ok(self.map([a, b], |[a, b]: [u32; 2]| a.wrapping_add(b)))
     }
 
     pub(super) fn store_in_accumulator(&mut self, value: Value, alu: &Alu) -> Result<Value> {
-        self.store(value, &Destination { ty: Type::Ud, ..accumulator_for(&alu.destination) })
+        self.store(
+            value,
+            &Destination {
+                ty: Type::Ud,
+                ..accumulator_for(&alu.destination)
+            },
+        )
     }
 
     /// Doubles divide 32-bit integers exactly, and in vectors. Division by zero saturates.
@@ -262,7 +331,9 @@ impl Lowering<'_> {
         let quotient = self.truncate(quotient, ty);
         Ok(match function {
             MathFunction::Iqot => quotient,
-            _ => self.map([values[0], values[1], quotient], |[a, b, q]: [u32; 3]| a.wrapping_sub(b.wrapping_mul(q))),
+            _ => self.map([values[0], values[1], quotient], |[a, b, q]: [u32; 3]| {
+                a.wrapping_sub(b.wrapping_mul(q))
+            }),
         }
         .viewed_as(Domain::of(ty)))
     }
@@ -270,5 +341,9 @@ impl Lowering<'_> {
 
 /// A shift uses six bits of its count if it reads or writes 64-bit values, else five.
 fn shift_count_mask(alu: &Alu) -> u32 {
-    if alu.sources[0].ty.size() == 8 || alu.destination.ty.size() == 8 { 63 } else { 31 }
+    if alu.sources[0].ty.size() == 8 || alu.destination.ty.size() == 8 {
+        63
+    } else {
+        31
+    }
 }

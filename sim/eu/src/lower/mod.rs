@@ -58,7 +58,10 @@ pub struct Strategy {
 
 impl Default for Strategy {
     fn default() -> Self {
-        Self { tier: Tier::available().next().unwrap_or(Tier::Portable), shortcuts: true }
+        Self {
+            tier: Tier::available().next().unwrap_or(Tier::Portable),
+            shortcuts: true,
+        }
     }
 }
 
@@ -73,7 +76,11 @@ struct Value {
 
 impl Value {
     fn new(place: Place, domain: Domain) -> Self {
-        Self { place, domain, negate: false }
+        Self {
+            place,
+            domain,
+            negate: false,
+        }
     }
 
     fn constant<T: Lane>(value: T) -> Self {
@@ -142,16 +149,39 @@ impl<'a> Lowering<'a> {
         let mask = self.predicated_mask(false)?;
         self.begin_half(0, mask);
         let Instruction { lanes, no_mask, .. } = *self.instruction;
-        let work = Sender { isa, strategy: self.strategy, ip: self.ip, send: *send, lanes, no_mask }.compile()?;
-        self.push(work, Output { slot: Slot::GENERAL, enable: self.enable });
+        let work = Sender {
+            isa,
+            strategy: self.strategy,
+            ip: self.ip,
+            send: *send,
+            lanes,
+            no_mask,
+        }
+        .compile()?;
+        self.push(
+            work,
+            Output {
+                slot: Slot::GENERAL,
+                enable: self.enable,
+            },
+        );
         Ok(())
     }
 
     pub fn dpas(mut self, dpas: &Dpas) -> Result<()> {
         let mask = self.predicated_mask(false)?;
         self.begin_half(0, mask);
-        let work = self.strategy.tier.compile(MatrixProduct::new(dpas, self.instruction.lanes)?);
-        self.push(work, Output { slot: Slot::GENERAL, enable: self.enable });
+        let work = self
+            .strategy
+            .tier
+            .compile(MatrixProduct::new(dpas, self.instruction.lanes)?);
+        self.push(
+            work,
+            Output {
+                slot: Slot::GENERAL,
+                enable: self.enable,
+            },
+        );
         Ok(())
     }
 
@@ -166,7 +196,10 @@ impl<'a> Lowering<'a> {
                 AluOp::Cmp => self.cmp(alu)?,
                 AluOp::Add if alu.condition == Some(Condition::Ov) => {
                     self.flag_overflow(alu)?;
-                    self.compute(&Alu { condition: None, ..alu.clone() })?;
+                    self.compute(&Alu {
+                        condition: None,
+                        ..alu.clone()
+                    })?;
                 }
                 _ if begins_product(alu) => {
                     self.keep_high_half(alu)?;
@@ -184,13 +217,21 @@ impl<'a> Lowering<'a> {
         let count = LANES.min(self.instruction.lanes.into());
         self.lanes = first_lane..first_lane + count;
         let first_channel = self.instruction.first_channel + first_lane as u8;
-        self.enable = Enable { mask, first_channel, lanes: u16::MAX >> (LANES - count) };
+        self.enable = Enable {
+            mask,
+            first_channel,
+            lanes: u16::MAX >> (LANES - count),
+        };
         self.temporaries = 0;
     }
 
     /// Lowers an instruction that gives one value for each lane.
     fn compute(&mut self, alu: &Alu) -> Result<()> {
-        let value = if alu.sources[0].ty.is_float() { self.float(alu)? } else { self.integer(alu)? };
+        let value = if alu.sources[0].ty.is_float() {
+            self.float(alu)?
+        } else {
+            self.integer(alu)?
+        };
         let ty = alu.destination.ty;
         let mut value = self.convert_to_type(value, ty, alu.saturate)?;
         let condition = alu.condition.filter(|_| !matches!(alu.op, AluOp::Sel | AluOp::Csel));
@@ -210,7 +251,11 @@ impl<'a> Lowering<'a> {
     }
 
     fn push(&mut self, work: Compiled, output: Output) {
-        self.steps.push(Step { work, output, ip: self.ip });
+        self.steps.push(Step {
+            work,
+            output,
+            ip: self.ip,
+        });
         self.latest = None;
     }
 
@@ -222,8 +267,18 @@ impl<'a> Lowering<'a> {
     /// Adds a step that computes a temporary: a vector, or one element if `scalar`.
     fn push_temporary(&mut self, work: Compiled, scalar: bool, domain: Domain) -> Value {
         let slot = self.new_temporary();
-        self.push(work, Output { slot, enable: Enable::ALL });
-        let place = if scalar { Place::Scalar(slot) } else { Place::Vector(slot) };
+        self.push(
+            work,
+            Output {
+                slot,
+                enable: Enable::ALL,
+            },
+        );
+        let place = if scalar {
+            Place::Scalar(slot)
+        } else {
+            Place::Vector(slot)
+        };
         self.latest = Some(place);
         Value::new(place, domain)
     }
@@ -271,7 +326,11 @@ impl<'a> Lowering<'a> {
         function: impl LaneFunction<A, R, K>,
     ) -> Value {
         let function: Box<dyn Fn([A; K]) -> R + Send + Sync> = Box::new(function);
-        let work = Portable::compile(SlowMap { inputs: values.map(Value::input), lanes: self.lanes.len(), function });
+        let work = Portable::compile(SlowMap {
+            inputs: values.map(Value::input),
+            lanes: self.lanes.len(),
+            function,
+        });
         self.push_temporary(work, self.lanes.len() == 1, R::DOMAIN)
     }
 }
@@ -296,12 +355,20 @@ fn is_raw(alu: &Alu) -> bool {
 fn as_integers(alu: &Alu) -> Alu {
     let ty = operand::unsigned(alu.destination.ty);
     let sources = alu.sources.iter().map(|source| Source { ty, ..*source }).collect();
-    Alu { destination: Destination { ty, ..alu.destination }, sources, ..*alu }
+    Alu {
+        destination: Destination { ty, ..alu.destination },
+        sources,
+        ..*alu
+    }
 }
 
 /// `smov` is a move whose immediate enables lanes.
 fn as_move(smov: &Alu) -> Alu {
-    let alu = Alu { op: AluOp::Mov, sources: vec![smov.sources[0]], ..*smov };
+    let alu = Alu {
+        op: AluOp::Mov,
+        sources: vec![smov.sources[0]],
+        ..*smov
+    };
     if is_raw(&alu) { as_integers(&alu) } else { alu }
 }
 
@@ -326,6 +393,16 @@ fn has_no_effect(alu: &Alu, instruction: &Instruction) -> bool {
 
 /// The accumulator that an instruction with this destination implies.
 fn accumulator_for(destination: &Destination) -> Destination {
-    let offset = if let Location::Direct { offset, .. } = destination.location { offset } else { 0 };
-    Destination { location: Location::Direct { register: Register::Accumulator(0), offset }, ..*destination }
+    let offset = if let Location::Direct { offset, .. } = destination.location {
+        offset
+    } else {
+        0
+    };
+    Destination {
+        location: Location::Direct {
+            register: Register::Accumulator(0),
+            offset,
+        },
+        ..*destination
+    }
 }

@@ -50,7 +50,9 @@ pub fn register_slot(register: Register, offset: usize, size: usize) -> Result<S
         _ => return Err(Cause::NotModelled(format!("this use of {register}"))),
     };
     if start + offset + size > file_size {
-        return Err(Cause::Invalid(format!("an operand in {register} runs past the end of its register file")));
+        return Err(Cause::Invalid(format!(
+            "an operand in {register} runs past the end of its register file"
+        )));
     }
     Ok(first.plus(start + offset))
 }
@@ -75,16 +77,33 @@ impl Lowering<'_> {
             Location::Direct { register, offset } => {
                 let furthest = lanes.into_iter().map(position).max().unwrap_or(0);
                 let origin = register_slot(register, offset.into(), furthest + ty.size())?;
-                let spaced =
-                    |size| lanes.into_iter().all(|lane| position(lane) == position(start) + (lane - start) * size);
-                Ok(match [0, 1, 2, 4, 8].into_iter().find(|&size| self.strategy.shortcuts && spaced(size)) {
-                    Some(0) => Shape::Uniform(origin.plus(position(start))),
-                    Some(size) => Shape::Containers { first: origin.plus(position(start)), size },
-                    None => Shape::Irregular(Elements::Direct(lanes.map(|lane| origin.plus(position(lane))))),
-                })
+                let spaced = |size| {
+                    lanes
+                        .into_iter()
+                        .all(|lane| position(lane) == position(start) + (lane - start) * size)
+                };
+                Ok(
+                    match [0, 1, 2, 4, 8]
+                        .into_iter()
+                        .find(|&size| self.strategy.shortcuts && spaced(size))
+                    {
+                        Some(0) => Shape::Uniform(origin.plus(position(start))),
+                        Some(size) => Shape::Containers {
+                            first: origin.plus(position(start)),
+                            size,
+                        },
+                        None => Shape::Irregular(Elements::Direct(lanes.map(|lane| origin.plus(position(lane))))),
+                    },
+                )
             }
             Location::Indirect { address, offset } => {
-                let row = |lane| if region.vertical.is_none() { lane / usize::from(region.width) } else { 0 };
+                let row = |lane| {
+                    if region.vertical.is_none() {
+                        lane / usize::from(region.width)
+                    } else {
+                        0
+                    }
+                };
                 let addresses = register_slot(Register::Address, 2 * usize::from(address), 2 * (row(last) + 1))?;
                 let element = |lane| (addresses.plus(2 * row(lane)), offset + position(lane) as i16);
                 Ok(Shape::Irregular(Elements::Indirect(lanes.map(element))))
@@ -98,9 +117,13 @@ impl Lowering<'_> {
         let (place, container) = match source.kind {
             SourceKind::Immediate(bits) if ty.is_packed() => return Ok(self.unpack(bits as u32, ty)),
             SourceKind::Immediate(bits) => (Place::Constant(bits), ty.size()),
-            SourceKind::Region(Location::Direct { register: Register::InstructionPointer, .. }, _) => {
-                (Place::Constant(self.ip.into()), ty.size())
-            }
+            SourceKind::Region(
+                Location::Direct {
+                    register: Register::InstructionPointer,
+                    ..
+                },
+                _,
+            ) => (Place::Constant(self.ip.into()), ty.size()),
             SourceKind::Region(location, region) => match self.shape(location, region, ty)? {
                 Shape::Uniform(slot) => (Place::Scalar(slot), ty.size()),
                 Shape::Containers { first, size } => (Place::Vector(first), size),
@@ -154,9 +177,15 @@ impl Lowering<'_> {
         let Destination { location, stride, ty } = *destination;
         match location {
             // Gen9 kernels start by clearing the count of barrier notifications, which here starts at zero.
-            Location::Direct { register: Register::Null | Register::Notification, .. } => return Ok(value),
+            Location::Direct {
+                register: Register::Null | Register::Notification,
+                ..
+            } => return Ok(value),
             _ if stride == 0 => return Err(Cause::Invalid("a destination has a stride of zero".into())),
-            Location::Direct { register: Register::ChannelEnable, .. } => return not_modelled("a write to ce"),
+            Location::Direct {
+                register: Register::ChannelEnable,
+                ..
+            } => return not_modelled("a write to ce"),
             _ => {}
         }
         let (slot, container) = match self.shape(location, Region::linear(stride), ty)? {
@@ -167,11 +196,28 @@ impl Lowering<'_> {
                 return Ok(value);
             }
         };
-        let (output, scalar) = (Output { slot, enable: self.enable }, self.lanes.len() == 1);
+        let (output, scalar) = (
+            Output {
+                slot,
+                enable: self.enable,
+            },
+            self.lanes.len() == 1,
+        );
         let fits = ty.size() == container && container == value.domain.size() && (scalar || !value.is_uniform());
-        if let Some(step) = self.steps.last_mut().filter(|_| fits && self.latest == Some(value.place)) {
+        if let Some(step) = self
+            .steps
+            .last_mut()
+            .filter(|_| fits && self.latest == Some(value.place))
+        {
             (step.output, self.latest) = (output, None);
-            return Ok(Value { place: if scalar { Place::Scalar(slot) } else { Place::Vector(slot) }, ..value });
+            return Ok(Value {
+                place: if scalar {
+                    Place::Scalar(slot)
+                } else {
+                    Place::Vector(slot)
+                },
+                ..value
+            });
         }
         by_size!(container, self.insert(value, ty, output, scalar));
         Ok(value)
@@ -183,8 +229,9 @@ impl Lowering<'_> {
         let work = match (ty.size(), size_of::<C>()) {
             (8, _) => self.compile_copy::<u64>(value, scalar),
             (4, 4) => self.compile_copy::<u32>(value, scalar),
-            _ => self
-                .compile_map([value], scalar, move |[x]: [u32; 1], old: C| old & !bits | C::from_raw(x.into()) & bits),
+            _ => self.compile_map([value], scalar, move |[x]: [u32; 1], old: C| {
+                old & !bits | C::from_raw(x.into()) & bits
+            }),
         };
         self.push(work, output);
     }
@@ -196,11 +243,20 @@ impl Lowering<'_> {
     fn scatter<T: Lane + PrimInt>(&mut self, value: Value, ty: Type, elements: Elements) {
         let mut place = value.place;
         if size_of::<T>() != value.domain.size() && !value.is_uniform() {
-            let packed = Output { slot: self.new_temporary(), enable: self.enable };
+            let packed = Output {
+                slot: self.new_temporary(),
+                enable: self.enable,
+            };
             self.insert::<T>(value, ty, packed, false);
             place = Place::Vector(packed.slot);
         }
-        let output = Output { slot: Slot::GENERAL, enable: self.enable };
-        self.push(Portable::compile(Scatter::<T>(elements, Input::new(place, false))), output);
+        let output = Output {
+            slot: Slot::GENERAL,
+            enable: self.enable,
+        };
+        self.push(
+            Portable::compile(Scatter::<T>(elements, Input::new(place, false))),
+            output,
+        );
     }
 }

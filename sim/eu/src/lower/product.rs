@@ -31,18 +31,29 @@ pub fn have_same_factors(mul: &Alu, mach: &Alu, lanes: u8) -> bool {
         }
         _ => false,
     };
-    mul.sources.iter().zip(&mach.sources).all(|(part, whole)| starts_alike(part, whole))
+    mul.sources
+        .iter()
+        .zip(&mach.sources)
+        .all(|(part, whole)| starts_alike(part, whole))
 }
 
 /// Where the high halves lie that belong to the elements of an accumulator.
 fn high_halves(low: &Destination) -> Destination {
     let location = match low.location {
-        Location::Direct { register: Register::Accumulator(number), offset } => {
-            Location::Direct { register: Register::Accumulator(number + ACCUMULATORS), offset }
-        }
+        Location::Direct {
+            register: Register::Accumulator(number),
+            offset,
+        } => Location::Direct {
+            register: Register::Accumulator(number + ACCUMULATORS),
+            offset,
+        },
         other => other,
     };
-    Destination { location, ty: Type::D, ..*low }
+    Destination {
+        location,
+        ty: Type::D,
+        ..*low
+    }
 }
 
 impl Lowering<'_> {
@@ -54,11 +65,18 @@ impl Lowering<'_> {
     }
 
     pub(super) fn mach(&mut self, alu: &Alu) -> Result<Value> {
-        if self.is_whole_product { self.whole_product(alu) } else { self.rest_of_product(alu) }
+        if self.is_whole_product {
+            self.whole_product(alu)
+        } else {
+            self.rest_of_product(alu)
+        }
     }
 
     fn rest_of_product(&mut self, alu: &Alu) -> Result<Value> {
-        let low = Destination { ty: Type::Ud, ..accumulator_for(&alu.destination) };
+        let low = Destination {
+            ty: Type::Ud,
+            ..accumulator_for(&alu.destination)
+        };
         let [low, high] = [low, high_halves(&low)].map(|Destination { location, stride, ty }| Source {
             kind: SourceKind::Region(location, Region::linear(stride)),
             ty,
@@ -88,7 +106,9 @@ impl Lowering<'_> {
         Ok(self.map(factors, move |[a, b]: [u32; 2]| {
             let sign = |value: u32| (value.cast_signed() >> 31).cast_unsigned();
             let unsigned = ((u64::from(a) * u64::from(b)) >> 32) as u32;
-            unsigned.wrapping_sub(sign(a & first) & b).wrapping_sub(sign(b & second) & a)
+            unsigned
+                .wrapping_sub(sign(a & first) & b)
+                .wrapping_sub(sign(b & second) & a)
         }))
     }
 }

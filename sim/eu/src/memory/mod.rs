@@ -58,7 +58,10 @@ impl AddressSpace {
             None => Err(Cause::Unmapped { address }),
             Some(mapping) if write && !mapping.writable => Err(Cause::ReadOnly { address }),
             // SAFETY: the caller of `new` vouched for this memory.
-            Some(mapping) => Ok((unsafe { Window::new(mapping.host, mapping.size, write) }, address - mapping.address)),
+            Some(mapping) => Ok((
+                unsafe { Window::new(mapping.host, mapping.size, write) },
+                address - mapping.address,
+            )),
         }
     }
 
@@ -67,7 +70,9 @@ impl AddressSpace {
         let (object, offset) = self.object_at(address, write)?;
         let rest = object.part(offset, u64::MAX);
         if rest.size() < size {
-            Err(Cause::Unmapped { address: (address + rest.size()) & ADDRESS_MASK })
+            Err(Cause::Unmapped {
+                address: (address + rest.size()) & ADDRESS_MASK,
+            })
         } else {
             Ok(rest)
         }

@@ -62,7 +62,12 @@ struct View<'a> {
 }
 
 impl View<'_> {
-    const EMPTY: Self = Self { window: Window::EMPTY, origin: 0, recorded: None, per_thread: 0 };
+    const EMPTY: Self = Self {
+        window: Window::EMPTY,
+        origin: 0,
+        recorded: None,
+        per_thread: 0,
+    };
 }
 
 /// One host thread's way to the memory of a launch.
@@ -100,7 +105,9 @@ impl<'a> Port<'a> {
     }
 
     pub fn into_accesses(self) -> Vec<Access> {
-        self.recorder.map(|recorder| recorder.into_inner().into_accesses()).unwrap_or_default()
+        self.recorder
+            .map(|recorder| recorder.into_inner().into_accesses())
+            .unwrap_or_default()
     }
 
     pub fn record(&self, path: Path, address: u64, size: u64) {
@@ -118,7 +125,10 @@ impl<'a> Port<'a> {
     pub fn state<T: Pod>(&self, address: u64) -> Result<T, Cause> {
         let size = size_of::<T>() as u64;
         self.record(Path::State, address, size);
-        self.memory.starting_at(address, size, false)?.read(0).ok_or(Cause::Unmapped { address })
+        self.memory
+            .starting_at(address, size, false)?
+            .read(0)
+            .ok_or(Cause::Unmapped { address })
     }
 
     pub fn surface_state(&self, binding: Binding) -> Result<[u32; 16], Cause> {
@@ -126,7 +136,10 @@ impl<'a> Port<'a> {
         let (heap, offset) = match binding {
             Binding::Table(index) => {
                 let table = bases.binding_tables + u64::from(self.launch.descriptor.binding_table);
-                (bases.surface_state, self.state(table + BINDING_TABLE_ENTRY_SIZE * u64::from(index))?)
+                (
+                    bases.surface_state,
+                    self.state(table + BINDING_TABLE_ENTRY_SIZE * u64::from(index))?,
+                )
             }
             Binding::State(offset) => (bases.surface_state, offset),
             Binding::Bindless(offset) => (bases.bindless_surface_state, offset),
@@ -148,7 +161,11 @@ impl<'a> Port<'a> {
             Some(SurfaceType::Scratch) if self.launch.isa == Isa::XeHpg => (state.buffer_length() * pitch, Some(pitch)),
             _ => return Err(Cause::Invalid(format!("the surface at {binding} is not a buffer"))),
         };
-        Ok(*self.buffers.entry(binding).or_insert(Buffer { address: state.base_address(), size, per_thread }))
+        Ok(*self.buffers.entry(binding).or_insert(Buffer {
+            address: state.base_address(),
+            size,
+            per_thread,
+        }))
     }
 
     /// The local memory of one of the wave's work-groups.
@@ -164,7 +181,10 @@ impl<'a> Port<'a> {
         let (object, offset) = self.memory.object_at(target, write)?;
         let before = offset.min(address).min(LARGEST_VIEW / 2);
         let origin = address - before;
-        let scratch = self.launch.scratch.map(|scratch| self.launch.bases.general_state.wrapping_add(scratch.offset));
+        let scratch = self
+            .launch
+            .scratch
+            .map(|scratch| self.launch.bases.general_state.wrapping_add(scratch.offset));
         let is_scratch =
             scratch.is_some_and(|start| (start & ADDRESS_MASK).wrapping_sub(target - offset) < object.size());
         let recorded = (self.recorder.is_some() && !is_scratch).then_some(target - before);
@@ -192,7 +212,12 @@ impl<'a> Port<'a> {
         if self.recent_views[way].0 != (space, path) {
             self.recent_views[way] = ((space, path), View::EMPTY);
         }
-        Cursor { port: self, space, path, way }
+        Cursor {
+            port: self,
+            space,
+            path,
+            way,
+        }
     }
 }
 
@@ -244,7 +269,11 @@ impl<'a> Cursor<'_, 'a> {
     fn find_view(&mut self, address: u64) -> Result<View<'a>, Cause> {
         let (base, limit) = match self.space {
             Space::Buffer(binding) => match self.port.buffer(binding)? {
-                Buffer { address, size, per_thread: Some(per_thread) } => {
+                Buffer {
+                    address,
+                    size,
+                    per_thread: Some(per_thread),
+                } => {
                     return Ok(View {
                         window: self.port.memory.starting_at(address, size, true)?.part(0, size),
                         per_thread,
@@ -306,7 +335,11 @@ impl<'a> Cursor<'_, 'a> {
                         buffer.size / per_thread
                     )));
                 }
-                let mistake = Mistake::BufferOutOfBounds { binding, offset: address, size: buffer.size };
+                let mistake = Mistake::BufferOutOfBounds {
+                    binding,
+                    offset: address,
+                    size: buffer.size,
+                };
                 (address + size > buffer.size).then_some(mistake)
             }
             Space::General | Space::Global => None,

@@ -77,14 +77,21 @@ impl Recorder {
 
     /// What was added, in no order and with overlaps.
     pub fn into_accesses(self) -> Vec<Access> {
-        let mut accesses: Vec<_> = self.large.into_iter().map(|(path, range)| Access { path, range }).collect();
+        let mut accesses: Vec<_> = self
+            .large
+            .into_iter()
+            .map(|(path, range)| Access { path, range })
+            .collect();
         for ((path, page), words) in &self.pages {
             for (address, &(mut word)) in (page * PAGE_SIZE..).step_by(WORD_BITS as usize).zip(words) {
                 while word != 0 {
                     let start = word.trailing_zeros();
                     let end = start + (word >> start).trailing_ones();
                     word &= u64::MAX.unbounded_shl(end);
-                    let access = Access { path: *path, range: address + u64::from(start)..address + u64::from(end) };
+                    let access = Access {
+                        path: *path,
+                        range: address + u64::from(start)..address + u64::from(end),
+                    };
                     if !accesses.last_mut().is_some_and(|last| absorb(last, &access)) {
                         accesses.push(access);
                     }

@@ -24,13 +24,23 @@ pub struct Window<'a> {
 }
 
 impl Window<'_> {
-    pub const EMPTY: Self = Self { start: ptr::dangling_mut(), size: 0, writable_size: 0, memory: PhantomData };
+    pub const EMPTY: Self = Self {
+        start: ptr::dangling_mut(),
+        size: 0,
+        writable_size: 0,
+        memory: PhantomData,
+    };
 
     /// # Safety
     /// For the window's lifetime the memory must be readable, and writable if `writable`, and no Rust reference to it
     /// may be in use.
     pub unsafe fn new(start: *mut u8, size: u64, writable: bool) -> Self {
-        Self { start, size, writable_size: if writable { size } else { 0 }, memory: PhantomData }
+        Self {
+            start,
+            size,
+            writable_size: if writable { size } else { 0 },
+            memory: PhantomData,
+        }
     }
 
     #[inline(always)]
@@ -48,7 +58,12 @@ impl Window<'_> {
         let offset = offset.min(self.size);
         let size = size.min(self.size - offset);
         let start = self.start.wrapping_add(offset as usize);
-        Self { start, size, writable_size: size.min(self.writable_size), ..self }
+        Self {
+            start,
+            size,
+            writable_size: size.min(self.writable_size),
+            ..self
+        }
     }
 
     #[inline(always)]
@@ -128,7 +143,10 @@ struct CacheLine(#[expect(dead_code, reason = "it is read through windows")] [u8
 impl LocalMemory {
     /// A window on `size` bytes, which hold whatever earlier launches left there.
     pub fn window(&mut self, size: usize) -> Window<'_> {
-        self.0.resize(self.0.len().max(size.div_ceil(size_of::<CacheLine>())), CacheLine([0; _]));
+        self.0.resize(
+            self.0.len().max(size.div_ceil(size_of::<CacheLine>())),
+            CacheLine([0; _]),
+        );
         // SAFETY: the vector has that many bytes, and stays borrowed for the window's lifetime.
         unsafe { Window::new(self.0.as_mut_ptr().cast(), size as u64, true) }
     }

@@ -59,7 +59,9 @@ impl Operation {
     }
 
     pub fn float(code: u32) -> Option<Self> {
-        [Self::FloatMax, Self::FloatMin, Self::FloatCompareExchange].get(code.checked_sub(1)? as usize).copied()
+        [Self::FloatMax, Self::FloatMin, Self::FloatCompareExchange]
+            .get(code.checked_sub(1)? as usize)
+            .copied()
     }
 
     /// The operation with an opcode of the load/store cache.
@@ -160,19 +162,29 @@ impl Atomic {
         for lane in lanes_in(mask) {
             let address = self.addresses.of_lane(&thread.registers, lane);
             if !address.is_multiple_of(size_of::<M>() as u64) {
-                return Err(Cause::Invalid(format!("an atomic operation's address {address:#x} is not aligned")));
+                return Err(Cause::Invalid(format!(
+                    "an atomic operation's address {address:#x} is not aligned"
+                )));
             }
-            let operands = self.operands.map(|slot| thread.registers.read::<M>(slot.plus(lane * size_of::<R>())));
+            let operands = self
+                .operands
+                .map(|slot| thread.registers.read::<M>(slot.plus(lane * size_of::<R>())));
             let change = |old| self.operation.apply(old, operands);
             let update = |window: Window, offset| {
                 if self.space != Space::Local {
                     return window.update(offset, change);
                 }
                 // No other host thread sees a work-group's local memory.
-                window.read(offset).inspect(|&old| _ = window.write(offset, change(old)))
+                window
+                    .read(offset)
+                    .inspect(|&old| _ = window.write(offset, change(old)))
             };
             let old = cursor.access(address, size_of::<M>(), thread, update)?;
-            let result = if self.operation == Operation::PreDecrement { old.map(change) } else { old };
+            let result = if self.operation == Operation::PreDecrement {
+                old.map(change)
+            } else {
+                old
+            };
             results[lane] = R::from_raw(result.map_or(0, M::raw));
         }
         if let Some(response) = self.response {

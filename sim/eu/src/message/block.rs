@@ -50,7 +50,9 @@ impl Block {
 
     /// Where the block lies. For a spill that depends on the launch.
     fn space(&self, launch: &Launch) -> Result<Space, Cause> {
-        let BlockAddress::Scratch { offset, .. } = self.address else { return Ok(self.space) };
+        let BlockAddress::Scratch { offset, .. } = self.address else {
+            return Ok(self.space);
+        };
         if let ThreadData::Loaded { scratch_surface, .. } = launch.walker.thread_data {
             return Ok(Space::Buffer(Binding::State(scratch_surface)));
         }
@@ -70,7 +72,11 @@ impl Block {
             BlockAddress::Offset { header, unit } => (header, header.global_offset(registers).wrapping_mul(unit)),
             BlockAddress::Scratch { header, offset } => (header, offset),
         };
-        let base = if space == Space::General { header.base(registers) } else { 0 };
+        let base = if space == Space::General {
+            header.base(registers)
+        } else {
+            0
+        };
         (offset.wrapping_add(base) & space.significant_bits()).into()
     }
 
@@ -86,17 +92,26 @@ impl Block {
         if whole {
             let (window, offset) = cursor.seek(address, thread)?;
             let data = thread.registers.bytes_mut(self.data, self.size);
-            let moved = if write { window.write_bytes(offset, data) } else { window.read_bytes(offset, data) };
+            let moved = if write {
+                window.write_bytes(offset, data)
+            } else {
+                window.read_bytes(offset, data)
+            };
             if moved.is_some() {
                 cursor.record(offset, self.size as u64);
                 return Ok(());
             }
         }
-        for position in (0..self.size).step_by(DOUBLEWORD).filter(|position| enabled(position / DOUBLEWORD)) {
+        for position in (0..self.size)
+            .step_by(DOUBLEWORD)
+            .filter(|position| enabled(position / DOUBLEWORD))
+        {
             let (address, slot) = (address.wrapping_add(position as u64), self.data.plus(position));
             if write {
                 let value: u32 = thread.registers.read(slot);
-                cursor.access(address, DOUBLEWORD, thread, |window, offset| window.write(offset, value))?;
+                cursor.access(address, DOUBLEWORD, thread, |window, offset| {
+                    window.write(offset, value)
+                })?;
             } else {
                 let value = cursor.access(address, DOUBLEWORD, thread, |window, offset| window.read::<u32>(offset))?;
                 thread.registers.write(slot, value.unwrap_or(0));

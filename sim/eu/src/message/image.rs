@@ -29,7 +29,11 @@ impl Image {
         let surfaces = Surfaces {
             port,
             binding: self.binding,
-            read: if self.unit == Unit::Sampler { Path::Sampler } else { Path::DataRead },
+            read: if self.unit == Unit::Sampler {
+                Path::Sampler
+            } else {
+                Path::DataRead
+            },
         };
         let (mut buffer, mut prepared) = ([0; LARGEST_PAYLOAD], None);
         for thread in gang {
@@ -46,7 +50,9 @@ impl Image {
                 }
             };
             let response = thread.registers.bytes_mut(self.response.0, self.response.1);
-            message.run(payload, mask.into(), response).map_err(|error| Stop::new(error.into(), thread))?;
+            message
+                .run(payload, mask.into(), response)
+                .map_err(|error| Stop::new(error.into(), thread))?;
         }
         Ok(())
     }
@@ -95,7 +101,8 @@ unsafe impl Environment for Surfaces<'_, '_> {
     }
 
     fn dynamic_state(&self, offset: u32) -> Result<[u32; 4], Cause> {
-        self.port.state(self.port.launch.bases.dynamic_state + u64::from(offset))
+        self.port
+            .state(self.port.launch.bases.dynamic_state + u64::from(offset))
     }
 
     fn sampler_table(&self) -> u32 {
@@ -104,7 +111,8 @@ unsafe impl Environment for Surfaces<'_, '_> {
 
     fn map(&self, address: u64, len: u64, write: bool) -> Result<*mut u8, Cause> {
         let window = self.port.memory.starting_at(address, len, write)?;
-        self.port.record(if write { Path::DataWrite } else { self.read }, address, len);
+        self.port
+            .record(if write { Path::DataWrite } else { self.read }, address, len);
         Ok(window.as_ptr())
     }
 }

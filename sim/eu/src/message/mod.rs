@@ -86,9 +86,10 @@ impl Work for Sender {
             let descriptors = self.descriptors(&threads[0]);
             let message = match port.messages.entry((self.ip, descriptors)) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => {
-                    new.insert(Rc::new(self.compile_with(descriptors).map_err(|cause| Stop::new(cause, &threads[0]))?))
-                }
+                Entry::Vacant(new) => new.insert(Rc::new(
+                    self.compile_with(descriptors)
+                        .map_err(|cause| Stop::new(cause, &threads[0]))?,
+                )),
             };
             Rc::clone(message)(&output, threads, port)?;
         }
@@ -98,9 +99,13 @@ impl Work for Sender {
 
 fn signal_barrier(output: &Output, gang: &mut Gang, port: &mut Port) -> Outcome {
     if !port.launch.descriptor.barrier {
-        return Err(Stop::new(Cause::Invalid("the interface descriptor gives the kernel no barrier".into()), &gang[0]));
+        return Err(Stop::new(
+            Cause::Invalid("the interface descriptor gives the kernel no barrier".into()),
+            &gang[0],
+        ));
     }
-    gang.iter_mut().for_each(|thread| thread.signalled |= output.enable.of(&thread.registers) != 0);
+    gang.iter_mut()
+        .for_each(|thread| thread.signalled |= output.enable.of(&thread.registers) != 0);
     Ok(())
 }
 
@@ -141,7 +146,11 @@ impl Addresses {
     #[inline(always)]
     fn displacement(&self, registers: &Registers) -> u32 {
         self.header.map_or(0, |(header, [has_offset, has_base])| {
-            let offset = if has_offset { header.global_offset(registers) << self.unit_shift } else { 0 };
+            let offset = if has_offset {
+                header.global_offset(registers) << self.unit_shift
+            } else {
+                0
+            };
             offset.wrapping_add(if has_base { header.base(registers) } else { 0 })
         })
     }

@@ -32,7 +32,12 @@ impl Component {
     ) -> Result<ArrayVec<Self, 8>, Cause> {
         let selected = (0..8).filter(|element| selection >> element & 1 != 0).enumerate();
         selected
-            .map(|(index, element)| Ok(Self { displacement: element * element_size as u32, data: data(index)? }))
+            .map(|(index, element)| {
+                Ok(Self {
+                    displacement: element * element_size as u32,
+                    data: data(index)?,
+                })
+            })
             .collect()
     }
 }
@@ -62,9 +67,17 @@ impl Scattered {
     fn compile_as<M: Lane, R: Lane, const SINGLE: bool>(self, tier: Tier) -> Compiled {
         let extent = self.components.last().map_or(0, |last| u64::from(last.displacement)) + size_of::<M>() as u64;
         if self.path == Path::DataWrite {
-            tier.compile(Transfer::<M, R, SINGLE, true> { message: self, extent, types: PhantomData })
+            tier.compile(Transfer::<M, R, SINGLE, true> {
+                message: self,
+                extent,
+                types: PhantomData,
+            })
         } else {
-            tier.compile(Transfer::<M, R, SINGLE, false> { message: self, extent, types: PhantomData })
+            tier.compile(Transfer::<M, R, SINGLE, false> {
+                message: self,
+                extent,
+                types: PhantomData,
+            })
         }
     }
 }
@@ -81,7 +94,10 @@ impl<M: Lane, R: Lane, const SINGLE: bool, const WRITE: bool> Work for Transfer<
     #[inline(always)]
     fn run<H: Host>(&self, host: H, output: Output, gang: &mut Gang, port: &mut Port) -> Outcome {
         let message = &self.message;
-        let enable = Enable { lanes: output.enable.lanes & message.lanes, ..output.enable };
+        let enable = Enable {
+            lanes: output.enable.lanes & message.lanes,
+            ..output.enable
+        };
         let plain = message.shortcuts && !message.addresses.wide && message.addresses.header.is_none();
         let mut cursor = port.cursor(message.space, message.path);
         for thread in gang {
@@ -91,7 +107,10 @@ impl<M: Lane, R: Lane, const SINGLE: bool, const WRITE: bool> Work for Transfer<
             }
             let mut retried = false;
             while mask != 0 && !(message.shortcuts && self.transfer_in_view(host, &mut cursor, thread, mask)) {
-                if self.recover(&mut cursor, thread, mask, retried).map_err(|cause| Stop::new(cause, thread))? {
+                if self
+                    .recover(&mut cursor, thread, mask, retried)
+                    .map_err(|cause| Stop::new(cause, thread))?
+                {
                     break;
                 }
                 retried = true;
@@ -117,7 +136,9 @@ impl<M: Lane, R: Lane, const SINGLE: bool, const WRITE: bool> Transfer<M, R, SIN
         if WRITE {
             window.write::<[M; LANES]>(offset, resize::<R, M>(thread.registers.read(component.data)))?;
         } else {
-            thread.registers.write(component.data, resize::<M, R>(window.read(offset)?));
+            thread
+                .registers
+                .write(component.data, resize::<M, R>(window.read(offset)?));
         }
         cursor.record(offset, size_of::<[M; LANES]>() as u64);
         Some(())
@@ -128,7 +149,9 @@ impl<M: Lane, R: Lane, const SINGLE: bool, const WRITE: bool> Transfer<M, R, SIN
     fn transfer_in_view(&self, host: impl Host, cursor: &mut Cursor, thread: &mut Thread, mask: u16) -> bool {
         let (window, origin) = cursor.current_view(thread);
         let offsets = self.offsets(host, origin, &thread.registers);
-        let Some(lanes) = window.reach::<M>(host, offsets, mask, self.extent) else { return false };
+        let Some(lanes) = window.reach::<M>(host, offsets, mask, self.extent) else {
+            return false;
+        };
         for component in self.message.components.iter().take(if SINGLE { 1 } else { usize::MAX }) {
             let data: [R; LANES] = thread.registers.read(component.data);
             if WRITE {
@@ -150,7 +173,12 @@ impl<M: Lane, R: Lane, const SINGLE: bool, const WRITE: bool> Transfer<M, R, SIN
         if tried {
             self.transfer_one_by_one(cursor, thread, mask)?;
         } else {
-            cursor.seek(self.message.addresses.of_lane(&thread.registers, mask.trailing_zeros() as usize), thread)?;
+            cursor.seek(
+                self.message
+                    .addresses
+                    .of_lane(&thread.registers, mask.trailing_zeros() as usize),
+                thread,
+            )?;
         }
         Ok(tried)
     }
@@ -162,8 +190,14 @@ impl<M: Lane, R: Lane, const SINGLE: bool, const WRITE: bool> Transfer<M, R, SIN
         if addresses.wide {
             return host.distances(registers.read(addresses.slot), origin);
         }
-        let displaced = host.add(registers.read(addresses.slot), [addresses.displacement(registers); LANES]);
-        host.add(host.and(displaced, [addresses.significant; LANES]), [(origin as u32).wrapping_neg(); LANES])
+        let displaced = host.add(
+            registers.read(addresses.slot),
+            [addresses.displacement(registers); LANES],
+        );
+        host.add(
+            host.and(displaced, [addresses.significant; LANES]),
+            [(origin as u32).wrapping_neg(); LANES],
+        )
     }
 
     #[inline(never)]
@@ -183,18 +217,24 @@ impl<M: Lane, R: Lane, const SINGLE: bool, const WRITE: bool> Transfer<M, R, SIN
     #[inline(never)]
     fn transfer_one_by_one(&self, cursor: &mut Cursor, thread: &mut Thread, mask: u16) -> Result<(), Cause> {
         // The response may overwrite the addresses.
-        let addresses: ArrayVec<_, LANES> =
-            lanes_in(mask).map(|lane| (lane, self.message.addresses.of_lane(&thread.registers, lane))).collect();
+        let addresses: ArrayVec<_, LANES> = lanes_in(mask)
+            .map(|lane| (lane, self.message.addresses.of_lane(&thread.registers, lane)))
+            .collect();
         for component in &self.message.components {
             for &(lane, address) in &addresses {
-                let (address, slot) =
-                    (address.wrapping_add(component.displacement.into()), component.data.plus(lane * size_of::<R>()));
+                let (address, slot) = (
+                    address.wrapping_add(component.displacement.into()),
+                    component.data.plus(lane * size_of::<R>()),
+                );
                 if WRITE {
                     let element = M::from_raw(thread.registers.read::<R>(slot).raw());
-                    cursor.access(address, size_of::<M>(), thread, |window, offset| window.write(offset, element))?;
+                    cursor.access(address, size_of::<M>(), thread, |window, offset| {
+                        window.write(offset, element)
+                    })?;
                 } else {
-                    let element =
-                        cursor.access(address, size_of::<M>(), thread, |window, offset| window.read::<M>(offset))?;
+                    let element = cursor.access(address, size_of::<M>(), thread, |window, offset| {
+                        window.read::<M>(offset)
+                    })?;
                     thread.registers.write(slot, R::from_raw(element.map_or(0, M::raw)));
                 }
             }

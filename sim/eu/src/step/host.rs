@@ -18,7 +18,11 @@ pub trait Host: Copy + Send + Sync + 'static {
     #[inline(always)]
     fn blend<T: Lane, const N: usize>(self, mask: u16, chosen: [T; N], mut other: [T; N]) -> [T; N] {
         for lane in 0..N {
-            other[lane] = if u32::from(mask) & Portable::BITS[lane] != 0 { chosen[lane] } else { other[lane] };
+            other[lane] = if u32::from(mask) & Portable::BITS[lane] != 0 {
+                chosen[lane]
+            } else {
+                other[lane]
+            };
         }
         other
     }
@@ -26,7 +30,9 @@ pub trait Host: Copy + Send + Sync + 'static {
     /// A bit for each lane that is -1 rather than 0.
     #[inline(always)]
     fn mask(self, lanes: [i32; HALF]) -> u8 {
-        (0..HALF).fold(0, |mask, lane| mask | lanes[lane].cast_unsigned() & Portable::BITS[lane]) as u8
+        (0..HALF).fold(0, |mask, lane| {
+            mask | lanes[lane].cast_unsigned() & Portable::BITS[lane]
+        }) as u8
     }
 
     #[inline(always)]
@@ -80,7 +86,9 @@ pub struct Portable;
 impl Host for Portable {}
 
 impl Portable {
-    const BITS: [u32; LANES] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768];
+    const BITS: [u32; LANES] = [
+        1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768,
+    ];
 
     pub fn compile(work: impl Work) -> Compiled {
         Box::new(move |output, gang, port| work.run(Self, *output, gang, port))

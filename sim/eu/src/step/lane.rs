@@ -28,7 +28,11 @@ impl Domain {
     }
 
     pub fn size(self) -> usize {
-        if matches!(self, Self::U32 | Self::I32 | Self::F32) { 4 } else { 8 }
+        if matches!(self, Self::U32 | Self::I32 | Self::F32) {
+            4
+        } else {
+            8
+        }
     }
 
     pub fn is_float(self) -> bool {

@@ -27,12 +27,19 @@ pub struct Input<T> {
 
 impl<T: Lane> Input<T> {
     pub fn new(place: Place, negate: bool) -> Self {
-        Self { place, flip: if negate { T::NEGATION } else { T::zeroed() } }
+        Self {
+            place,
+            flip: if negate { T::NEGATION } else { T::zeroed() },
+        }
     }
 
     /// The value, if it is the same in every lane of every thread.
     pub fn constant(self) -> Option<T> {
-        if let Place::Constant(raw) = self.place { Some(T::from_raw(raw).flip(self.flip)) } else { None }
+        if let Place::Constant(raw) = self.place {
+            Some(T::from_raw(raw).flip(self.flip))
+        } else {
+            None
+        }
     }
 
     #[inline(always)]
@@ -48,7 +55,11 @@ impl<T: Lane> Input<T> {
     /// [`Self::read`] for a vector that is not negated.
     #[inline(always)]
     fn read_vector<const N: usize>(self, registers: &Registers) -> [T; N] {
-        registers.read(if let Place::Vector(slot) = self.place { slot } else { Slot::GENERAL })
+        registers.read(if let Place::Vector(slot) = self.place {
+            slot
+        } else {
+            Slot::GENERAL
+        })
     }
 
     /// [`Self::read`] for a scalar or constant that is not negated.
@@ -152,7 +163,12 @@ impl<const N: usize, const K: usize, A: Lane, R: Lane, F: Fn([A; K], R) -> R + C
             (true, false) => Form::LastUniform,
             (false, _) => Form::Any,
         };
-        Self { inputs, form, function, result: PhantomData }
+        Self {
+            inputs,
+            form,
+            function,
+            result: PhantomData,
+        }
     }
 
     #[inline(always)]
@@ -200,12 +216,17 @@ impl<const N: usize, A: Lane, F: Fn(A, A) -> bool + Send + Sync + 'static> Work 
             let registers = &mut thread.registers;
             let (a, b) = (inputs[0].read::<N>(registers), inputs[1].read::<N>(registers));
             let holds = |lane: usize| (self.test)(a[lane], b[lane]);
-            let outcomes =
-                if N == 1 { u16::from(holds(0)).wrapping_neg() } else { host.lanes_where::<N>(holds) } ^ inversion;
+            let outcomes = if N == 1 {
+                u16::from(holds(0)).wrapping_neg()
+            } else {
+                host.lanes_where::<N>(holds)
+            } ^ inversion;
             let enabled = u32::from(output.enable.of(registers)) << output.enable.first_channel;
             let flag: u32 = registers.read(output.slot);
-            registers
-                .write(output.slot, flag & !enabled | u32::from(outcomes) << output.enable.first_channel & enabled);
+            registers.write(
+                output.slot,
+                flag & !enabled | u32::from(outcomes) << output.enable.first_channel & enabled,
+            );
         }
         Ok(())
     }
@@ -223,7 +244,11 @@ impl<const N: usize, T: Lane> Work for Select<N, T> {
         let Self { inputs, choice } = *self;
         for thread in gang {
             let registers = &mut thread.registers;
-            let new = host.blend::<T, N>(choice.of(registers), inputs[0].read(registers), inputs[1].read(registers));
+            let new = host.blend::<T, N>(
+                choice.of(registers),
+                inputs[0].read(registers),
+                inputs[1].read(registers),
+            );
             output.write(host, registers, new);
         }
         Ok(())

@@ -35,7 +35,11 @@ pub struct Enable {
 }
 
 impl Enable {
-    pub const ALL: Self = Self { mask: Slot::ALL_LANES, first_channel: 0, lanes: u16::MAX };
+    pub const ALL: Self = Self {
+        mask: Slot::ALL_LANES,
+        first_channel: 0,
+        lanes: u16::MAX,
+    };
 
     /// Where the mask of `N` lanes can be read as it is, with nothing to shift or clear.
     #[inline(always)]
@@ -73,7 +77,10 @@ impl Output {
     /// Writes the enabled lanes.
     #[inline(always)]
     pub fn write<T: Lane, const N: usize>(self, host: impl Host, registers: &mut Registers, lanes: [T; N]) {
-        registers.write(self.slot, host.blend(self.enable.of(registers), lanes, registers.read(self.slot)));
+        registers.write(
+            self.slot,
+            host.blend(self.enable.of(registers), lanes, registers.read(self.slot)),
+        );
     }
 }
 
@@ -87,7 +94,10 @@ pub struct Stop {
 impl Stop {
     #[cold]
     pub fn new(cause: Cause, thread: &Thread) -> Box<Self> {
-        Box::new(Self { cause, group: thread.group })
+        Box::new(Self {
+            cause,
+            group: thread.group,
+        })
     }
 }
 

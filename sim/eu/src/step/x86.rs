@@ -79,7 +79,10 @@ impl<const AVX512: bool> Host for X86<AVX512> {
             HALF => cast(self.blend_half::<T>(low, cast(chosen), cast(other))),
             LANES => {
                 let (chosen, other): ([[T; HALF]; 2], [[T; HALF]; 2]) = (cast(chosen), cast(other));
-                cast([self.blend_half(low, chosen[0], other[0]), self.blend_half(high, chosen[1], other[1])])
+                cast([
+                    self.blend_half(low, chosen[0], other[0]),
+                    self.blend_half(high, chosen[1], other[1]),
+                ])
             }
             _ => Portable.blend(mask, chosen, other),
         }
@@ -88,7 +91,13 @@ impl<const AVX512: bool> Host for X86<AVX512> {
     #[inline(always)]
     fn mask(self, lanes: [i32; HALF]) -> u8 {
         // SAFETY: `self` proves that the host has AVX, and AVX-512 DQ and VL where they are used.
-        unsafe { if AVX512 { _mm256_movepi32_mask(cast(lanes)) } else { _mm256_movemask_ps(cast(lanes)) as u8 } }
+        unsafe {
+            if AVX512 {
+                _mm256_movepi32_mask(cast(lanes))
+            } else {
+                _mm256_movemask_ps(cast(lanes)) as u8
+            }
+        }
     }
 
     #[inline(always)]

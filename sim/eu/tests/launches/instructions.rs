@@ -88,7 +88,10 @@ fn vertical_predicates_combine_both_flag_registers() {
              ({predicate}) mov (4|M0) r10.0<1>:ud 1:uw"
         ))
     };
-    assert_eq!(["f0.1.anyv", "f0.1.allv", "~f0.1.allv"].map(enabled), [[1, 1, 1, 0], [1, 0, 0, 0], [0, 1, 1, 1]]);
+    assert_eq!(
+        ["f0.1.anyv", "f0.1.allv", "~f0.1.allv"].map(enabled),
+        [[1, 1, 1, 0], [1, 0, 0, 0], [0, 1, 1, 1]]
+    );
 }
 
 #[test]
@@ -105,7 +108,11 @@ fn each_thread_rounds_as_its_control_register_says() {
     .threads(4);
     machine.run().unwrap();
     let (one, beyond) = ((-1f32).to_bits(), (-1f32).next_down().to_bits());
-    assert_eq!(machine.data[..4], [beyond, one, beyond, one], "to nearest, up, down and to zero");
+    assert_eq!(
+        machine.data[..4],
+        [beyond, one, beyond, one],
+        "to nearest, up, down and to zero"
+    );
 }
 
 #[test]
@@ -197,5 +204,8 @@ fn a_descriptor_can_come_from_the_address_register() {
          END",
     );
     machine.run().unwrap();
-    assert_eq!(machine.data[..17], [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 0]);
+    assert_eq!(
+        machine.data[..17],
+        [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 0]
+    );
 }

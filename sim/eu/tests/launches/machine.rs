@@ -32,8 +32,14 @@ const MACROS: [(&str, &str); 5] = [
     ("STORE", "send.dc1 (16|M0) null r4 r10 0x80 0x04025E00"),
     ("LOAD", "send.dc1 (16|M0) r10 r4 null 0x0 0x04205E00"),
     // `r0.5` holds the thread id, and unless a test says otherwise there are only as many ids as a work-group needs.
-    ("IS_FIRST_THREAD", "(W) cmp (16|M0) (eq)f0.0 null<1>:d r0.5<0;1,0>:ud 0:w"),
-    ("BARRIER", "(W) send.gtwy (1|M0) null r0 null 0x0 0x02000004\n(W) sync.bar null"),
+    (
+        "IS_FIRST_THREAD",
+        "(W) cmp (16|M0) (eq)f0.0 null<1>:d r0.5<0;1,0>:ud 0:w",
+    ),
+    (
+        "BARRIER",
+        "(W) send.gtwy (1|M0) null r0 null 0x0 0x02000004\n(W) sync.bar null",
+    ),
     ("END", "(W) send.ts (8|M0) null r127 null 0x0 0x02000010 {EOT}"),
 ];
 
@@ -64,20 +70,34 @@ pub struct Machine {
 impl Machine {
     /// One work-group of one SIMD16 thread.
     pub fn new(program: &str) -> Self {
-        let nothing = ThreadData::Pushed { address: 0, cross_thread_registers: 0, per_thread_registers: 0 };
+        let nothing = ThreadData::Pushed {
+            address: 0,
+            cross_thread_registers: 0,
+            per_thread_registers: 0,
+        };
         Self::with(Isa::Gen12Lp, nothing, program)
     }
 
     /// The same on Xe-HPG, with a scratch surface that gives each thread [`SCRATCH_SIZE`] bytes of the data.
     pub fn arc(program: &str, local_ids: LocalIds, inline_data: Option<[u32; 8]>) -> Self {
-        let data = ThreadData::Loaded { offset: 0, scratch_surface: SCRATCH_STATE, local_ids, inline_data };
+        let data = ThreadData::Loaded {
+            offset: 0,
+            scratch_surface: SCRATCH_STATE,
+            local_ids,
+            inline_data,
+        };
         Self::with(Isa::XeHpg, data, program)
     }
 
     fn with(isa: Isa, thread_data: ThreadData, program: &str) -> Self {
         let launch = Launch {
             isa,
-            bases: Bases { instruction: CODE, surface_state: STATE, binding_tables: STATE, ..Bases::default() },
+            bases: Bases {
+                instruction: CODE,
+                surface_state: STATE,
+                binding_tables: STATE,
+                ..Bases::default()
+            },
             descriptor: Descriptor {
                 local_memory_size: 1024,
                 barrier: true,
@@ -98,7 +118,15 @@ impl Machine {
         };
         let (data, buffer_size) = (vec![0; DATA_WORDS], 4 * DATA_WORDS as u64);
         let (checks, units) = Default::default();
-        Self { launch, checks, data, data_is_writable: true, buffer_size, code: assemble(isa, program), units }
+        Self {
+            launch,
+            checks,
+            data,
+            data_is_writable: true,
+            buffer_size,
+            code: assemble(isa, program),
+            units,
+        }
     }
 
     pub fn threads(mut self, count: u32) -> Self {
@@ -116,11 +144,18 @@ impl Machine {
     }
 
     pub fn run_until(&mut self, cancel: &AtomicBool) -> Result<Report, Fault> {
-        let buffer = RenderSurfaceState::new().with_surface_type(SurfaceType::Buffer).with_base_address(DATA);
-        let scratch = buffer.with_surface_type(SurfaceType::Scratch).with_pitch_minus_one(SCRATCH_SIZE - 1);
+        let buffer = RenderSurfaceState::new()
+            .with_surface_type(SurfaceType::Buffer)
+            .with_base_address(DATA);
+        let scratch = buffer
+            .with_surface_type(SurfaceType::Scratch)
+            .with_pitch_minus_one(SCRATCH_SIZE - 1);
         let threads = self.buffer_size.div_ceil(SCRATCH_SIZE.into());
-        let mut state =
-            [[64; 16], buffer.with_buffer_length(self.buffer_size).0, scratch.with_buffer_length(threads).0];
+        let mut state = [
+            [64; 16],
+            buffer.with_buffer_length(self.buffer_size).0,
+            scratch.with_buffer_length(threads).0,
+        ];
         let mappings = [
             mapping(CODE, &mut self.code, false),
             mapping(STATE, &mut state, false),
@@ -133,20 +168,33 @@ impl Machine {
 }
 
 fn mapping<T>(address: u64, memory: &mut [T], writable: bool) -> Mapping {
-    Mapping { address, size: size_of_val(memory) as u64, host: memory.as_mut_ptr().cast(), writable }
+    Mapping {
+        address,
+        size: size_of_val(memory) as u64,
+        host: memory.as_mut_ptr().cast(),
+        writable,
+    }
 }
 
 fn assemble(isa: Isa, program: &str) -> Vec<u8> {
-    let (platform, prologue, own_macros) =
-        if isa == Isa::XeHpg { ("12p71", ARC_PROLOGUE, &ARC_MACROS[..]) } else { ("12p1", "", &[][..]) };
+    let (platform, prologue, own_macros) = if isa == Isa::XeHpg {
+        ("12p71", ARC_PROLOGUE, &ARC_MACROS[..])
+    } else {
+        ("12p1", "", &[][..])
+    };
     let text = own_macros
         .iter()
         .chain(&MACROS)
-        .fold(format!("{prologue}{PROLOGUE}{program}\n"), |text, (name, lines)| text.replace(name, lines));
+        .fold(format!("{prologue}{PROLOGUE}{program}\n"), |text, (name, lines)| {
+            text.replace(name, lines)
+        });
     let source = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&source, text).unwrap();
-    let output =
-        Command::new("iga64").args(["-a", "-p", platform]).arg(source.path()).output().expect("iga64 is installed");
+    let output = Command::new("iga64")
+        .args(["-a", "-p", platform])
+        .arg(source.path())
+        .output()
+        .expect("iga64 is installed");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     output.stdout
 }

@@ -28,7 +28,14 @@ fn every_work_group_runs_once_with_its_id_and_its_live_lanes() {
         assert_eq!(count, if launched { 16 + 16 + 3 } else { 0 }, "work-group {index}");
     }
     let threads = 9 * 7 * 7 * 3;
-    assert_eq!(report.counters, Counters { threads, instructions: 10 * threads, messages: 2 * threads });
+    assert_eq!(
+        report.counters,
+        Counters {
+            threads,
+            instructions: 10 * threads,
+            messages: 2 * threads
+        }
+    );
 }
 
 #[test]
@@ -86,7 +93,10 @@ fn a_barrier_holds_a_thread_until_the_others_arrive() {
 fn an_endless_launch_can_be_cancelled() {
     let mut machine = Machine::new("forever:\n(W) jmpi forever");
     (machine.launch.walker.groups[0], machine.launch.thread_ids) = (0..1000, 64);
-    assert_eq!(machine.run_until(&AtomicBool::new(true)).unwrap_err().cause, Cause::Cancelled);
+    assert_eq!(
+        machine.run_until(&AtomicBool::new(true)).unwrap_err().cause,
+        Cause::Cancelled
+    );
 }
 
 #[test]

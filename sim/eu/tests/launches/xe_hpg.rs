@@ -31,7 +31,12 @@ fn local_ids_follow_the_walk_order_and_precede_the_inline_data() {
          add (16|M0) r10.0<1>:ud r10.0<1;1,0>:ud r22.7<0;1,0>:ud
          {BY_THREAD}\nSTORE\nEND"
     );
-    let ids = LocalIds { emit: 0b011, generate: true, size: [8, 4, 1], walk_order: [1, 0, 2] };
+    let ids = LocalIds {
+        emit: 0b011,
+        generate: true,
+        size: [8, 4, 1],
+        walk_order: [1, 0, 2],
+    };
     let mut machine = Machine::arc(&program, ids, Some([0, 0, 0, 0, 0, 0, 0, 500])).threads(2);
     machine.run().unwrap();
     let expected = (0..8).flat_map(|x| (0..4).map(move |y| 500 + 10 * y + x));
@@ -40,7 +45,12 @@ fn local_ids_follow_the_walk_order_and_precede_the_inline_data() {
 
 #[test]
 fn the_walker_cannot_generate_ids_for_a_fast_axis_of_odd_length() {
-    let ids = LocalIds { emit: 0b111, generate: true, size: [3, 4, 1], walk_order: [0, 1, 2] };
+    let ids = LocalIds {
+        emit: 0b111,
+        generate: true,
+        size: [3, 4, 1],
+        walk_order: [0, 1, 2],
+    };
     assert!(complaint(&mut Machine::arc("END", ids, None)).contains("power of two"));
 }
 
@@ -68,7 +78,10 @@ fn spill(offset: u32) -> Machine {
 fn each_thread_spills_to_its_own_part_of_the_scratch_surface() {
     let mut machine = spill(32);
     machine.run().unwrap();
-    assert_eq!(machine.data[..48], [[0; 8], [1; 8], [0; 8], [2; 8], [0; 8], [3; 8]].concat());
+    assert_eq!(
+        machine.data[..48],
+        [[0; 8], [1; 8], [0; 8], [2; 8], [0; 8], [3; 8]].concat()
+    );
 }
 
 #[test]
@@ -122,7 +135,10 @@ fn a_float_atomic_adds_each_lane_and_is_recorded_as_atomic() {
     let accesses = machine.run().unwrap().accesses;
     assert_eq!(f32::from_bits(machine.data[2]), 120.5);
     let atomics = accesses.into_iter().filter(|access| access.path == Path::Atomic);
-    assert_eq!(Vec::from_iter(atomics.map(|access| (access.range.start, access.range.end))), [(DATA + 8, DATA + 12)]);
+    assert_eq!(
+        Vec::from_iter(atomics.map(|access| (access.range.start, access.range.end))),
+        [(DATA + 8, DATA + 12)]
+    );
 }
 
 #[test]

@@ -22,7 +22,10 @@ impl Field {
     pub const ABSENT: Self = Self::new(&[]);
 
     pub const fn new(ranges: &'static [(u8, u8)]) -> Self {
-        Self { ranges, implied_zeros: 0 }
+        Self {
+            ranges,
+            implied_zeros: 0,
+        }
     }
 
     /// The same bits, above `implied_zeros` low bits that are not stored.
@@ -40,7 +43,9 @@ impl Field {
     }
 
     pub fn get(self, word: u128) -> u64 {
-        self.pieces().fold(0, |value, (first, start, mask)| value | ((word >> first & mask) as u64) << start)
+        self.pieces().fold(0, |value, (first, start, mask)| {
+            value | ((word >> first & mask) as u64) << start
+        })
     }
 
     pub fn is_set(self, word: u128) -> bool {
@@ -49,7 +54,10 @@ impl Field {
 
     /// The value as a two's complement number.
     pub fn get_signed(self, word: u128) -> i64 {
-        let width = self.pieces().last().map_or(u64::BITS, |(_, start, mask)| u32::from(start) + mask.count_ones());
+        let width = self
+            .pieces()
+            .last()
+            .map_or(u64::BITS, |(_, start, mask)| u32::from(start) + mask.count_ones());
         let unused = u64::BITS - width;
         (self.get(word) << unused).cast_signed() >> unused
     }

@@ -5,7 +5,10 @@ use super::*;
 use crate::Type::*;
 
 pub const ENCODING: Encoding = Encoding {
-    basic: Operands { destination: gen9::destination(TYPES), sources: &gen9::sources(TYPES, IMMEDIATE_TYPES) },
+    basic: Operands {
+        destination: gen9::destination(TYPES),
+        sources: &gen9::sources(TYPES, IMMEDIATE_TYPES),
+    },
     ternary: TERNARY,
     basic_compaction: &gen9::basic_compaction(DATA_TYPES),
     goto_on_false: false,
@@ -39,14 +42,22 @@ const TERNARY: Operands = Operands {
             bits![67..=82],
         ),
         SourceFields::ternary(
-            LocationFields::direct(bits![44].selects(GENERAL_OR_ARCHITECTURE), bits![97..=104], bits![92..=96]),
+            LocationFields::direct(
+                bits![44].selects(GENERAL_OR_ARCHITECTURE),
+                bits![97..=104],
+                bits![92..=96],
+            ),
             bits![85..=87, 35].selects(TYPES),
             RegionFields::strides(bits![88..=89].selects(TERNARY_VERTICAL_STRIDES), bits![90..=91]),
             bits![39..=40],
             Field::ABSENT,
         ),
         SourceFields::ternary(
-            LocationFields::direct(bits![45].selects(GENERAL_OR_IMMEDIATE), bits![118..=125], bits![113..=117]),
+            LocationFields::direct(
+                bits![45].selects(GENERAL_OR_IMMEDIATE),
+                bits![118..=125],
+                bits![113..=117],
+            ),
             bits![106..=108, 35].selects(TYPES),
             RegionFields::Linear(bits![111..=112].selects(HORIZONTAL_STRIDES)),
             bits![41..=42],

@@ -19,7 +19,10 @@ pub const ENCODING: Encoding = Encoding {
         align16: Field::ABSENT,
     },
     accumulators: 2,
-    basic: Operands { destination: destination(TYPES), sources: &sources(TYPES) },
+    basic: Operands {
+        destination: destination(TYPES),
+        sources: &sources(TYPES),
+    },
     ternary: Operands {
         destination: ternary_destination(TYPES, bits![54..=55].shifted(3)),
         sources: &ternary_sources(TYPES),
@@ -54,9 +57,20 @@ pub const fn basic_compaction(source_0_regions: &'static [u64], source_1_regions
 pub const fn ternary_compaction(controls: Expansion, sources: &'static [u64]) -> [Expansion; 4] {
     [
         controls,
-        Expansion::look_up(bits![30..=34], sources, bits![35, 43..=47, 64..=66, 83..=87, 91, 96..=98, 112..=114]),
-        Expansion::look_up(bits![35..=39], TERNARY_OFFSETS, bits![51..=55, 67..=71, 99..=103, 115..=119]),
-        Expansion::copy(bits![16..=23, 40..=47, 56..=63, 48..=55], bits![56..=63, 72..=79, 104..=111, 120..=127]),
+        Expansion::look_up(
+            bits![30..=34],
+            sources,
+            bits![35, 43..=47, 64..=66, 83..=87, 91, 96..=98, 112..=114],
+        ),
+        Expansion::look_up(
+            bits![35..=39],
+            TERNARY_OFFSETS,
+            bits![51..=55, 67..=71, 99..=103, 115..=119],
+        ),
+        Expansion::copy(
+            bits![16..=23, 40..=47, 56..=63, 48..=55],
+            bits![56..=63, 72..=79, 104..=111, 120..=127],
+        ),
     ]
 }
 
@@ -178,10 +192,16 @@ pub const fn ternary_sources(types: &'static [Option<Type>]) -> [SourceFields; 3
 pub const SEND: SendFields = SendFields {
     function: bits![92..=95],
     end_of_thread: bits![34],
-    response: LocationFields { offset: Field::ABSENT, ..DESTINATION },
+    response: LocationFields {
+        offset: Field::ABSENT,
+        ..DESTINATION
+    },
     payload: [
         LocationFields::direct(bits![66].selects(REGISTER_FILES), bits![72..=79], Field::ABSENT),
-        LocationFields { offset: Field::ABSENT, ..SOURCE_1 },
+        LocationFields {
+            offset: Field::ABSENT,
+            ..SOURCE_1
+        },
     ],
     descriptor_in_register: bits![48].selects(table![false, true]),
     descriptor: bits![81..=91, 113..=121, 51..=55, 67..=71, 122..=123],
@@ -206,10 +226,12 @@ const OFFSETS: &[u64] = &[
     0x0, 0x4000, 0x1000, 0x3000, 0x80, 0x2000, 0x5000, 0x8, 0x100, 0x6000, 0x7000, 0x200, 0x4, 0x300, 0x280, 0x180,
     0x380, 0x1c, 0x10, 0xc, 0x18, 0x14, 0x2, 0x140, 0x40, 0x84, 0x5c, 0x42, 0x18c, 0x20, 0x60, 0x6300,
 ];
-const SOURCE_0_REGIONS: &[u64] =
-    &[0x464, 0x0, 0x466, 0x465, 0x2, 0x200, 0x240, 0x340, 0x224, 0x300, 0x226, 0x344, 0x467, 0x100, 0x1, 0xf10];
-const SOURCE_1_REGIONS: &[u64] =
-    &[0x119, 0x0, 0x919, 0x800, 0x519, 0x8d0, 0x80, 0x89, 0x889, 0xd0, 0xd1, 0xc0, 0xd19, 0x400, 0xc00, 0x8d1];
+const SOURCE_0_REGIONS: &[u64] = &[
+    0x464, 0x0, 0x466, 0x465, 0x2, 0x200, 0x240, 0x340, 0x224, 0x300, 0x226, 0x344, 0x467, 0x100, 0x1, 0xf10,
+];
+const SOURCE_1_REGIONS: &[u64] = &[
+    0x119, 0x0, 0x919, 0x800, 0x519, 0x8d0, 0x80, 0x89, 0x889, 0xd0, 0xd1, 0xc0, 0xd19, 0x400, 0xc00, 0x8d1,
+];
 const TERNARY_CONTROLS: &[u64] = &[
     0x4a540004, 0x4a540003, 0x48540003, 0x4a542003, 0x48542003, 0x48540013, 0x4a540013, 0x48542013, 0x4a542013,
     0x4a542004, 0x48540004, 0x4a550004, 0x4a540024, 0x48542004, 0x4a542000, 0x4a550003, 0x48542033, 0x48542023,

@@ -19,7 +19,10 @@ pub const ENCODING: Encoding = Encoding {
         align16: bits![8],
     },
     accumulators: 2,
-    basic: Operands { destination: destination(TYPES), sources: &sources(TYPES, IMMEDIATE_TYPES) },
+    basic: Operands {
+        destination: destination(TYPES),
+        sources: &sources(TYPES, IMMEDIATE_TYPES),
+    },
     ternary: TERNARY,
     immediate_64: bits![64..=127],
     target_source: 1,
@@ -28,7 +31,11 @@ pub const ENCODING: Encoding = Encoding {
     basic_compaction: &basic_compaction(DATA_TYPES),
     ternary_compaction: &[
         Expansion::look_up(bits![8..=9], TERNARY_CONTROLS, bits![8..=28, 32..=36]),
-        Expansion::look_up(bits![10..=11], TERNARY_SOURCES, bits![37..=55, 65..=72, 86..=93, 107..=114]),
+        Expansion::look_up(
+            bits![10..=11],
+            TERNARY_SOURCES,
+            bits![37..=55, 65..=72, 86..=93, 107..=114],
+        ),
         Expansion::copy(bits![12..=18, 43..=63], bits![56..=62, 76..=82, 97..=103, 118..=124]),
         Expansion::copy(bits![28, 31..=42], bits![64, 31, 85, 106, 73..=75, 94..=96, 115..=117]),
     ],
@@ -119,21 +126,30 @@ const TERNARY: Operands = Operands {
         SourceFields::ternary(
             LocationFields::direct(ALWAYS_GENERAL, bits![76..=83], bits![84, 73..=75].shifted(1)),
             bits![43..=45].selects(TERNARY_TYPES),
-            RegionFields::Swizzle { replicate: bits![64], swizzle: bits![65..=72] },
+            RegionFields::Swizzle {
+                replicate: bits![64],
+                swizzle: bits![65..=72],
+            },
             bits![37..=38],
             Field::ABSENT,
         ),
         SourceFields::ternary(
             LocationFields::direct(ALWAYS_GENERAL, bits![97..=104], bits![105, 94..=96].shifted(1)),
             bits![43..=45, 36].selects(TERNARY_MIXED_TYPES),
-            RegionFields::Swizzle { replicate: bits![85], swizzle: bits![86..=93] },
+            RegionFields::Swizzle {
+                replicate: bits![85],
+                swizzle: bits![86..=93],
+            },
             bits![39..=40],
             Field::ABSENT,
         ),
         SourceFields::ternary(
             LocationFields::direct(ALWAYS_GENERAL, bits![118..=125], bits![126, 115..=117].shifted(1)),
             bits![43..=45, 35].selects(TERNARY_MIXED_TYPES),
-            RegionFields::Swizzle { replicate: bits![106], swizzle: bits![107..=114] },
+            RegionFields::Swizzle {
+                replicate: bits![106],
+                swizzle: bits![107..=114],
+            },
             bits![41..=42],
             Field::ABSENT,
         ),
@@ -143,9 +159,15 @@ const TERNARY: Operands = Operands {
 const SEND: SendFields = SendFields {
     function: bits![24..=27],
     end_of_thread: bits![127],
-    response: LocationFields { offset: Field::ABSENT, ..DESTINATION },
+    response: LocationFields {
+        offset: Field::ABSENT,
+        ..DESTINATION
+    },
     payload: [
-        LocationFields { offset: Field::ABSENT, ..SOURCE_0 },
+        LocationFields {
+            offset: Field::ABSENT,
+            ..SOURCE_0
+        },
         LocationFields::direct(Field::ABSENT.selects(FILES), Field::ABSENT, Field::ABSENT),
     ],
     descriptor_in_register: bits![89..=90].selects(table![true, _, _, false]),
@@ -158,9 +180,15 @@ const SEND: SendFields = SendFields {
 };
 
 const SPLIT_SEND: SendFields = SendFields {
-    response: LocationFields { file: bits![35].selects(FILES), ..SEND.response },
+    response: LocationFields {
+        file: bits![35].selects(FILES),
+        ..SEND.response
+    },
     payload: [
-        LocationFields { file: ALWAYS_GENERAL, ..SEND.payload[0] },
+        LocationFields {
+            file: ALWAYS_GENERAL,
+            ..SEND.payload[0]
+        },
         LocationFields::direct(bits![36].selects(FILES), bits![44..=51], Field::ABSENT),
     ],
     descriptor_in_register: bits![77].selects(table![false, true]),

@@ -24,17 +24,46 @@ const WIDTHS: &[Option<u8>] = table![1, 2, 4, 8, 16];
 const HORIZONTAL_STRIDES: &[Option<u8>] = table![0, 1, 2, 4];
 const TERNARY_DESTINATION_STRIDES: &[Option<u8>] = table![1, 2];
 /// The last entry gives each row an address of its own.
-const VERTICAL_STRIDES: &[Option<Option<u8>>] =
-    table![(Some(0)), (Some(1)), (Some(2)), (Some(4)), (Some(8)), (Some(16)), (Some(32)), _, _, _, _, _, _, _, _, None];
+const VERTICAL_STRIDES: &[Option<Option<u8>>] = table![
+    (Some(0)),
+    (Some(1)),
+    (Some(2)),
+    (Some(4)),
+    (Some(8)),
+    (Some(16)),
+    (Some(32)),
+    _,
+    _,
+    _,
+    _,
+    _,
+    _,
+    _,
+    _,
+    None
+];
 
 pub const CONDITIONS: &[Option<Option<Condition>>] = {
     use Condition::*;
-    table![None, (Some(Eq)), (Some(Ne)), (Some(Gt)), (Some(Ge)), (Some(Lt)), (Some(Le)), _, (Some(Ov)), (Some(Un))]
+    table![
+        None,
+        (Some(Eq)),
+        (Some(Ne)),
+        (Some(Gt)),
+        (Some(Ge)),
+        (Some(Lt)),
+        (Some(Le)),
+        _,
+        (Some(Ov)),
+        (Some(Un))
+    ]
 };
 
 pub const MATH_FUNCTIONS: &[Option<MathFunction>] = {
     use MathFunction::*;
-    table![_, Inv, Log, Exp, Sqt, Rsqt, Sin, Cos, _, Fdiv, Pow, _, Iqot, Irem, Invm, Rsqtm]
+    table![
+        _, Inv, Log, Exp, Sqt, Rsqt, Sin, Cos, _, Fdiv, Pow, _, Iqot, Irem, Invm, Rsqtm
+    ]
 };
 
 /// One generation's encoding.
@@ -90,10 +119,12 @@ pub enum Opcode {
 pub fn shared_opcode(code: u8) -> Option<Opcode> {
     use AluOp::*;
     use BranchOp::*;
-    const BRANCHES: &[Option<BranchOp>] =
-        table![Jmpi, _, If, _, Else, Endif, _, While, Break, Cont, _, Calla, Call, Ret, Goto, Join];
-    const ARITHMETIC: &[Option<AluOp>] =
-        table![Add, Mul, Avg, Frc, Rndu, Rndd, Rnde, Rndz, Mac, Mach, Lzd, Fbh, Fbl, Cbit, Addc, Subb];
+    const BRANCHES: &[Option<BranchOp>] = table![
+        Jmpi, _, If, _, Else, Endif, _, While, Break, Cont, _, Calla, Call, Ret, Goto, Join
+    ];
+    const ARITHMETIC: &[Option<AluOp>] = table![
+        Add, Mul, Avg, Frc, Rndu, Rndd, Rnde, Rndz, Mac, Mach, Lzd, Fbh, Fbl, Cbit, Addc, Subb
+    ];
     match code {
         0x20..=0x2f => BRANCHES[usize::from(code & 0xf)].map(Opcode::Branch),
         0x38 => Some(Opcode::Math),
@@ -160,7 +191,14 @@ pub struct LocationFields {
 impl LocationFields {
     /// An operand that cannot be addressed indirectly.
     const fn direct(file: Choice<File>, register: Field, offset: Field) -> Self {
-        Self { file, register, offset, indirect: Field::ABSENT, address: Field::ABSENT, address_offset: Field::ABSENT }
+        Self {
+            file,
+            register,
+            offset,
+            indirect: Field::ABSENT,
+            address: Field::ABSENT,
+            address_offset: Field::ABSENT,
+        }
     }
 }
 
@@ -198,7 +236,14 @@ impl SourceFields {
         modifier: Field,
         immediate: Field,
     ) -> Self {
-        Self { location, ty, region, modifier, immediate, immediate_type: ty }
+        Self {
+            location,
+            ty,
+            region,
+            modifier,
+            immediate,
+            immediate_type: ty,
+        }
     }
 }
 
@@ -225,7 +270,10 @@ pub enum RegionFields {
 
 impl RegionFields {
     const fn strides(vertical: Choice<u8>, horizontal: Field) -> Self {
-        Self::Strides { vertical, horizontal: horizontal.selects(HORIZONTAL_STRIDES) }
+        Self::Strides {
+            vertical,
+            horizontal: horizontal.selects(HORIZONTAL_STRIDES),
+        }
     }
 
     const fn full(vertical: Field, width: Field, horizontal: Field) -> Self {
@@ -269,6 +317,10 @@ impl Expansion {
     }
 
     const fn look_up(from: Field, table: &'static [u64], to: Field) -> Self {
-        Self { from, table: Some(table), to }
+        Self {
+            from,
+            table: Some(table),
+            to,
+        }
     }
 }

@@ -6,7 +6,10 @@ use crate::Type::*;
 pub const ENCODING: Encoding = Encoding {
     opcode,
     accumulators: 8,
-    basic: Operands { destination: gen12::destination(TYPES), sources: &gen12::sources(TYPES) },
+    basic: Operands {
+        destination: gen12::destination(TYPES),
+        sources: &gen12::sources(TYPES),
+    },
     ternary: Operands {
         destination: gen12::ternary_destination(TYPES, bits![51..=55]),
         sources: &gen12::ternary_sources(TYPES),
@@ -36,22 +39,32 @@ fn opcode(code: u8) -> Option<Opcode> {
 
 const TYPES: &[Option<Type>] = table![Ub, Uw, Ud, Uq, B, W, D, Q, _, Hf, F, Df, _, Bf];
 
-const SEND: SendFields = SendFields { extended_is_offset: bits![39], second_length: bits![99..=103], ..gen12::SEND };
+const SEND: SendFields = SendFields {
+    extended_is_offset: bits![39],
+    second_length: bits![99..=103],
+    ..gen12::SEND
+};
 
 /// `bfn` keeps its truth table where other instructions have source modifiers and a condition.
 pub const BFN_TABLE: Field = bits![84..=87, 92..=95];
-pub const BFN_CONDITION: Choice<Option<Condition>> =
-    bits![44..=45].selects(table![None, (Some(Condition::Eq)), (Some(Condition::Gt)), (Some(Condition::Lt))]);
+pub const BFN_CONDITION: Choice<Option<Condition>> = bits![44..=45].selects(table![
+    None,
+    (Some(Condition::Eq)),
+    (Some(Condition::Gt)),
+    (Some(Condition::Lt))
+]);
 
 pub const DPAS_DEPTH: Choice<u8> = bits![48..=49].selects(table![1, 2, 4, 8]);
 pub const DPAS_ROWS: Choice<u8> = bits![43..=45].selects(table![1, 2, 3, 4, 5, 6, 7, 8]);
 /// What the modifier field of a factor's source means.
 pub const DPAS_ELEMENT_BITS: &[Option<u8>] = table![8, 4, 2];
 
-const SOURCE_0_REGIONS: &[u64] =
-    &[0x100, 0x0, 0x102, 0x101, 0x2, 0x200, 0x240, 0x340, 0x300, 0x103, 0x1, 0xf10, 0x460, 0x140, 0x448, 0x202];
-const SOURCE_1_REGIONS: &[u64] =
-    &[0x40, 0x0, 0x840, 0x800, 0x440, 0x8d0, 0x80, 0xd0, 0xc0, 0xc40, 0x400, 0xc00, 0x118, 0x880, 0x809, 0x844];
+const SOURCE_0_REGIONS: &[u64] = &[
+    0x100, 0x0, 0x102, 0x101, 0x2, 0x200, 0x240, 0x340, 0x300, 0x103, 0x1, 0xf10, 0x460, 0x140, 0x448, 0x202,
+];
+const SOURCE_1_REGIONS: &[u64] = &[
+    0x40, 0x0, 0x840, 0x800, 0x440, 0x8d0, 0x80, 0xd0, 0xc0, 0xc40, 0x400, 0xc00, 0x118, 0x880, 0x809, 0x844,
+];
 const TERNARY_CONTROLS: &[u64] = &[
     0x94540004,
     0x94540003,

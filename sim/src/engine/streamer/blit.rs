@@ -41,18 +41,41 @@ pub struct Rectangle {
 
 impl Blit {
     pub fn copy(copy: &BlockCopy) -> Result<Self, Problem> {
-        let (depth, corners) = (copy.color_depth(), [copy.left(), copy.top(), copy.right(), copy.bottom()]);
-        let destination =
-            Rectangle::new(copy.destination(), copy.destination_layout(), copy.destination_shape(), depth, corners)?;
+        let (depth, corners) = (
+            copy.color_depth(),
+            [copy.left(), copy.top(), copy.right(), copy.bottom()],
+        );
+        let destination = Rectangle::new(
+            copy.destination(),
+            copy.destination_layout(),
+            copy.destination_shape(),
+            depth,
+            corners,
+        )?;
         let source = Rectangle::new(copy.source(), copy.source_layout(), copy.source_shape(), depth, corners)?;
-        let source = Rectangle { origin: [copy.source_left(), copy.source_top()], ..source };
-        Ok(Self { destination, source: Some(source), color: 0 })
+        let source = Rectangle {
+            origin: [copy.source_left(), copy.source_top()],
+            ..source
+        };
+        Ok(Self {
+            destination,
+            source: Some(source),
+            color: 0,
+        })
     }
 
     pub fn fill(fill: &ColorFill) -> Result<Self, Problem> {
-        let (depth, corners) = (fill.color_depth(), [fill.left(), fill.top(), fill.right(), fill.bottom()]);
-        let destination =
-            Rectangle::new(fill.destination(), fill.destination_layout(), fill.destination_shape(), depth, corners)?;
+        let (depth, corners) = (
+            fill.color_depth(),
+            [fill.left(), fill.top(), fill.right(), fill.bottom()],
+        );
+        let destination = Rectangle::new(
+            fill.destination(),
+            fill.destination_layout(),
+            fill.destination_shape(),
+            depth,
+            corners,
+        )?;
         Ok(Self {
             destination,
             source: None,
@@ -78,7 +101,15 @@ impl Rectangle {
             ));
         };
         let (origin, size) = ([left, top], [right - left, bottom - top]);
-        Ok(Self { address: memory.address(), layout, pixel_bytes: depth.bytes() as usize, origin, size, tiling, shape })
+        Ok(Self {
+            address: memory.address(),
+            layout,
+            pixel_bytes: depth.bytes() as usize,
+            origin,
+            size,
+            tiling,
+            shape,
+        })
     }
 
     pub fn row_bytes(&self) -> usize {
@@ -86,16 +117,27 @@ impl Rectangle {
     }
 
     pub fn pitch(&self) -> usize {
-        (self.layout.pitch_minus_one() as usize + 1) * if self.tiling == BlitTiling::Linear { 1 } else { PITCH_UNIT }
+        (self.layout.pitch_minus_one() as usize + 1)
+            * if self.tiling == BlitTiling::Linear {
+                1
+            } else {
+                PITCH_UNIT
+            }
     }
 
     /// The pieces of memory that hold one of its rows, from left to right.
     pub fn pieces(&self, row: u32) -> impl Iterator<Item = Range<u64>> {
-        let (mut x, y) = (self.origin[0] as usize * self.pixel_bytes, (self.origin[1] + row) as usize);
+        let (mut x, y) = (
+            self.origin[0] as usize * self.pixel_bytes,
+            (self.origin[1] + row) as usize,
+        );
         let end = x + self.row_bytes();
         std::iter::from_fn(move || {
-            let next =
-                if self.tiling == BlitTiling::Linear { end } else { (x + 1).next_multiple_of(COLUMN_WIDTH).min(end) };
+            let next = if self.tiling == BlitTiling::Linear {
+                end
+            } else {
+                (x + 1).next_multiple_of(COLUMN_WIDTH).min(end)
+            };
             let start = (x < end).then(|| self.address + self.offset(x, y) as u64)?;
             Some(start..start + (next - std::mem::replace(&mut x, next)) as u64)
         })
@@ -106,7 +148,11 @@ impl Rectangle {
         let slice_rows = self.shape.qpitch() as usize * PITCH_UNIT;
         match self.tiling {
             BlitTiling::Linear => (slice * slice_rows + y) * pitch + x,
-            BlitTiling::Tile4 => Rows { tiling: Tiling::Four, pitch }.offset(x, slice * slice_rows + y),
+            BlitTiling::Tile4 => Rows {
+                tiling: Tiling::Four,
+                pitch,
+            }
+            .offset(x, slice * slice_rows + y),
             BlitTiling::Tile64 => Tile64::new(self.pixel_bytes, self.shape.dimensions_minus_one() == 2).offset(
                 [x, y, slice],
                 pitch,
@@ -128,11 +174,21 @@ impl Batch {
         self.gpu.clock.spend(SETTINGS.blit_time);
         self.end_work();
         statistics::add(Counter::Blits, 1);
-        statistics::add(Counter::BlitBytes, blit.destination.row_bytes() as u64 * u64::from(blit.destination.size[1]));
+        statistics::add(
+            Counter::BlitBytes,
+            blit.destination.row_bytes() as u64 * u64::from(blit.destination.size[1]),
+        );
         Ok(())
     }
 
-    fn move_rows(&self, Blit { destination, source, color }: &Blit) -> Result<(), Problem> {
+    fn move_rows(
+        &self,
+        Blit {
+            destination,
+            source,
+            color,
+        }: &Blit,
+    ) -> Result<(), Problem> {
         let mut buffer = color.to_le_bytes()[..destination.pixel_bytes].repeat(destination.size[0] as usize);
         for row in 0..destination.size[1] {
             let mut rest = &mut buffer[..];

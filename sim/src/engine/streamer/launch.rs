@@ -17,9 +17,14 @@ use crate::{report, statistics};
 
 impl Batch {
     pub(super) fn walk(&mut self, slice: &mut Slice<'_>, place: Place<'_>) -> Result<(), Halt> {
-        let Some(dispatch) = Dispatch::of(place.command, slice.state, &self.memory)? else { return Ok(()) };
+        let Some(dispatch) = Dispatch::of(place.command, slice.state, &self.memory)? else {
+            return Ok(());
+        };
         if let FrontEnd::Media(media) = &dispatch.front_end {
-            report::trace(format_args!("  {:012x}    {:?}", media.descriptor_address, media.descriptor));
+            report::trace(format_args!(
+                "  {:012x}    {:?}",
+                media.descriptor_address, media.descriptor
+            ));
         }
         if let Some(checker) = &self.checker {
             checker.before_walker(place, &dispatch, slice.state, &self.memory);
@@ -27,8 +32,16 @@ impl Batch {
         let launch = dispatch.launch(self.gpu.device)?;
         self.start_work()?;
         let started = matches!(dispatch.front_end, FrontEnd::Compute(_)).then(|| self.gpu.clock.timestamp());
-        let outcome = if SETTINGS.skip_kernels { Ok(Report::default()) } else { self.launch(slice, &launch) };
-        let Report { counters, findings, accesses } = outcome.map_err(|fault| self.halt_for(&dispatch, &fault))?;
+        let outcome = if SETTINGS.skip_kernels {
+            Ok(Report::default())
+        } else {
+            self.launch(slice, &launch)
+        };
+        let Report {
+            counters,
+            findings,
+            accesses,
+        } = outcome.map_err(|fault| self.halt_for(&dispatch, &fault))?;
         self.gpu.clock.spend(SETTINGS.walker_time);
         if let Some(checker) = &mut self.checker {
             checker.after_walker(place, &dispatch, &accesses, &self.memory);
@@ -41,14 +54,19 @@ impl Batch {
                 Mistake::LocalOutOfBounds { .. } => Rule::LocalBounds,
                 Mistake::DivergentBarrier { .. } => Rule::DivergentBarrier,
             };
-            report::finding(rule, format_args!("{place}: {}: {finding}", dispatch.kernel(&self.memory)));
+            report::finding(
+                rule,
+                format_args!("{place}: {}: {finding}", dispatch.kernel(&self.memory)),
+            );
         }
         statistics::add(Counter::Walkers, 1);
         statistics::add(Counter::Threads, counters.threads);
         statistics::add(Counter::Instructions, counters.instructions);
         statistics::add(Counter::Messages, counters.messages);
         if SETTINGS.report.is_some() {
-            Process::current().kernels.record(dispatch.kernel(&self.memory).to_string(), counters.instructions);
+            Process::current()
+                .kernels
+                .record(dispatch.kernel(&self.memory).to_string(), counters.instructions);
         }
         if let (FrontEnd::Compute(compute), Some(started)) = (&dispatch.front_end, started) {
             self.walker_post_sync(slice, &compute.walker.post_sync(), started)?;
@@ -74,7 +92,9 @@ impl Batch {
 
     fn launch(&self, slice: &mut Slice<'_>, launch: &Launch) -> Result<Report, Fault> {
         // SAFETY: the slice ends before the batch does, and the batch's memory does not change meanwhile.
-        let space = slice.address_space.get_or_insert_with(|| unsafe { self.memory.address_space() });
+        let space = slice
+            .address_space
+            .get_or_insert_with(|| unsafe { self.memory.address_space() });
         let checks = Checks {
             record_accesses: SETTINGS.strict,
             kernel_mistakes: SETTINGS.check_kernels,

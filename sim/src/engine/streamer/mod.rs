@@ -57,15 +57,30 @@ struct Slice<'a> {
 
 impl Batch {
     pub fn new(gpu: &'static Gpu, submission: Submission) -> Self {
-        let Submission { context, fence, awaited, memory, start } = submission;
+        let Submission {
+            context,
+            fence,
+            awaited,
+            memory,
+            start,
+        } = submission;
         let cursor = Cursor::new(start);
         let checker = SETTINGS.strict.then(|| {
             let snapshot = Snapshot::take(&memory, cursor.clone(), &mut lock(&context.submitted_state));
             fence.work_left.store(snapshot.work, SeqCst);
             Box::new(Checker::new(gpu.device, &context, &memory, snapshot))
         });
-        let mut batch =
-            Self { gpu, context, fence, awaited, memory, cursor, ready_at: None, has_started_work: false, checker };
+        let mut batch = Self {
+            gpu,
+            context,
+            fence,
+            awaited,
+            memory,
+            cursor,
+            ready_at: None,
+            has_started_work: false,
+            checker,
+        };
         if batch.is_ready() {
             batch.arm();
         }
@@ -89,17 +104,28 @@ impl Batch {
     /// Lets go of its objects, then signals its fence.
     pub fn retire(self) {
         drop(self.memory);
-        self.gpu.inbox(self.context.engine).dependants.fetch_sub(usize::from(!self.awaited.is_empty()), SeqCst);
+        self.gpu
+            .inbox(self.context.engine)
+            .dependants
+            .fetch_sub(usize::from(!self.awaited.is_empty()), SeqCst);
         self.context.signal(&self.fence);
     }
 
     pub fn run(&mut self, units: &mut ExecutionUnits, late: Option<&mut fastrand::Rng>) -> Progress {
         for binding in self.memory.remove_unmapped() {
             let address = binding.address;
-            report::finding(Rule::UserptrMemory, format_args!("the userptr at {address:#x} was unmapped while busy"));
+            report::finding(
+                Rule::UserptrMemory,
+                format_args!("the userptr at {address:#x} was unmapped while busy"),
+            );
         }
         let context = self.context.clone();
-        let halt = self.run_commands(&mut Slice { state: &mut lock(&context.state), units, address_space: None, late });
+        let halt = self.run_commands(&mut Slice {
+            state: &mut lock(&context.state),
+            units,
+            address_space: None,
+            late,
+        });
         match halt {
             Ok(()) | Err(Halt::Cancelled) => {}
             Err(Halt::Blocked) => return Progress::Blocked,
@@ -117,16 +143,34 @@ impl Batch {
                 .fetch(&self.memory, address)
                 .map_err(|problem| problem.at(format_args!("fetching from {address:#x}")))?;
             if let Some(checker) = &self.checker {
-                checker.fetched(Place { address, command: &command }, &self.memory);
+                checker.fetched(
+                    Place {
+                        address,
+                        command: &command,
+                    },
+                    &self.memory,
+                );
             }
             let Some(replacement) = probe::show_command(address, command.dwords(), &self.memory) else {
-                self.step(slice, Place { address, command: &command })?;
+                self.step(
+                    slice,
+                    Place {
+                        address,
+                        command: &command,
+                    },
+                )?;
                 continue;
             };
             let mut rest = replacement.dwords();
             while !rest.is_empty() {
                 let command = cursor::decode(rest)?;
-                self.step(slice, Place { address, command: &command })?;
+                self.step(
+                    slice,
+                    Place {
+                        address,
+                        command: &command,
+                    },
+                )?;
                 rest = &rest[command.dwords().len()..];
             }
         }
@@ -137,9 +181,14 @@ impl Batch {
         if self.context.is_banned() {
             return Err(Halt::Cancelled);
         }
-        let age = self.ready_at.map_or(Duration::ZERO, |ready_at| self.gpu.clock.modelled() - ready_at);
+        let age = self
+            .ready_at
+            .map_or(Duration::ZERO, |ready_at| self.gpu.clock.modelled() - ready_at);
         if age > REQUEST_TIME_LIMIT {
-            report::finding(Rule::RequestTimeLimit, format_args!("cancelled at {address:#x} after {age:.1?}"));
+            report::finding(
+                Rule::RequestTimeLimit,
+                format_args!("cancelled at {address:#x} after {age:.1?}"),
+            );
             return Err(Halt::Cancelled);
         }
         Ok(())
@@ -162,9 +211,11 @@ impl Batch {
     fn execute(&mut self, slice: &mut Slice<'_>, place: Place<'_>) -> Result<(), Halt> {
         let (generation, engine) = (self.gpu.device.generation(), self.context.engine);
         if !has_command(generation, engine, place.command) {
-            return Err(
-                Problem::new(Rule::WrongEngine, format_args!("{generation:?}'s {engine:?} engine lacks it")).into()
-            );
+            return Err(Problem::new(
+                Rule::WrongEngine,
+                format_args!("{generation:?}'s {engine:?} engine lacks it"),
+            )
+            .into());
         }
         if let Some(checker) = &mut self.checker {
             checker.command(place, slice.state);
@@ -183,10 +234,14 @@ impl Batch {
             }
             Command::StoreDataImm(store) => self.memory.write_dword(store.address(), store.data() as u32)?,
             Command::Math(math) => {
-                slice.state.compute(math).ok_or_else(|| Problem::new(Rule::NotModelled, "this arithmetic"))?;
+                slice
+                    .state
+                    .compute(math)
+                    .ok_or_else(|| Problem::new(Rule::NotModelled, "this arithmetic"))?;
             }
             Command::StoreRegisterMem(store) => {
-                self.memory.write_dword(store.address(), self.read_register(slice.state, store.register())?)?;
+                self.memory
+                    .write_dword(store.address(), self.read_register(slice.state, store.register())?)?;
             }
             _ => {}
         }
@@ -196,11 +251,18 @@ impl Batch {
     /// Before a walker, a copy or a fill. A hang that was asked for comes at the batch's first.
     fn start_work(&mut self) -> Result<(), Halt> {
         let is_first = !std::mem::replace(&mut self.has_started_work, true);
-        if is_first && Process::current().faults.batch_hangs() { Err(Halt::Hung) } else { Ok(()) }
+        if is_first && Process::current().faults.batch_hangs() {
+            Err(Halt::Hung)
+        } else {
+            Ok(())
+        }
     }
 
     fn end_work(&self) {
-        _ = self.fence.work_left.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1));
+        _ = self
+            .fence
+            .work_left
+            .fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1));
     }
 
     fn pipe_control(&self, slice: &mut Slice<'_>, control: &PipeControl) -> Result<(), Problem> {

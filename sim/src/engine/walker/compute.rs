@@ -18,14 +18,30 @@ pub struct ComputeFrontEnd {
 
 impl ComputeFrontEnd {
     pub(super) fn new(walker: ComputeWalker, state: &State) -> Result<Self, Problem> {
-        let &State { binding_table_pool: pool, large_registers, systolic_mode, .. } = state;
-        Ok(Self { walker, cfe: state.cfe.ok_or_else(|| missing("CFE state"))?, pool, large_registers, systolic_mode })
+        let &State {
+            binding_table_pool: pool,
+            large_registers,
+            systolic_mode,
+            ..
+        } = state;
+        Ok(Self {
+            walker,
+            cfe: state.cfe.ok_or_else(|| missing("CFE state"))?,
+            pool,
+            large_registers,
+            systolic_mode,
+        })
     }
 
     /// The work-group's size, if the walker generates local ids.
     pub fn local_size(&self) -> [u32; 3] {
         let walker = &self.walker;
-        [walker.local_x_minus_one(), walker.local_y_minus_one(), walker.local_z_minus_one()].map(|last| last + 1)
+        [
+            walker.local_x_minus_one(),
+            walker.local_y_minus_one(),
+            walker.local_z_minus_one(),
+        ]
+        .map(|last| last + 1)
     }
 
     pub(super) fn launch(&self, device: DeviceInfo, bases: Bases) -> Result<Launch, Problem> {

@@ -17,13 +17,21 @@ pub struct MediaFrontEnd {
 impl MediaFrontEnd {
     pub(super) fn new(walker: GpgpuWalker, state: &State, memory: &BatchMemory) -> Result<Self, Problem> {
         let vfe = state.vfe.ok_or_else(|| missing("VFE state"))?;
-        let table = state.descriptors.clone().ok_or_else(|| missing("interface descriptors"))?;
+        let table = state
+            .descriptors
+            .clone()
+            .ok_or_else(|| missing("interface descriptors"))?;
         let descriptor_bytes = InterfaceDescriptor::BYTES as u64;
         let descriptor_address = table.start + u64::from(walker.descriptor_index()) * descriptor_bytes;
         if descriptor_address + descriptor_bytes > table.end {
             return Err(missing("interface descriptor with that index"));
         }
-        Ok(Self { walker, descriptor: memory.read(descriptor_address)?, descriptor_address, vfe })
+        Ok(Self {
+            walker,
+            descriptor: memory.read(descriptor_address)?,
+            descriptor_address,
+            vfe,
+        })
     }
 
     pub fn threads_per_group(&self) -> u32 {
@@ -31,16 +39,25 @@ impl MediaFrontEnd {
     }
 
     pub(super) fn launch(&self, device: DeviceInfo, bases: Bases, payload: u64) -> Result<Launch, Problem> {
-        let Self { walker, descriptor, vfe, .. } = self;
+        let Self {
+            walker,
+            descriptor,
+            vfe,
+            ..
+        } = self;
         let is_one_row = walker.thread_height_minus_one() == 0 && walker.thread_depth_minus_one() == 0;
         let is_direct = !walker.predicated() && !walker.indirect_parameters();
-        let simd_size = walker.simd_size().filter(|_| is_one_row && is_direct && walker.bottom_mask() == u32::MAX);
+        let simd_size = walker
+            .simd_size()
+            .filter(|_| is_one_row && is_direct && walker.bottom_mask() == u32::MAX);
         let simd_size = simd_size.ok_or_else(|| Problem::new(Rule::NotModelled, "this form of walker"))?;
         let is_default_mode = !descriptor.alternate_float_mode()
             && !descriptor.single_program_flow()
             && descriptor.rounding_mode() == Some(RoundingMode::NearestEven)
             && descriptor.constant_read_offset() == 0;
-        let kernel_start = u32::try_from(descriptor.kernel_start()).ok().filter(|_| is_default_mode);
+        let kernel_start = u32::try_from(descriptor.kernel_start())
+            .ok()
+            .filter(|_| is_default_mode);
         let kernel_start =
             kernel_start.ok_or_else(|| Problem::new(Rule::NotModelled, format_args!("{descriptor:?}")))?;
         Ok(Launch {
@@ -84,7 +101,9 @@ impl MediaFrontEnd {
     /// The scratch space, if the VFE state sets any of it.
     pub fn scratch(&self) -> Option<Scratch> {
         let Self { vfe, .. } = self;
-        (vfe.scratch_base() != 0 || vfe.per_thread_scratch() != 0)
-            .then(|| Scratch { offset: vfe.scratch_base(), per_thread: vfe.per_thread_scratch_bytes() })
+        (vfe.scratch_base() != 0 || vfe.per_thread_scratch() != 0).then(|| Scratch {
+            offset: vfe.scratch_base(),
+            per_thread: vfe.per_thread_scratch_bytes(),
+        })
     }
 }

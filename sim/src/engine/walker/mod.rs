@@ -40,7 +40,10 @@ impl Dispatch {
     /// `None` if the command is no walker.
     pub fn of(command: &Command, state: &State, memory: &BatchMemory) -> Result<Option<Self>, Problem> {
         let bases = || {
-            state.pipeline.filter(|&pipeline| pipeline == Pipeline::Gpgpu).ok_or_else(|| missing("GPGPU pipeline"))?;
+            state
+                .pipeline
+                .filter(|&pipeline| pipeline == Pipeline::Gpgpu)
+                .ok_or_else(|| missing("GPGPU pipeline"))?;
             state.bases.ok_or_else(|| missing("base addresses"))
         };
         let (bases, front_end) = match command {
@@ -61,12 +64,16 @@ impl Dispatch {
 
     pub fn payload(&self) -> Range<u64> {
         let (base, offset, length) = match &self.front_end {
-            FrontEnd::Media(MediaFrontEnd { walker, .. }) => {
-                (self.bases.indirect_base(), walker.indirect_data_start(), walker.indirect_data_length())
-            }
-            FrontEnd::Compute(ComputeFrontEnd { walker, .. }) => {
-                (self.bases.general_base(), walker.indirect_data_start(), walker.indirect_data_length())
-            }
+            FrontEnd::Media(MediaFrontEnd { walker, .. }) => (
+                self.bases.indirect_base(),
+                walker.indirect_data_start(),
+                walker.indirect_data_length(),
+            ),
+            FrontEnd::Compute(ComputeFrontEnd { walker, .. }) => (
+                self.bases.general_base(),
+                walker.indirect_data_start(),
+                walker.indirect_data_length(),
+            ),
         };
         base + u64::from(offset)..base + u64::from(offset) + u64::from(length)
     }
@@ -80,7 +87,10 @@ impl Dispatch {
             }
         };
         let heaps = self.heaps();
-        [heaps.binding_tables + u64::from(table), heaps.dynamic_state + u64::from(samplers)]
+        [
+            heaps.binding_tables + u64::from(table),
+            heaps.dynamic_state + u64::from(samplers),
+        ]
     }
 
     fn heaps(&self) -> Bases {
@@ -102,14 +112,25 @@ impl Dispatch {
     pub fn kernel(&self, memory: &BatchMemory) -> Kernel {
         let label_before = |start: u64| {
             let mut label = [0; LABEL_BYTES];
-            memory.read_into(start.wrapping_sub(LABEL_BYTES as u64), &mut label).ok()?;
-            Some(label.strip_prefix(LABEL_PREFIX)?.split(|&byte| byte == 0).next()?.escape_ascii().to_string())
+            memory
+                .read_into(start.wrapping_sub(LABEL_BYTES as u64), &mut label)
+                .ok()?;
+            Some(
+                label
+                    .strip_prefix(LABEL_PREFIX)?
+                    .split(|&byte| byte == 0)
+                    .next()?
+                    .escape_ascii()
+                    .to_string(),
+            )
         };
         let skips = matches!(&self.front_end, FrontEnd::Compute(compute) if compute.walker.generate_local_ids());
         let (address, skipped) = (self.kernel_address(), 0..=if skips { MAX_ID_LOAD_BYTES } else { 0 });
         Kernel {
             address,
-            name: skipped.step_by(LABEL_BYTES).find_map(|bytes| label_before(address.wrapping_sub(bytes))),
+            name: skipped
+                .step_by(LABEL_BYTES)
+                .find_map(|bytes| label_before(address.wrapping_sub(bytes))),
         }
     }
 

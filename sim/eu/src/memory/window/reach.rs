@@ -33,7 +33,15 @@ impl<'a> Window<'a> {
         if host.above(offsets, [last; LANES]) & mask != 0 {
             return None;
         }
-        let reach = |offsets, pattern| Some(Reach { window: self, offsets, mask, extent, pattern });
+        let reach = |offsets, pattern| {
+            Some(Reach {
+                window: self,
+                offsets,
+                mask,
+                extent,
+                pattern,
+            })
+        };
         let in_step = host.contiguous::<T>(offsets) & mask;
         if in_step == u16::MAX {
             return reach(offsets, Pattern::Contiguous);
@@ -60,7 +68,10 @@ impl Reach<'_> {
     /// The elements that lie `displacement` bytes after the offsets.
     #[inline(always)]
     pub fn read<T: Lane>(&self, displacement: u32) -> [T; LANES] {
-        let (element, first) = (self.elements::<T>(displacement), u64::from(self.offsets[0]) + u64::from(displacement));
+        let (element, first) = (
+            self.elements::<T>(displacement),
+            u64::from(self.offsets[0]) + u64::from(displacement),
+        );
         let whole = match self.pattern {
             Pattern::Contiguous => self.window.read(first),
             Pattern::ContiguousHalf => self.window.read(first).map(|half: [T; HALF]| bytemuck::cast([half; 2])),
@@ -83,7 +94,10 @@ impl Reach<'_> {
     /// Writes the enabled lanes in order, if the window is writable.
     #[inline(always)]
     pub fn write<T: Lane>(&self, displacement: u32, lanes: [T; LANES]) {
-        let (element, first) = (self.elements::<T>(displacement), u64::from(self.offsets[0]) + u64::from(displacement));
+        let (element, first) = (
+            self.elements::<T>(displacement),
+            u64::from(self.offsets[0]) + u64::from(displacement),
+        );
         match self.pattern {
             Pattern::Contiguous => _ = self.window.write(first, lanes),
             Pattern::ContiguousHalf => _ = self.window.write(first, bytemuck::cast::<_, [[T; HALF]; 2]>(lanes)[0]),

@@ -58,7 +58,11 @@ impl Decoder<'_> {
     }
 
     pub(super) fn constant_cache(&mut self) -> Result<Message> {
-        if self.kind() <= port_0::DWORD_READ { self.port_0(Path::Constant) } else { Err(self.unknown()) }
+        if self.kind() <= port_0::DWORD_READ {
+            self.port_0(Path::Constant)
+        } else {
+            Err(self.unknown())
+        }
     }
 
     fn header(&mut self) -> Result<Option<Header>> {
@@ -66,7 +70,8 @@ impl Decoder<'_> {
     }
 
     fn required_header(&mut self) -> Result<Header> {
-        self.header()?.ok_or_else(|| Cause::Invalid("a block message has no header".into()))
+        self.header()?
+            .ok_or_else(|| Cause::Invalid("a block message has no header".into()))
     }
 
     /// The space that the binding table index names for a message with 32-bit addresses.
@@ -82,21 +87,45 @@ impl Decoder<'_> {
         let wide = space == Space::Global;
         let header = if wide { None } else { self.header()? };
         let slot = self.take(lanes * if wide { 8 } else { 4 })?;
-        let header = header
-            .map(|header| (header, [self.sender.send.function != function::DATA_PORT_1, space == Space::General]));
-        Ok(Addresses { slot, wide, unit_shift: 0, significant: space.significant_bits(), header })
+        let header = header.map(|header| {
+            (
+                header,
+                [
+                    self.sender.send.function != function::DATA_PORT_1,
+                    space == Space::General,
+                ],
+            )
+        });
+        Ok(Addresses {
+            slot,
+            wide,
+            unit_shift: 0,
+            significant: space.significant_bits(),
+            header,
+        })
     }
 
     pub(super) fn port_0(&mut self, read: Path) -> Result<Message> {
         use port_0::*;
         let kind = self.kind();
-        let path = if matches!(kind, BLOCK_WRITE | DWORD_WRITE | BYTE_WRITE) { Path::DataWrite } else { read };
+        let path = if matches!(kind, BLOCK_WRITE | DWORD_WRITE | BYTE_WRITE) {
+            Path::DataWrite
+        } else {
+            read
+        };
         match kind {
             FENCE if self.field(0, 8) == index::LOCAL.into() => Ok(Message::Nothing),
             FENCE => Ok(Message::Fence),
             BLOCK_READ | UNALIGNED_BLOCK_READ | BLOCK_WRITE if !self.bit(13) || path != Path::DataWrite => {
-                let unit = if kind == UNALIGNED_BLOCK_READ { 1 } else { OWORD_SIZE as u32 };
-                let address = BlockAddress::Offset { header: self.required_header()?, unit };
+                let unit = if kind == UNALIGNED_BLOCK_READ {
+                    1
+                } else {
+                    OWORD_SIZE as u32
+                };
+                let address = BlockAddress::Offset {
+                    header: self.required_header()?,
+                    unit,
+                };
                 self.oword_block(self.space()?, path, address)
             }
             BYTE_READ | BYTE_WRITE if self.field(10, 2) < 3 => self
@@ -123,7 +152,10 @@ impl Decoder<'_> {
     pub(super) fn port_1(&mut self) -> Result<Message> {
         use port_1::*;
         let kind = self.kind();
-        let writes = matches!(kind, UNTYPED_WRITE | A64_BLOCK_WRITE | A64_UNTYPED_WRITE | A64_SCATTERED_WRITE);
+        let writes = matches!(
+            kind,
+            UNTYPED_WRITE | A64_BLOCK_WRITE | A64_UNTYPED_WRITE | A64_SCATTERED_WRITE
+        );
         let path = if writes { Path::DataWrite } else { Path::DataRead };
         // Bit 12 of an atomic with 32-bit addresses has the opposite sense.
         let atomic_lanes = if self.bit(12) { 8 } else { 16 };
@@ -138,8 +170,14 @@ impl Decoder<'_> {
                     (2, count) => (8, (1 << count) - 1),
                     _ => return Err(self.unknown()),
                 };
-                self.scattered(Space::Global, path, self.lanes_by_bit(12), element_size, components as u32)
-                    .map(Message::Scattered)
+                self.scattered(
+                    Space::Global,
+                    path,
+                    self.lanes_by_bit(12),
+                    element_size,
+                    components as u32,
+                )
+                .map(Message::Scattered)
             }
             A64_BLOCK_READ | A64_BLOCK_WRITE => {
                 let address = BlockAddress::Wide(self.required_header()?);
@@ -174,7 +212,8 @@ impl Decoder<'_> {
             2 => 8,
             _ => return Err(self.unknown()),
         };
-        self.scattered(space, path, lanes, 4, !self.field(8, 4) & 0xf).map(Message::Scattered)
+        self.scattered(space, path, lanes, 4, !self.field(8, 4) & 0xf)
+            .map(Message::Scattered)
     }
 
     /// `components` has a bit for each element that is accessed after a lane's address.
@@ -189,10 +228,22 @@ impl Decoder<'_> {
         let addresses = self.addresses(space, lanes)?;
         let size = lanes * element_size.max(4);
         let components = Component::select(components, element_size, |index| {
-            if path.writes() { self.take(size) } else { self.response(index * size, size) }
+            if path.writes() {
+                self.take(size)
+            } else {
+                self.response(index * size, size)
+            }
         })?;
         let (lanes, shortcuts) = (u16::MAX >> (16 - lanes), self.sender.strategy.shortcuts);
-        Ok(Scattered { space, path, lanes, addresses, element_size, components, shortcuts })
+        Ok(Scattered {
+            space,
+            path,
+            lanes,
+            addresses,
+            element_size,
+            components,
+            shortcuts,
+        })
     }
 
     fn atomic(
@@ -209,9 +260,19 @@ impl Decoder<'_> {
         for operand in &mut operands[..operation.operands()] {
             *operand = self.take(size)?;
         }
-        let response = (self.bit(13) && self.response_length() != 0).then(|| self.response(0, size)).transpose()?;
+        let response = (self.bit(13) && self.response_length() != 0)
+            .then(|| self.response(0, size))
+            .transpose()?;
         let lanes = u16::MAX >> (16 - lanes);
-        Ok(Message::Atomic(Atomic { space, lanes, addresses, element_size, operation, operands, response }))
+        Ok(Message::Atomic(Atomic {
+            space,
+            lanes,
+            addresses,
+            element_size,
+            operation,
+            operands,
+            response,
+        }))
     }
 
     fn oword_block(&mut self, space: Space, path: Path, address: BlockAddress) -> Result<Message> {
@@ -231,7 +292,11 @@ impl Decoder<'_> {
         offset: usize,
         size: usize,
     ) -> Result<Message> {
-        let data = if path == Path::DataWrite { self.take(size)?.plus(offset) } else { self.response(offset, size)? };
+        let data = if path == Path::DataWrite {
+            self.take(size)?.plus(offset)
+        } else {
+            self.response(offset, size)?
+        };
         let masked = matches!(address, BlockAddress::Scratch { .. }) && !self.sender.no_mask;
         Ok(Message::Block(Block {
             space,

@@ -91,7 +91,11 @@ impl Decoder<'_> {
 
     /// `size` bytes of the data that a message writes or reads, from `offset`.
     fn data(&self, path: Path, offset: usize, size: usize) -> Result<Slot> {
-        if path.writes() { self.payload(1, offset, size) } else { self.response(offset, size) }
+        if path.writes() {
+            self.payload(1, offset, size)
+        } else {
+            self.response(offset, size)
+        }
     }
 
     /// Each lane's element with this `index` in the data, which has room for at least eight lanes of each.
@@ -103,7 +107,13 @@ impl Decoder<'_> {
     fn lane_addresses(&self, space: Space) -> Result<Addresses> {
         let wide = space == Space::Global;
         let slot = self.payload(0, 0, usize::from(self.sender.lanes) * if wide { 8 } else { 4 })?;
-        Ok(Addresses { slot, wide, unit_shift: 0, significant: space.significant_bits(), header: None })
+        Ok(Addresses {
+            slot,
+            wide,
+            unit_shift: 0,
+            significant: space.significant_bits(),
+            header: None,
+        })
     }
 
     /// Consecutive elements for each lane or, if the message is transposed, one block for the thread.
@@ -113,8 +123,18 @@ impl Decoder<'_> {
             false if length <= LONGEST_VECTOR => self.elements(path, (1 << length) - 1),
             true if self.sender.lanes == 1 && element_size >= 4 => {
                 let (space, size) = (self.lsc_space()?, length * element_size);
-                let (address, data) = (BlockAddress::Lane(self.lane_addresses(space)?), self.data(path, 0, size)?);
-                Ok(Message::Block(Block { space, path, address, data, size, masked_lanes: None }))
+                let (address, data) = (
+                    BlockAddress::Lane(self.lane_addresses(space)?),
+                    self.data(path, 0, size)?,
+                );
+                Ok(Message::Block(Block {
+                    space,
+                    path,
+                    address,
+                    data,
+                    size,
+                    masked_lanes: None,
+                }))
             }
             _ => Err(self.unknown()),
         }
@@ -148,8 +168,18 @@ impl Decoder<'_> {
         for (index, operand) in operands.iter_mut().enumerate().take(operation.operands()) {
             *operand = self.lanes_of(Path::DataWrite, index)?;
         }
-        let response = (self.response_length() != 0).then(|| self.lanes_of(Path::DataRead, 0)).transpose()?;
+        let response = (self.response_length() != 0)
+            .then(|| self.lanes_of(Path::DataRead, 0))
+            .transpose()?;
         let addresses = self.lane_addresses(space)?;
-        Ok(Message::Atomic(Atomic { space, lanes: u16::MAX, addresses, element_size, operation, operands, response }))
+        Ok(Message::Atomic(Atomic {
+            space,
+            lanes: u16::MAX,
+            addresses,
+            element_size,
+            operation,
+            operands,
+            response,
+        }))
     }
 }

@@ -40,7 +40,12 @@ mod index {
 const GATEWAY_BARRIER: u32 = 4;
 
 pub fn decode(sender: &Sender, descriptor: u32, extended: u32) -> Result<Message> {
-    let mut decoder = Decoder { sender, descriptor, extended, taken: 0 };
+    let mut decoder = Decoder {
+        sender,
+        descriptor,
+        extended,
+        taken: 0,
+    };
     let is_xe = sender.isa == Isa::XeHpg;
     let ends_threads = if is_xe { function::GATEWAY } else { function::SPAWNER };
     match sender.send.function {
@@ -78,7 +83,11 @@ impl Decoder<'_> {
 
     /// The registers in the two parts of the payload.
     fn payload_lengths(&self) -> [usize; 2] {
-        let second = self.sender.send.second_length.map_or(self.extended >> 6 & 0x1f, u32::from);
+        let second = self
+            .sender
+            .send
+            .second_length
+            .map_or(self.extended >> 6 & 0x1f, u32::from);
         [self.field(25, 4) as usize, second as usize]
     }
 
@@ -116,7 +125,11 @@ impl Decoder<'_> {
     /// The surface that a binding table index in the descriptor's low byte stands for.
     fn binding(&self) -> Result<Binding> {
         // Unless it has the whole extended descriptor, a surface state's number starts at bit 12.
-        let offset = if self.sender.send.second_length.is_some() { self.extended } else { self.extended >> 12 << 6 };
+        let offset = if self.sender.send.second_length.is_some() {
+            self.extended
+        } else {
+            self.extended >> 12 << 6
+        };
         match self.field(0, 8) as u8 {
             index::BINDLESS => Ok(Binding::Bindless(offset)),
             index::SURFACE_STATE if self.sender.isa == Isa::XeHpg => Ok(Binding::State(offset)),
@@ -128,12 +141,32 @@ impl Decoder<'_> {
     fn image(&self, unit: Unit, binding: Binding) -> Result<Message> {
         let part = |register, length: usize| {
             let size = length * REGISTER_SIZE;
-            Ok::<_, Cause>((if size == 0 { Slot::GENERAL } else { general_slot(register, 0, size)? }, size))
+            Ok::<_, Cause>((
+                if size == 0 {
+                    Slot::GENERAL
+                } else {
+                    general_slot(register, 0, size)?
+                },
+                size,
+            ))
         };
         let (send, [first, second]) = (&self.sender.send, self.payload_lengths());
         let payload = [part(send.payload[0], first)?, part(send.payload[1], second)?];
-        let response = part(send.response, if send.response == Register::Null { 0 } else { self.response_length() })?;
-        Ok(Message::Image(Image { unit, binding, descriptor: self.descriptor, payload, response }))
+        let response = part(
+            send.response,
+            if send.response == Register::Null {
+                0
+            } else {
+                self.response_length()
+            },
+        )?;
+        Ok(Message::Image(Image {
+            unit,
+            binding,
+            descriptor: self.descriptor,
+            payload,
+            response,
+        }))
     }
 }
 
