@@ -90,18 +90,28 @@ impl Compiler {
         })
     }
 
-    /// Makes a loaded binary ready to run. One that has its machine code needs no compiler.
+    /// Makes a loaded binary ready to run. One that has its machine code needs no compiler, and uses one only to
+    /// apply the repairs that were added after it was stored.
     pub fn build_binary(&self, binary: &Binary, options: &str) -> Result<Built, BuildError> {
-        if binary.module().is_some() {
-            Options::parse(options, Call::BuildOrCompile)?;
-            return Ok(Built {
-                binary: binary.clone(),
-                log: String::new(),
-            });
+        let generate = |options: &str| {
+            self.call(Call::BuildOrCompile, None, options, |build| {
+                build.cached_executable(&binary.units)
+            })
+        };
+        if binary.module().is_none() {
+            return generate(&format!("{} {options}", binary.options));
         }
-        let options = format!("{} {options}", binary.options);
-        self.call(Call::BuildOrCompile, None, &options, |build| {
-            build.cached_executable(&binary.units)
+        Options::parse(options, Call::BuildOrCompile)?;
+        let log = match binary.lacks_repairs().then(|| generate(&binary.options)) {
+            None => String::new(),
+            Some(Err(error)) if error.kind == BuildErrorKind::Unavailable => {
+                format!("warning: the binary's code is used as it is, without this driver's repairs\n{error}\n")
+            }
+            Some(outcome) => return outcome,
+        };
+        Ok(Built {
+            binary: binary.clone(),
+            log,
         })
     }
 

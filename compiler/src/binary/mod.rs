@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::elf::{self, Elf, NOTE_FAMILY, NOTE_PRODUCT, Section};
 use crate::error::{invalid, require};
-use crate::spirv::REPAIRS_REVISION;
+use crate::spirv::{REPAIRS_REVISION, Repairs};
 use crate::{InvalidBinary, Module, Spirv, Target, ocloc};
 
 const FILE_RELOCATABLE: u16 = 1;
@@ -25,6 +25,8 @@ const FILE_RELOCATABLE: u16 = 1;
 const SECTION_ZE_INFO: u32 = 0xff00_0011;
 /// A type from the range that is left to applications. Intel's driver refuses a binary with a type that it does not know.
 const SECTION_CONTENTS: u32 = 0x8000_0000 | u32::from_be_bytes(*b"\0NIO");
+/// Holds the [`REPAIRS_REVISION`] with which the code was generated. A binary without one has older code than any with.
+const SECTION_REPAIRS: u32 = 0x8000_0000 | u32::from_be_bytes(*b"\0NIR");
 /// Raised with every change to what is stored here or in a [`Module`], and to what it means. The driver's
 /// embedded kernels are modules too: `cargo xtask builtins` makes them again.
 const FORMAT_VERSION: u32 = 6;
@@ -75,6 +77,7 @@ pub struct Binary {
     pub(crate) options: String,
     pub(crate) units: Vec<Spirv>,
     module: Option<Arc<Module>>,
+    repairs_revision: Option<u32>,
 }
 
 impl Binary {
@@ -138,6 +141,11 @@ impl Binary {
                 data,
             },
             Section {
+                kind: SECTION_REPAIRS,
+                name: b".niobe.repairs",
+                data: REPAIRS_REVISION.to_le_bytes().into(),
+            },
+            Section {
                 kind: SECTION_ZE_INFO,
                 name: b".ze_info",
                 data: Vec::new(),
@@ -183,7 +191,9 @@ impl Binary {
             .transpose()?
             .map(Arc::new);
         let zebin = zebin.map(|zebin| bytes.slice_ref(zebin));
+        let repairs = Elf::parse(&bytes)?.section_of_type(SECTION_REPAIRS);
         Ok(Self {
+            repairs_revision: repairs.and_then(|revision| Some(u32::from_le_bytes(revision.try_into().ok()?))),
             kind,
             target,
             options: options.into(),
@@ -192,6 +202,12 @@ impl Binary {
             zebin,
             stored: bytes.clone(),
         })
+    }
+
+    /// Whether its code is from an earlier driver, and has what this one would repair.
+    pub(crate) fn lacks_repairs(&self) -> bool {
+        self.repairs_revision < Some(REPAIRS_REVISION)
+            && Repairs::any_applies(self.target.product, &self.options, &self.units)
     }
 
     /// The binary as CL_PROGRAM_BINARIES gives it.

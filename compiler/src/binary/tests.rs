@@ -113,7 +113,7 @@ fn target() -> Target {
 #[test]
 fn the_format_is_that_of_the_stored_binary() {
     let stored = &include_bytes!("stored.bin")[..];
-    assert_eq!(sample().bytes(), stored);
+    assert_eq!(own_section(sample().bytes()), own_section(stored));
     let binary = Binary::load(stored, &target()).unwrap();
     assert_eq!(binary.module().unwrap().kernel(0).unwrap().arguments.len(), 5);
 }

@@ -1,5 +1,6 @@
 //! Intel's graphics compiler, loaded into this process: the front end (FCL) and the back end (IGC proper).
 
+mod back_end;
 mod cif;
 mod container;
 mod installation;
@@ -11,7 +12,6 @@ use self::cif::{Library, Translation};
 pub(crate) use self::container::SECTION_SPIRV;
 pub use self::installation::Installation;
 use crate::job::{Header, Job, Output, Step, Worker};
-use crate::spirv::Repairs;
 use crate::{BuildError, BuildErrorKind, Spirv, zebin};
 
 /// Carries out jobs in this process, which IGC may take down with it.
@@ -67,34 +67,6 @@ impl InProcess {
             error.kind = BuildErrorKind::InvalidOptions;
         }
         outcome
-    }
-
-    pub(crate) fn back_end(&self, job: &Job, units: &[Spirv], output: CodeType) -> Result<Output, BuildError> {
-        let library = load(&self.0.back_end())?;
-        let repairs = Repairs::new(self.0.release(), job.target.product, &job.options, units);
-        let units = &units.iter().map(|unit| repairs.apply(unit)).collect::<Vec<_>>()[..];
-        let options = &Repairs::options(&job.options, units);
-        let run = |input_type, input: &[u8], constants, silent_failure| {
-            let translation = Translation {
-                options,
-                ..translation(job, input_type, input, output)
-            };
-            finish(
-                library.run_back_end(&translation, &job.target, constants),
-                silent_failure,
-            )
-        };
-        if let ([unit], CodeType::DeviceBinary) = (units, output) {
-            return run(CodeType::SpirV, &unit.code, &unit.constants, "code generation failed");
-        }
-        // IGC's linker says nothing when it fails.
-        let silent_failure = "linking failed; is a function or variable defined twice?";
-        run(
-            CodeType::Container,
-            &container::of_objects(units)?,
-            &Default::default(),
-            silent_failure,
-        )
     }
 }
 

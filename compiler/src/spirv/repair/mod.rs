@@ -61,6 +61,15 @@ impl Repairs {
         )
     }
 
+    /// Whether the program would be repaired for any IGC.
+    pub fn any_applies(product: Product, options: &str, units: &[Spirv]) -> bool {
+        let changes = |repairs: Self| units.iter().any(|unit| repairs.apply(unit) != *unit);
+        let mut all = [[1, 0], [2, 0]]
+            .into_iter()
+            .map(|release| Self::new(release, product, options, units));
+        Self::options(options, units) != options || all.any(changes)
+    }
+
     /// The back end's `options` without one that would spoil `units`. IGC flushes halves too under the option that
     /// allows it for floats and doubles, and which OpenCL lets a compiler ignore.
     pub fn options(options: &str, units: &[Spirv]) -> String {
