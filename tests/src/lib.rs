@@ -6,6 +6,7 @@
 mod child;
 mod client;
 pub mod i915;
+mod igc;
 mod observe;
 pub mod programs;
 mod run;
@@ -14,6 +15,7 @@ pub mod unstable;
 
 pub use child::input;
 pub use client::*;
+pub use igc::Igc;
 pub use observe::*;
 pub use run::{Driver, Outcome, Run, built, run, run_both_ways};
 

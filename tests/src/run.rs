@@ -10,12 +10,8 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs};
 
-use niobe_commands::DeviceInfo;
+use crate::{Igc, child, unstable};
 
-use crate::{child, unstable};
-
-const SYSTEM_LIBRARIES: &str = "/usr/lib/x86_64-linux-gnu";
-const INTEL_DRIVER: &str = "intel-opencl/libigdrcl.so";
 /// Only there to end a hang, so it is far above what a loaded machine needs.
 const DEFAULT_LIMIT: Duration = Duration::from_secs(300);
 /// What `timeout` exits with when the limit passes.
@@ -83,7 +79,7 @@ pub enum Driver {
 pub struct Run {
     driver: Driver,
     gpus: Vec<String>,
-    newest: bool,
+    igc: Igc,
     strict: bool,
     limit: Duration,
     cpu_limit: Option<Duration>,
@@ -117,7 +113,7 @@ impl Run {
         Self {
             driver,
             gpus,
-            newest,
+            igc: if newest { Igc::Newest } else { Igc::Debian12 },
             strict: !lenient,
             limit: DEFAULT_LIMIT,
             cpu_limit: None,
@@ -148,18 +144,19 @@ impl Run {
         }
     }
 
-    /// Takes IGC, and Intel's driver if that is chosen, from [`unstable`]. Meteor and Arrow Lake always do.
-    pub fn newest(self) -> Self {
-        Self { newest: true, ..self }
+    /// Chooses IGC, and with it the release of Intel's driver. Meteor and Arrow Lake always get the newest.
+    pub fn igc(self, igc: Igc) -> Self {
+        Self { igc, ..self }
     }
 
-    fn is_newest(&self) -> bool {
-        self.newest
-            || self
-                .gpus
-                .iter()
-                .filter_map(|gpu| DeviceInfo::from_name(gpu))
-                .any(|gpu| gpu.product.is_xe_lpg())
+    /// Chooses [`Igc::Newest`].
+    pub fn newest(self) -> Self {
+        self.igc(Igc::Newest)
+    }
+
+    fn chosen_igc(&self) -> Igc {
+        let needs_newest = self.gpus.iter().any(|gpu| Igc::serving(gpu) == [Igc::Newest]);
+        if needs_newest { Igc::Newest } else { self.igc }
     }
 
     /// Turns strict mode off.
@@ -232,21 +229,18 @@ impl Run {
         command.arg(built("niobe")).arg("run");
         command.args(self.gpus.iter().flat_map(|gpu| ["--gpu", gpu]));
         command.args(self.strict.then_some("--strict"));
-        let libraries = if self.is_newest() {
-            unstable::libraries()
-        } else {
-            SYSTEM_LIBRARIES.as_ref()
-        };
+        let igc = self.chosen_igc();
+        let unpacked = (igc != Igc::Debian12).then(|| igc.libraries());
         match &self.driver {
             Driver::Niobe => &mut command,
-            Driver::Intel => command.arg("--driver").arg(libraries.join(INTEL_DRIVER)),
+            Driver::Intel => command.arg("--driver").arg(igc.intel_driver()),
             Driver::At(path) => command.arg("--driver").arg(path),
         };
         command.arg("--");
         // Niobe leaves the other system's libraries to its compiler's process. Intel's driver brings them into the program.
-        if self.is_newest() && self.driver == Driver::Intel {
+        if let (Some(libraries), Driver::Intel) = (unpacked, &self.driver) {
             command
-                .args(unstable::launcher())
+                .args(unstable::launcher(libraries))
                 .arg(which::which(&program).expect("the program is installed"));
         } else {
             command.arg(program);
@@ -260,7 +254,7 @@ impl Run {
                 command.env_remove(name);
             }
         }
-        command.envs(self.is_newest().then_some(("NIOBE_IgcDirectory", libraries)));
+        command.envs(unpacked.map(|libraries| ("NIOBE_IgcDirectory", libraries)));
         share_caches(&mut command, &built("e2e-cache"));
         command.envs(&self.variables);
         command

@@ -1,4 +1,5 @@
-//! IGC 2, Intel's newest driver and Khronos' ICD loader, which Debian 12 lacks, unpacked from Debian unstable into cargo's target folder.
+//! Later releases of IGC and of Intel's driver, and Khronos' ICD loader, which Debian 12 lacks, unpacked from Debian
+//! unstable into cargo's target folder.
 //!
 //! The first two need that system's C library too, so whatever loads them runs under its dynamic loader. Nothing is installed,
 //! and no privilege is needed. The first use downloads the packages; deleting the folder brings them up to date.
@@ -15,7 +16,7 @@ const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 const DEFAULT_MIRROR: &str = "http://deb.debian.org/debian";
 
-/// The folder of Intel's libraries. `E2E_ROOT` names a system to use in place of a download.
+/// The folder of IGC 2 and Intel's newest driver. `E2E_ROOT` names a system to use in place of a download.
 pub fn libraries() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         let root = std::env::var_os("E2E_ROOT").map(PathBuf::from);
@@ -26,6 +27,13 @@ pub fn libraries() -> &'static Path {
     &FOLDER
 }
 
+/// The folder of the last IGC 1 and Intel's driver for it.
+pub fn legacy_libraries() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> =
+        LazyLock::new(|| root_with("intel-opencl-icd-legacy", "debian-unstable-legacy").join(LIBRARIES));
+    &FOLDER
+}
+
 /// Khronos' `libOpenCL.so.1`. Its package conflicts with ocl-icd's, so it has a root of its own.
 pub fn khronos_loader() -> PathBuf {
     root_with("khronos-opencl-icd-libopencl1", "debian-unstable-khronos")
@@ -33,12 +41,12 @@ pub fn khronos_loader() -> PathBuf {
         .join("libOpenCL.so.1")
 }
 
-/// The words to put before a program's path, so that it can load these libraries.
-pub fn launcher() -> [PathBuf; 3] {
+/// The words to put before a program's path, so that it can load these `libraries`.
+pub fn launcher(libraries: &Path) -> [PathBuf; 3] {
     [
-        libraries().join("ld-linux-x86-64.so.2"),
+        libraries.join("ld-linux-x86-64.so.2"),
         "--library-path".into(),
-        libraries().into(),
+        libraries.into(),
     ]
 }
 

@@ -34,7 +34,7 @@ impl Builtins {
         compile(BY_IGC_1)?;
         let mut command = shell::in_root("env");
         command
-            .args(unstable::launcher())
+            .args(unstable::launcher(unstable::libraries()))
             .arg(std::env::current_exe()?)
             .args(["builtins", "--igc-2"]);
         shell::run(command.env("NIOBE_IgcDirectory", unstable::libraries()))
