@@ -13,6 +13,7 @@ use std::sync::Mutex;
 
 use bytes::Bytes;
 use niobe_debug_flags as flags;
+use niobe_host::{above_standard_streams, without_file_size_signal};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 use crate::binary::PRODUCER;
@@ -105,6 +106,10 @@ impl Cache {
     }
 
     pub fn store(&self, key: Key, built: &Built) -> io::Result<()> {
+        without_file_size_signal(|| self.write(key, built))
+    }
+
+    fn write(&self, key: Key, built: &Built) -> io::Result<()> {
         let mut entry = postcard::to_allocvec(&(key.seal(&built.log), &built.log)).map_err(io::Error::other)?;
         entry.extend_from_slice(&built.binary.stored);
         if entry.len() as u64 > self.limit {
@@ -112,9 +117,8 @@ impl Cache {
         }
         DirBuilder::new().recursive(true).mode(0o700).create(&self.directory)?;
         // With an entry's extension, one that a crash leaves behind is evicted in its turn.
-        let mut file = tempfile::Builder::new()
-            .suffix(&format!(".{ENTRY_EXTENSION}"))
-            .tempfile_in(&self.directory)?;
+        let suffix = format!(".{ENTRY_EXTENSION}");
+        let mut file = above_standard_streams(|| tempfile::NamedTempFile::with_suffix_in(suffix, &self.directory))?;
         file.write_all(&entry)?;
         file.persist(self.path(key))?;
 
@@ -141,17 +145,14 @@ impl Cache {
     }
 
     fn record(&self, size: u64) -> io::Result<()> {
-        File::options()
-            .create(true)
-            .append(true)
-            .open(self.directory.join(LEDGER))?
-            .write_all(&size.to_le_bytes())
+        let path = self.directory.join(LEDGER);
+        above_standard_streams(|| File::options().create(true).append(true).open(path))?.write_all(&size.to_le_bytes())
     }
 
     /// Counts the entries afresh and, if they are over the limit, removes the least recently used, with room to spare.
     fn evict(&self) -> io::Result<()> {
         // An entry that arrives from here on may be counted twice, but is not missed.
-        File::create(self.directory.join(LEDGER))?;
+        above_standard_streams(|| File::create(self.directory.join(LEDGER)))?;
         let mut entries: Vec<_> = fs::read_dir(&self.directory)?
             .filter_map(|entry| {
                 let path = entry.ok()?.path();

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use bytes::Bytes;
 use niobe_debug_flags::{self as flags, report};
 
-use crate::binary::Code;
+use crate::binary::{Code, trailer};
 use crate::cache::{Cache, Key, RECENT};
 use crate::helper::Helper;
 use crate::igc::InProcess;
@@ -47,7 +47,7 @@ impl Compiler {
     }
 
     /// Compiles and links `input` into an executable.
-    pub fn build(&self, input: Input<'_>, options: &str) -> Result<Built, BuildError> {
+    pub fn build(&self, input: Input<'_>, options: &[u8]) -> Result<Built, BuildError> {
         self.call(Call::BuildOrCompile, input.source(), options, |build| match input {
             Input::Spirv(spirv) => build.cached_executable(std::slice::from_ref(spirv)),
             // Only the front end knows which headers it reads, so it must run; its output tells whether they changed.
@@ -61,7 +61,7 @@ impl Compiler {
     }
 
     /// Compiles `input` into an object.
-    pub fn compile(&self, input: Input<'_>, headers: &[Header], options: &str) -> Result<Built, BuildError> {
+    pub fn compile(&self, input: Input<'_>, headers: &[Header], options: &[u8]) -> Result<Built, BuildError> {
         self.call(Call::BuildOrCompile, input.source(), options, |build| match input {
             Input::Spirv(spirv) => build.object(std::slice::from_ref(spirv)),
             Input::Source(source) if build.depends_on_surroundings(source) => {
@@ -74,7 +74,7 @@ impl Compiler {
     }
 
     /// Links objects and libraries into an executable or, with `-create-library`, a library.
-    pub fn link(&self, inputs: &[Binary], options: &str) -> Result<Built, BuildError> {
+    pub fn link(&self, inputs: &[Binary], options: &[u8]) -> Result<Built, BuildError> {
         self.call(Call::Link, None, options, |build| {
             for input in inputs {
                 build
@@ -92,17 +92,17 @@ impl Compiler {
 
     /// Makes a loaded binary ready to run. One that has its machine code needs no compiler, and uses one only to
     /// apply the repairs that were added after it was stored.
-    pub fn build_binary(&self, binary: &Binary, options: &str) -> Result<Built, BuildError> {
-        let generate = |options: &str| {
+    pub fn build_binary(&self, binary: &Binary, options: &[u8]) -> Result<Built, BuildError> {
+        let generate = |options: &[u8]| {
             self.call(Call::BuildOrCompile, None, options, |build| {
                 build.cached_executable(&binary.units)
             })
         };
         if binary.module().is_none() {
-            return generate(&format!("{} {options}", binary.options));
+            return generate(&[binary.options.as_bytes(), b" ", options].concat());
         }
         Options::parse(options, Call::BuildOrCompile)?;
-        let log = match binary.lacks_repairs().then(|| generate(&binary.options)) {
+        let log = match binary.lacks_repairs().then(|| generate(binary.options.as_bytes())) {
             None => String::new(),
             Some(Err(error)) if error.kind == BuildErrorKind::Unavailable => {
                 format!("warning: the binary's code is used as it is, without this driver's repairs\n{error}\n")
@@ -128,7 +128,7 @@ impl Compiler {
                 "the binary has no SPIR-V from which to rebuild it for large buffers",
             ));
         }
-        self.call(Call::BuildOrCompile, None, &binary.options, |build| {
+        self.call(Call::BuildOrCompile, None, binary.options.as_bytes(), |build| {
             build.options.make_stateless();
             build.cached_executable(&binary.units)
         })
@@ -139,7 +139,7 @@ impl Compiler {
         &self,
         call: Call,
         source: Option<&[u8]>,
-        options: &str,
+        options: &[u8],
         steps: impl FnOnce(&mut Build<Helper>) -> Result<Built, BuildError>,
     ) -> Result<Built, BuildError> {
         // A link takes fewer options than a compilation, and inherits what it needs from its objects.
@@ -148,7 +148,7 @@ impl Compiler {
             .filter(|_| call == Call::BuildOrCompile);
         let options = injected.map_or_else(
             || options.into(),
-            |more| format!("{options} {}", more.to_string_lossy()),
+            |more| [options, b" ", more.as_path().as_os_str().as_encoded_bytes()].concat(),
         );
         let language = Language::new(self.target);
         let mut outcome = Options::parse(&options, call).and_then(|mut options| {
@@ -227,7 +227,7 @@ struct Build<W> {
 
 impl<W: Worker> Build<W> {
     fn depends_on_surroundings(&self, source: &[u8]) -> bool {
-        may_depend_on_surroundings(source) || may_depend_on_surroundings(self.options.front_end().as_bytes())
+        may_depend_on_surroundings(source) || may_depend_on_surroundings(&self.options.front_end())
     }
 
     /// Takes the result for `inputs` from the cache, or else from `make` and into the cache.
@@ -279,15 +279,20 @@ impl<W: Worker> Build<W> {
 
     /// A library keeps its objects as SPIR-V, which outlives any one version of IGC, unlike its linker's output.
     fn library(&mut self, units: &[Spirv]) -> Result<Built, BuildError> {
-        let output = self.run(self.options.back_end(), Step::CheckLibrary { units: units.to_vec() })?;
+        let output = self.run(Step::CheckLibrary { units: units.to_vec() })?;
         self.package(BinaryKind::Library, units, None, output.log)
     }
 
     fn executable(&mut self, units: &[Spirv]) -> Result<Built, BuildError> {
         let output = self.back_end(units)?;
+        let origin = || self.package(BinaryKind::Executable, units, None, String::new());
+        let zebin = match &output.zebin {
+            Some(zebin) => Some(trailer::append(zebin, &origin()?.binary)),
+            None => None,
+        };
         let code = Code {
             module: &output.bytes,
-            zebin: output.zebin.as_deref(),
+            zebin: zebin.as_deref(),
         };
         self.package(BinaryKind::Executable, units, Some(code), output.log)
     }
@@ -311,13 +316,11 @@ impl<W: Worker> Build<W> {
 
     fn front_end(&mut self, source: &Bytes, headers: &[Header]) -> Result<Output, BuildError> {
         debug("compiling OpenCL C");
-        self.run(
-            self.options.front_end(),
-            Step::FrontEnd {
-                source: source.clone(),
-                headers: headers.to_vec(),
-            },
-        )
+        self.run(Step::FrontEnd {
+            options: self.options.front_end(),
+            source: source.clone(),
+            headers: headers.to_vec(),
+        })
     }
 
     fn back_end(&mut self, units: &[Spirv]) -> Result<Output, BuildError> {
@@ -325,21 +328,18 @@ impl<W: Worker> Build<W> {
             "generating code with {}",
             self.installation.back_end().display()
         ));
-        let uniform_work_groups = self.options.uniform_work_groups() || units.iter().any(Spirv::is_opencl_c_1);
-        self.run(
-            self.options.back_end(),
-            Step::BackEnd {
-                units: units.to_vec(),
-                uniform_work_groups,
-            },
-        )
+        let uniform_work_groups = self.options.uniform_work_groups(units);
+        self.run(Step::BackEnd {
+            units: units.to_vec(),
+            uniform_work_groups,
+        })
     }
 
-    fn run(&mut self, options: String, step: Step) -> Result<Output, BuildError> {
+    fn run(&mut self, step: Step) -> Result<Output, BuildError> {
         let internal_options = self.options.internal(&self.target, self.language);
         self.worker.run(Job {
             target: self.target,
-            options,
+            options: self.options.back_end(),
             internal_options,
             step,
         })

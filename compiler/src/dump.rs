@@ -1,13 +1,16 @@
 //! The DumpKernels flag: a build's input and output, as files in the working directory.
 
+use std::fs::File;
+use std::io::Write;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use niobe_debug_flags::report;
+use niobe_host::{above_standard_streams, without_file_size_signal};
 
 use crate::{BuildError, Built, Segment};
 
 /// Writes `niobe-PID-N.*`. Kernel names stay out of file names; the `.kernels` file gives each one's place in `.isa`.
-pub(crate) fn dump(source: Option<&[u8]>, options: &str, outcome: &Result<Built, BuildError>) {
+pub(crate) fn dump(source: Option<&[u8]>, options: &[u8], outcome: &Result<Built, BuildError>) {
     static BUILDS: AtomicU32 = AtomicU32::new(0);
     let stem = format!(
         "niobe-{}-{}",
@@ -15,13 +18,14 @@ pub(crate) fn dump(source: Option<&[u8]>, options: &str, outcome: &Result<Built,
         BUILDS.fetch_add(1, Ordering::Relaxed)
     );
     let write = |extension: &str, contents: &[u8]| {
-        if let Err(error) = std::fs::write(format!("{stem}.{extension}"), contents) {
+        let file = above_standard_streams(|| File::create(format!("{stem}.{extension}")));
+        if let Err(error) = without_file_size_signal(|| file?.write_all(contents)) {
             report!("cannot write {stem}.{extension}: {error}");
         }
     };
 
     source.inspect(|source| write("cl", source));
-    write("options", options.as_bytes());
+    write("options", options);
     write(
         "log",
         outcome

@@ -17,6 +17,7 @@ pub struct Header {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Job {
     pub target: Target,
+    /// The back end's options.
     pub options: String,
     pub internal_options: String,
     pub step: Step,
@@ -25,7 +26,11 @@ pub(crate) struct Job {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Step {
     /// Compiles OpenCL C. The output is SPIR-V.
-    FrontEnd { source: Bytes, headers: Vec<Header> },
+    FrontEnd {
+        source: Bytes,
+        headers: Vec<Header>,
+        options: Vec<u8>,
+    },
     /// Links modules and generates code. The output is a stored [`Module`](crate::Module).
     BackEnd {
         units: Vec<Spirv>,

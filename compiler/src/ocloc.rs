@@ -71,7 +71,7 @@ fn import_elf(bytes: &[u8], target: &Target) -> Result<Binary, InvalidBinary> {
                 spirv.is_some() || elf.section_named(".ze_info").is_some(),
                 "the binary has no kernels"
             );
-            let uniform = options.uniform_work_groups() || spirv.as_ref().is_some_and(Spirv::is_opencl_c_1);
+            let uniform = options.uniform_work_groups(spirv.as_slice());
             // Such code may have been edited, so it is never made again from its SPIR-V.
             is_editable = spirv.take_if(|spirv| spirv.has_inline_assembly()).is_some();
             match zebin::translate(bytes, uniform) {

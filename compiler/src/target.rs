@@ -137,6 +137,26 @@ impl Target {
         }
     }
 
+    /// The value of the render block's `GMD_ID` register: an architecture, a release and a stepping. From Meteor Lake
+    /// on, IGC chooses its workarounds by this and not by the PCI ids.
+    pub(crate) fn render_block_id(&self) -> Option<u32> {
+        const ARCHITECTURE: u32 = 12;
+        const STEPPING_B0: u32 = 4;
+        // The PCI revisions are those of `getProductConfigFromHwInfo` in Intel's driver.
+        let (release, first_revision_of_b0) = match (self.product, self.device_id) {
+            (Product::MeteorLake, 0x7d55 | 0x7dd5) => (71, 3),
+            (Product::ArrowLake, _) if self.has_matrix_units() => (74, 6),
+            (Product::MeteorLake | Product::ArrowLake, _) => (70, 3),
+            _ => return None,
+        };
+        let stepping = if self.revision < first_revision_of_b0 {
+            0
+        } else {
+            STEPPING_B0
+        };
+        Some(ARCHITECTURE << 22 | release << 14 | stepping)
+    }
+
     /// Whether the GPU has the systolic arrays that multiply matrices. Arrow Lake has them only in its H models.
     pub fn has_matrix_units(&self) -> bool {
         matches!(

@@ -2,6 +2,7 @@
 //! take the program's signals, and its locks must outlive a panic.
 
 mod counter;
+mod files;
 mod fork;
 mod lock;
 pub mod stdio;
@@ -9,6 +10,7 @@ mod thread;
 mod time;
 
 pub use counter::Counter;
+pub use files::{above_standard_streams, without_file_size_signal};
 pub use fork::{Epoch, PerProcess};
 pub use lock::{Mutex, MutexGuard, RawLock};
 use thread::is_single_threaded;

@@ -6,7 +6,9 @@
 //! a program and reading those.
 //!
 //! oneDNN also splices its own code into the binaries of programs with inline assembly, so applications are given
-//! those as IGC's zebin.
+//! those as IGC's zebin, with a [`trailer`].
+
+pub(crate) mod trailer;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,6 +19,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::elf::{self, Elf, NOTE_FAMILY, NOTE_PRODUCT, Section};
 use crate::error::{invalid, require};
+use crate::options::{Call, Options};
 use crate::spirv::{REPAIRS_REVISION, Repairs};
 use crate::{InvalidBinary, Module, Spirv, Target, ocloc};
 
@@ -30,8 +33,13 @@ const SECTION_REPAIRS: u32 = 0x8000_0000 | u32::from_be_bytes(*b"\0NIR");
 /// Raised with every change to what is stored here or in a [`Module`], and to what it means. The driver's
 /// embedded kernels are modules too: `cargo xtask builtins` makes them again.
 const FORMAT_VERSION: u32 = 6;
+/// Raised with every change to what IGC is told, to a cache entry's layout or to a helper's messages.
+const PIPELINE_REVISION: u32 = 1;
 /// What a cache entry or a helper process must have in common with this driver.
-pub(crate) const PRODUCER: (&str, [u32; 2]) = (env!("CARGO_PKG_VERSION"), [FORMAT_VERSION, REPAIRS_REVISION]);
+pub(crate) const PRODUCER: (&str, [u32; 3]) = (
+    env!("CARGO_PKG_VERSION"),
+    [FORMAT_VERSION, REPAIRS_REVISION, PIPELINE_REVISION],
+);
 
 /// How far a binary has been built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -84,6 +92,9 @@ impl Binary {
     /// Reads what an application gives to clCreateProgramWithBinary: one of our binaries, one of `ocloc`'s, or SPIR-V.
     pub fn load(bytes: impl Into<Bytes>, target: &Target) -> Result<Self, InvalidBinary> {
         let bytes = bytes.into();
+        if let Some(origin) = trailer::origin(&bytes) {
+            return Self::load_unedited_zebin(&bytes, Self::parse(origin)?, target);
+        }
         if own_section(&bytes).is_none() {
             return ocloc::import(&bytes, target);
         }
@@ -103,6 +114,22 @@ impl Binary {
             "the binary is for another model of {product:?}"
         );
         Self::new(binary.kind, *target, &binary.options, &binary.units, None)
+    }
+
+    /// Takes the code from `zebin`, and all that it takes to generate it again from `origin`.
+    fn load_unedited_zebin(zebin: &Bytes, origin: Self, target: &Target) -> Result<Self, InvalidBinary> {
+        if origin.target != *target {
+            return Self::load(origin.stored, target);
+        }
+        let uniform = Options::parse(&origin.options, Call::BuildOrCompile)
+            .map_err(|error| invalid!("the binary's options cannot be used: {error}"))?
+            .uniform_work_groups(&origin.units);
+        let module = crate::zebin::translate(zebin, uniform)?.module;
+        Ok(Self {
+            zebin: Some(zebin.clone()),
+            module: Some(Arc::new(Module::load(module)?)),
+            ..origin
+        })
     }
 
     pub(crate) fn new(
@@ -206,8 +233,11 @@ impl Binary {
 
     /// Whether its code is from an earlier driver, and has what this one would repair.
     pub(crate) fn lacks_repairs(&self) -> bool {
+        // The drivers that stored no revision did not give IGC the render block id either.
+        let lacks_workarounds = self.repairs_revision.is_none() && self.target.render_block_id().is_some();
         self.repairs_revision < Some(REPAIRS_REVISION)
-            && Repairs::any_applies(self.target.product, &self.options, &self.units)
+            && !self.units.is_empty()
+            && (lacks_workarounds || Repairs::any_applies(self.target.product, &self.options, &self.units))
     }
 
     /// The binary as CL_PROGRAM_BINARIES gives it.

@@ -34,7 +34,7 @@ type Reply = Result<Output, BuildError>;
 
 /// The helper's first message. The library's file may have been replaced since the application loaded it.
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Greeting(String, [u32; 2]);
+struct Greeting(String, [u32; 3]);
 
 impl Greeting {
     fn ours() -> Self {

@@ -10,6 +10,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use niobe_debug_flags as flags;
+use niobe_host::above_standard_streams;
 
 use super::{Greeting, Reply, receive, seconds, send, system};
 use crate::job::Job;
@@ -67,9 +68,9 @@ impl Process {
     }
 
     fn spawn(installation: &Installation, emulate_doubles: bool) -> io::Result<Self> {
-        let (socket, helpers_end) = UnixStream::pair()?;
+        let (socket, helpers_end) = above_standard_streams(UnixStream::pair)?;
         socket.set_read_timeout(seconds(flags::CompilerTimeout.get()))?;
-        let printed = system::memory_file()?;
+        let printed = above_standard_streams(system::memory_file)?;
         let mut loader = installation
             .own_loader()
             .map_or_else(|| system::dynamic_loader().map(Command::new), Ok)?;
@@ -87,6 +88,7 @@ impl Process {
             .spawn()?;
         // It leaves the work to a child at once. An application that reaps every child may have been first.
         let _ = child.wait();
+        system::reap_if_adopted(child.id());
         Ok(Self { socket, printed })
     }
 

@@ -29,6 +29,8 @@ pub(super) unsafe fn become_worker() -> io::Result<UnixStream> {
             },
         );
         libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        // The application's `RLIMIT_FSIZE` also applies to the file in which the helper's output is kept.
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
         if libc::syscall(libc::SYS_close_range, libc::STDERR_FILENO + 1, u32::MAX, 0) != 0 {
             (libc::STDERR_FILENO + 1..USUAL_DESCRIPTORS).for_each(|descriptor| _ = libc::close(descriptor));
         }

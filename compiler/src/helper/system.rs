@@ -80,3 +80,14 @@ pub(super) fn user_and_group() -> (u32, u32) {
     // SAFETY: these calls have no preconditions.
     unsafe { (libc::geteuid(), libc::getegid()) }
 }
+
+/// Has a thread reap the orphans of the process group `group`, if they have become this process's children. They do
+/// if it is a subreaper or a container's first process, and would stay zombies.
+pub(super) fn reap_if_adopted(group: u32) {
+    // SAFETY: waitpid may be given no place for the status.
+    let wait = move |options| unsafe { libc::waitpid(-group.cast_signed(), std::ptr::null_mut(), options) };
+    if wait(libc::WNOHANG) >= 0 {
+        // Without a thread the zombie stays, which fails no build.
+        let _ = niobe_host::spawn("niobe-reaper", move || while wait(0) > 0 {});
+    }
+}

@@ -17,6 +17,8 @@ const BUFFER: Interface = (0xfffe_2429_681d_9502, 1);
 const FRONT_END_DEVICE: Interface = (0x0154_83da_c4ed_ac45, 4);
 const BACK_END_DEVICE: Interface = (0x0154_83da_c4ed_88c8, 3);
 const BACK_END_CONTEXT_VERSION: u64 = 3;
+/// The first with a render block id. IGC 1.0.12504 lacks it, and serves no GPU that has one.
+const PLATFORM_WITH_BLOCK_IDS: u64 = 2;
 /// The version of every other interface.
 const FIRST: u64 = 1;
 const OPENCL_API_VERSION: u32 = 300;
@@ -47,6 +49,7 @@ mod slot {
     pub const SET_RENDER_CORE: usize = 18;
     pub const SET_DEVICE_ID: usize = 22;
     pub const SET_REVISION: usize = 24;
+    pub const SET_RENDER_BLOCK_ID: usize = 31;
 
     pub const SET_EUS: usize = 12;
     pub const SET_THREADS: usize = 14;
@@ -132,10 +135,10 @@ impl Library {
         })
     }
 
-    /// Runs `translation` if this is the front end's library.
-    pub fn run_front_end(&self, translation: &Translation<'_>) -> Result<Outcome, Error> {
+    /// Runs `translation` if this is the front end's library, with `options` in place of the back end's.
+    pub fn run_front_end(&self, translation: &Translation<'_>, options: &[u8]) -> Result<Outcome, Error> {
         let device = self.create(FRONT_END_DEVICE, "front end")?;
-        let [input, options, internal] = self.buffers(translation)?;
+        let [input, options, internal] = self.buffers(translation, options)?;
         // SAFETY: `device` is an FclOclDeviceCtx, and `context` the FclOclTranslationCtx that it makes.
         unsafe {
             call!(device.0, slot::FRONT_END_SET_API_VERSION, (OPENCL_API_VERSION => u32));
@@ -155,7 +158,7 @@ impl Library {
         constants: &BTreeMap<u32, u64>,
     ) -> Result<Outcome, Error> {
         let device = self.create(BACK_END_DEVICE, "back end")?;
-        let [input, options, internal] = self.buffers(translation)?;
+        let [input, options, internal] = self.buffers(translation, translation.options.as_bytes())?;
         let (ids, values) = super::container::specialization(constants);
         let (ids, values) = (self.buffer(&[&ids])?, self.buffer(&[&values])?);
         // SAFETY: `device` is an IgcOclDeviceCtx, and `context` the IgcOclTranslationCtx that it makes.
@@ -182,12 +185,12 @@ impl Library {
     }
 
     /// The input and both sets of options, which IGC reads as C strings.
-    fn buffers(&self, translation: &Translation<'_>) -> Result<[Owned; 3], Error> {
-        let text = |text: &str| self.buffer(&[text.as_bytes(), b"\0"]);
+    fn buffers(&self, translation: &Translation<'_>, options: &[u8]) -> Result<[Owned; 3], Error> {
+        let text = |text: &[u8]| self.buffer(&[text, b"\0"]);
         Ok([
             self.buffer(&[translation.input])?,
-            text(translation.options)?,
-            text(translation.internal_options)?,
+            text(options)?,
+            text(translation.internal_options.as_bytes())?,
         ])
     }
 
@@ -219,15 +222,20 @@ unsafe fn create_context(device: Object, slot: usize, version: u64, work: &Trans
 /// `device` is an IgcOclDeviceCtx.
 unsafe fn describe_target(device: Object, target: &Target) -> Result<(), Error> {
     let (family, topology) = (u64::from(target.product.family().core()), target.topology);
-    // SAFETY: the device gives a Platform and a GTSystemInfo, whose setters take these types.
+    let render_block_id = target.render_block_id();
+    let platform_version = render_block_id.map_or(FIRST, |_| PLATFORM_WITH_BLOCK_IDS);
+    // SAFETY: the device gives a Platform of that version and a GTSystemInfo, whose setters take these types.
     unsafe {
-        let platform = call!(device, slot::BACK_END_PLATFORM, (FIRST => u64) -> Option<Object>);
+        let platform = call!(device, slot::BACK_END_PLATFORM, (platform_version => u64) -> Option<Object>);
         let platform = platform.ok_or(Error::Missing("platform"))?;
         call!(platform, slot::SET_PRODUCT, (target.product as u64 => u64));
         call!(platform, slot::SET_DISPLAY_CORE, (family => u64));
         call!(platform, slot::SET_RENDER_CORE, (family => u64));
         call!(platform, slot::SET_DEVICE_ID, (target.device_id => u16));
         call!(platform, slot::SET_REVISION, (target.revision => u16));
+        if let Some(id) = render_block_id {
+            call!(platform, slot::SET_RENDER_BLOCK_ID, (id => u32));
+        }
 
         let system = call!(device, slot::BACK_END_SYSTEM_INFO, (FIRST => u64) -> Option<Object>);
         let system = system.ok_or(Error::Missing("system information"))?;

@@ -20,7 +20,11 @@ pub(crate) struct InProcess(pub Installation);
 impl Worker for InProcess {
     fn run(&mut self, job: Job) -> Result<Output, BuildError> {
         match &job.step {
-            Step::FrontEnd { source, headers } => self.front_end(&job, source, headers),
+            Step::FrontEnd {
+                source,
+                headers,
+                options,
+            } => self.front_end(&job, source, headers, options),
             Step::BackEnd {
                 units,
                 uniform_work_groups,
@@ -48,14 +52,14 @@ impl Worker for InProcess {
 }
 
 impl InProcess {
-    fn front_end(&self, job: &Job, source: &[u8], headers: &[Header]) -> Result<Output, BuildError> {
+    fn front_end(&self, job: &Job, source: &[u8], headers: &[Header], options: &[u8]) -> Result<Output, BuildError> {
         let (input_type, input) = match headers {
             [] => (CodeType::OpenClC, [source, b"\0"].concat()),
             _ => (CodeType::Container, container::of_source(source, headers)?),
         };
         let translation = translation(job, input_type, &input, CodeType::SpirV);
         let mut outcome = finish(
-            load(&self.0.front_end())?.run_front_end(&translation),
+            load(&self.0.front_end())?.run_front_end(&translation, options),
             "the front end failed",
         );
         if let Err(error) = &mut outcome

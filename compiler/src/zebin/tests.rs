@@ -36,6 +36,7 @@ static ZEBIN: LazyLock<Bytes> = LazyLock::new(|| {
         step: Step::FrontEnd {
             source: SOURCE.into(),
             headers: Vec::new(),
+            options: options.front_end(),
         },
     };
     let mut igc = InProcess(Installation::find(Family::Gen12Lp).unwrap().clone());

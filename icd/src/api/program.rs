@@ -105,7 +105,7 @@ pub fn build(
         optional_list::<Device, Devices>(count, devices)?,
         notify.bind_optional(data)?,
     );
-    conclude(&program, program.build(&devices, &text(options)), notify)
+    conclude(&program, program.build(&devices, bytes(options)), notify)
 }
 
 pub fn compile(
@@ -147,7 +147,7 @@ pub fn compile(
     };
     let headers = optional_list::<Program, Vec<_>>(header_count, headers)?;
     let headers = headers.iter().zip(names).map(header).collect::<Result<Vec<_>>>()?;
-    conclude(&program, program.compile(&devices, &text(options), &headers), notify)
+    conclude(&program, program.compile(&devices, bytes(options), &headers), notify)
 }
 
 pub fn link(
@@ -165,7 +165,7 @@ pub fn link(
         notify.bind_optional(data)?,
     );
     let inputs: Vec<_> = lookup_all(input_count, inputs)?;
-    let (program, outcome) = Program::link(&context, &devices, &text(options), &inputs)?;
+    let (program, outcome) = Program::link(&context, &devices, bytes(options), &inputs)?;
     notify.inspect(|notify| notify(program.handle()));
     Ok((program, outcome))
 }
@@ -192,8 +192,8 @@ fn optional_list<T: crate::abi::Named, List: FromIterator<Ref<T>>>(count: cl_uin
         .collect()
 }
 
-fn text<'a>(options: In<c_char>) -> std::borrow::Cow<'a, str> {
-    options.string().unwrap_or_default().to_string_lossy()
+fn bytes<'a>(options: In<c_char>) -> &'a [u8] {
+    options.string().unwrap_or_default().to_bytes()
 }
 
 pub fn get_info(program: Borrowed<Program>, name: cl_program_info, reply: Reply) -> Result<()> {

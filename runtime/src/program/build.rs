@@ -51,7 +51,7 @@ type Gpus = SmallVec<[usize; 1]>;
 
 impl Program {
     /// Makes an executable for `devices`, or for all its devices if there are none.
-    pub fn build(&self, devices: &[Ref<Device>], options: &str) -> Attempt {
+    pub fn build(&self, devices: &[Ref<Device>], options: &[u8]) -> Attempt {
         ensure!(
             !matches!(self.origin, Origin::Link),
             CL_INVALID_OPERATION,
@@ -68,7 +68,7 @@ impl Program {
     }
 
     /// Makes an object for `devices`, or for all its devices if there are none.
-    pub fn compile(&self, devices: &[Ref<Device>], options: &str, headers: &[Header]) -> Attempt {
+    pub fn compile(&self, devices: &[Ref<Device>], options: &[u8], headers: &[Header]) -> Attempt {
         let spirv = self.spirv();
         let Some(input) = self.source().map(Input::Source).or(spirv.as_ref().map(Input::Spirv)) else {
             fail!(CL_INVALID_OPERATION, "the program has no source or SPIR-V to compile");
@@ -84,7 +84,7 @@ impl Program {
     pub fn link(
         context: &Ref<Context>,
         devices: &[Ref<Device>],
-        options: &str,
+        options: &[u8],
         inputs: &[Ref<Self>],
     ) -> Attempt<Ref<Self>> {
         let wanted = places(context, if devices.is_empty() { context.devices() } else { devices })?;
@@ -116,7 +116,7 @@ impl Program {
     }
 
     /// Marks `devices` as in progress, if all of them can be.
-    fn begin(&self, devices: &[Ref<Device>], options: &str) -> Result<Gpus> {
+    fn begin(&self, devices: &[Ref<Device>], options: &[u8]) -> Result<Gpus> {
         let mut gpus = places(&self.context, devices)?;
         let mut builds = self.builds.lock();
         if devices.is_empty() {

@@ -66,7 +66,7 @@ pub struct Build {
     /// How the last build went.
     pub status: BuildStatus,
     /// The options that it was given.
-    pub options: String,
+    pub options: Vec<u8>,
     /// What the compiler said.
     pub log: String,
     /// What it gave, or what the program was created with.

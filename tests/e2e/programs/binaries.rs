@@ -166,6 +166,11 @@ fn a_stateless_zebin_takes_any_pointer_without_a_rebuild_and_has_no_argument_inf
 }
 
 /// oneDNN puts its matrix kernels into those of OpenCL C in this way.
+/// Where an immediate operand first occurs in a zebin, whose code comes first.
+fn place_of(operand: u32, zebin: &[u8]) -> usize {
+    zebin.windows(4).position(|word| word == operand.to_le_bytes()).unwrap()
+}
+
 #[test]
 fn the_binary_of_a_program_with_inline_assembly_is_a_zebin_whose_code_can_be_edited() {
     run(|| {
@@ -174,15 +179,88 @@ fn the_binary_of_a_program_with_inline_assembly_is_a_zebin_whose_code_can_be_edi
         let gpu = Gpu::open();
         // The second comes from the cache.
         for mut binary in [(); 2].map(|()| binary_of(&gpu.build(SOURCE, ""))) {
-            let place = binary
-                .windows(4)
-                .position(|word| word == 0x765_4321_i32.to_le_bytes())
-                .unwrap();
+            let place = place_of(0x765_4321, &binary);
             binary[place..][..4].copy_from_slice(&42_i32.to_le_bytes());
             assert_eq!(answer_of_binary(&gpu, &binary), 42);
             assert!(binary_of(&from_binary(&gpu, &binary).unwrap()) == binary);
         }
     });
+}
+
+#[test]
+fn a_reloaded_binary_with_inline_assembly_takes_an_unaligned_pointer_unless_it_was_edited() {
+    run(|| {
+        const SOURCE: &str = r#"kernel void mark(global uchar *out, uint x) {
+            __asm__ volatile("fence_sw");
+            out[get_global_id(0)] = 0x7654321 / x;
+        }"#;
+        let gpu = Gpu::open();
+        let memory = cl!(clSVMAlloc(gpu.context.raw(), CL_MEM_READ_WRITE, 4, 0));
+        let launch = |binary: &[u8]| {
+            let program = from_binary(&gpu, binary).unwrap();
+            program.build("").unwrap();
+            let kernel = program.kernel("mark");
+            ok(cl!(clSetKernelArgSVMPointer(
+                kernel.raw(),
+                0,
+                memory.wrapping_byte_add(1)
+            )));
+            ok(0x100_0000_u32.set(&kernel, 1));
+            let (queue, size) = (gpu.queue.raw(), 1);
+            cl!(clEnqueueNDRangeKernel(
+                queue,
+                kernel.raw(),
+                1,
+                null(),
+                &size,
+                null(),
+                0,
+                null(),
+                null_mut()
+            ))
+        };
+        let copy = |to, from| {
+            ok(cl!(clEnqueueSVMMemcpy(
+                gpu.queue.raw(),
+                CL_TRUE,
+                to,
+                from,
+                4,
+                0,
+                null(),
+                null_mut()
+            )));
+        };
+        let mut bytes = [0_u8; 4];
+        let mut binary = binary_of(&gpu.build(SOURCE, ""));
+        copy(memory, bytes.as_ptr().cast());
+        ok(launch(&binary));
+        copy(bytes.as_mut_ptr().cast(), memory);
+        assert_eq!(bytes, [0, 7, 0, 0]);
+
+        let place = place_of(0x765_4321, &binary);
+        binary[place] ^= 1;
+        assert_eq!(launch(&binary), CL_OUT_OF_RESOURCES);
+    });
+}
+
+#[test]
+fn igc_is_told_the_render_block_id_that_selects_its_workarounds() {
+    // 12.70.4, 12.71.4 and 12.74.0, which Intel's driver derives from the PCI ids of these GPUs.
+    for (gpu, id) in [("mtl-u", 0x0311_8004), ("mtl", 0x0311_c004), ("arl-h", 0x0312_8000)] {
+        Run::new().gpu(gpu).input(id).test(|| {
+            const NOTE_PRODUCT_CONFIG: u32 = 6;
+            let source = r#"kernel void k() { __asm__ volatile("fence_sw"); }"#;
+            let note = [
+                &NOTE_PRODUCT_CONFIG.to_le_bytes()[..],
+                b"IntelGT\0",
+                &input::<u32>().to_le_bytes(),
+            ]
+            .concat();
+            let zebin = binary_of(&Gpu::open().build(source, ""));
+            assert!(zebin.windows(note.len()).any(|bytes| bytes == note));
+        });
+    }
 }
 
 #[test]

@@ -262,3 +262,29 @@ fn a_long_is_taken_for_an_int_argument_only_if_it_fits() {
         );
     });
 }
+
+#[test]
+fn an_include_path_may_hold_any_bytes() {
+    use std::os::unix::ffi::OsStrExt;
+    run(|| {
+        let (gpu, folder) = (Gpu::open(), tempfile::tempdir().unwrap());
+        std::env::set_current_dir(&folder).unwrap();
+        let cases: [(&[u8], &[u8]); _] = [
+            (b"it's", b"-I it's -DUNUSED"),
+            (b"bob's and al's", b"-I\"bob's and al's\""),
+            (b"my headers", b"-I 'my headers'"),
+            (b"caf\xe9", b"-Icaf\xe9"),
+            ("a\u{3000}b".as_bytes(), "-I a\u{3000}b\u{3000}-w".as_bytes()),
+        ];
+        for (answer, (name, options)) in (1..).zip(cases) {
+            let headers = folder.path().join(std::ffi::OsStr::from_bytes(name));
+            fs::create_dir(&headers).unwrap();
+            fs::write(headers.join("answer.h"), format!("#define ANSWER {answer}")).unwrap();
+            let program = gpu.context.program(&format!("#include <answer.h>\n{ANSWER}")).unwrap();
+            assert_eq!(program.build(options), Ok(()), "{}", program.log(gpu.device));
+            assert_eq!(answer_of(&gpu, &program), answer);
+            let reported = program.build_info(gpu.device).info_list::<u8>(CL_PROGRAM_BUILD_OPTIONS);
+            assert_eq!(reported, [options, b"\0"].concat());
+        }
+    });
+}

@@ -112,3 +112,19 @@ fn sixteen_processes_share_one_cache() {
     assert_eq!(entries(folder.path()).len(), 1);
     assert!(!compiles(&run));
 }
+
+#[test]
+fn a_file_size_limit_costs_only_the_entry() {
+    let folder = tempfile::tempdir().unwrap();
+    with_cache(folder.path()).test(|| {
+        let gpu = Gpu::open();
+        let limit = libc::rlimit {
+            rlim_cur: 100,
+            rlim_max: 100,
+        };
+        // SAFETY: the pointer is to that variable.
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &raw const limit) }, 0);
+        assert!(!binary_of(&gpu.build(ANSWER, "")).is_empty());
+    });
+    assert_eq!(entries(folder.path()), [] as [PathBuf; 0]);
+}

@@ -167,3 +167,38 @@ fn a_forked_child_starts_its_own_helper_and_leaves_its_parents() {
         eventually(|| helpers() == parents);
     });
 }
+
+#[test]
+fn closed_standard_streams_stay_closed() {
+    with_helpers(|| {
+        let gpu = Gpu::open();
+        // SAFETY: nothing in this process owns the standard streams, and a write to a closed descriptor only fails.
+        unsafe {
+            let stderr = libc::dup(libc::STDERR_FILENO);
+            (0..3).for_each(|stream| _ = libc::close(stream));
+            let mut taken = Vec::new();
+            for answer in [1, 2] {
+                let program = gpu.build(ANSWER, &format!("-DANSWER={answer}"));
+                taken.extend((0..3).filter(|&stream| libc::write(stream, c"output".as_ptr().cast(), 6) != -1));
+                drop(program);
+            }
+            libc::dup2(stderr, libc::STDERR_FILENO);
+            assert_eq!(taken, [] as [i32; 0]);
+        }
+    });
+}
+
+#[test]
+fn a_subreaper_is_left_no_zombies() {
+    with_flag("CompilerIdleTime", 1, || {
+        // SAFETY: this only sets an attribute of the process.
+        assert_eq!(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) }, 0);
+        builds(&Gpu::open(), 1);
+        let has_children = || {
+            let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+            // SAFETY: the structure is plain numbers, and `WNOWAIT` leaves a zombie as it is.
+            unsafe { libc::waitid(libc::P_ALL, 0, &mut std::mem::zeroed(), options) == 0 }
+        };
+        eventually(|| !has_children());
+    });
+}

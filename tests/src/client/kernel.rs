@@ -10,8 +10,8 @@ use crate::{Device, Info, Kernel, Mem, Program, Sampler, check, cl, create, ok};
 
 impl Program {
     /// Builds for all devices of the context.
-    pub fn build(&self, options: &str) -> Result<(), cl_int> {
-        let options = CString::new(options).expect("the options hold no zero byte");
+    pub fn build(&self, options: impl AsRef<[u8]>) -> Result<(), cl_int> {
+        let options = CString::new(options.as_ref()).expect("the options hold no zero byte");
         check(cl!(clBuildProgram(
             self.raw(),
             0,

@@ -1,6 +1,9 @@
 //! Build options: the application's, checked and sorted by stage, and the internal ones that the driver adds.
 
-use crate::{BuildError, BuildErrorKind, Family, Language, Product, Target};
+mod words;
+
+use self::words::{VALUE_OPTIONS, split};
+use crate::{BuildError, BuildErrorKind, Family, Language, Product, Spirv, Target};
 
 const STATELESS: &str = "-cl-intel-greater-than-4GB-buffer-required";
 const UNIFORM: &str = "-cl-uniform-work-group-size";
@@ -74,8 +77,8 @@ pub(crate) enum Call {
 /// An application's options, checked.
 #[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub(crate) struct Options {
-    /// Macros, include paths and warnings, which only the front end needs.
-    preprocessor: Vec<String>,
+    /// Macros, include paths and warnings, which only the front end needs. A path need not be UTF-8.
+    preprocessor: Vec<Vec<u8>>,
     /// What both stages need.
     code: Vec<String>,
     /// One of [`REGISTER_FILE_OPTIONS`], which not every front end knows.
@@ -84,13 +87,14 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    pub fn parse(text: &str, call: Call) -> Result<Self, BuildError> {
+    pub fn parse(text: impl AsRef<[u8]>, call: Call) -> Result<Self, BuildError> {
         let refuse = |cause: String| BuildError::new(BuildErrorKind::InvalidOptions, cause);
         let mut options = Self::default();
-        let mut words = split(text)
+        let mut words = split(text.as_ref())
             .ok_or_else(|| refuse("the options have an unclosed quote".into()))?
             .into_iter();
-        while let Some(word) = words.next() {
+        while let Some(bytes) = words.next() {
+            let word = &*String::from_utf8_lossy(bytes);
             let mut value = || {
                 words
                     .next()
@@ -100,9 +104,14 @@ impl Options {
                 _ if IGNORED.contains(&word) => {}
                 _ if REGISTER_FILE_OPTIONS.contains(&word) => options.register_file = Some(word.into()),
                 "-create-library" if call == Call::Link => options.create_library = true,
-                "-D" | "-I" | "-s" => options.preprocessor.push(format!("{word} {}", disarmed(value()?))),
+                _ if VALUE_OPTIONS.contains(&bytes) => {
+                    let value = for_front_end(bytes, value()?);
+                    options.preprocessor.push([bytes, b" ", &value].concat());
+                }
                 "-w" | "-Werror" => options.preprocessor.push(word.into()),
-                _ if CODE_OPTIONS_WITH_VALUE.contains(&word) => options.code.push(format!("{word} {}", value()?)),
+                _ if CODE_OPTIONS_WITH_VALUE.contains(&word) => options
+                    .code
+                    .push(format!("{word} {}", String::from_utf8_lossy(value()?))),
                 "-g" | "-gline-tables-only" => options.code.push(word.into()),
                 // The front end has no 1.0, of which 1.1 is a superset.
                 "-cl-std=CL1.0" => options.code.push("-cl-std=CL1.1".into()),
@@ -111,7 +120,12 @@ impl Options {
                         "{word} asks for a language other than OpenCL C"
                     )));
                 }
-                _ if word.starts_with("-D") || word.starts_with("-I") => options.preprocessor.push(disarmed(word)),
+                _ if word.starts_with("-D") || word.starts_with("-I") => {
+                    let (option, value) = bytes.split_at(2);
+                    options
+                        .preprocessor
+                        .push([option, &for_front_end(option, value)].concat());
+                }
                 // The front end knows which of these its version has; nothing checks them in a link.
                 _ if is_compiler_option(word) && (call == Call::BuildOrCompile || is_linker_option(word)) => {
                     options.code.push(word.into());
@@ -123,8 +137,9 @@ impl Options {
     }
 
     /// The options for the front end.
-    pub fn front_end(&self) -> String {
-        [&self.code[..], &self.preprocessor[..]].concat().join(" ")
+    pub fn front_end(&self) -> Vec<u8> {
+        let code = self.code.iter().map(String::as_bytes);
+        Vec::from_iter(code.chain(self.preprocessor.iter().map(Vec::as_slice))).join(&b' ')
     }
 
     /// The options for the back end.
@@ -150,8 +165,9 @@ impl Options {
         self.register_file.take_if(|_| family < Family::XeHpg);
     }
 
-    pub fn uniform_work_groups(&self) -> bool {
-        self.has(UNIFORM)
+    /// Whether the work-groups of the kernels of `units` must all be of one size.
+    pub fn uniform_work_groups(&self, units: &[Spirv]) -> bool {
+        self.has(UNIFORM) || units.iter().any(Spirv::is_opencl_c_1)
     }
 
     pub fn make_stateless(&mut self) {
@@ -226,28 +242,20 @@ fn is_linker_option(word: &str) -> bool {
     LINKER_OPTIONS.contains(&word) || COMPILER_OPTIONS.iter().any(|option| word.starts_with(option))
 }
 
-/// Splits at white space outside quotes, keeping the quotes. Gives nothing if one is left open.
-fn split(text: &str) -> Option<Vec<&str>> {
-    let (mut quote, mut escaped) = (None, false);
-    let words = text.trim_start_matches('\u{feff}').split(|letter: char| {
-        match (letter, quote) {
-            _ if std::mem::take(&mut escaped) => return false,
-            ('\\', _) => escaped = true,
-            ('"' | '\'', None) => quote = Some(letter),
-            _ if quote == Some(letter) => quote = None,
-            _ => {}
+/// The `value` of a macro or a path, spelled so that the front end takes it as it is meant.
+fn for_front_end(option: &[u8], value: &[u8]) -> Vec<u8> {
+    let mut value = match value {
+        // The front end knows only double quotes.
+        [b'\'', path @ .., b'\''] if option != b"-D" && !path.contains(&b'"') => [b"\"", path, b"\""].concat(),
+        _ => value.into(),
+    };
+    for trigger in FRONT_END_TRIGGERS {
+        // An empty pair of quotes breaks the text up, and clang never sees it.
+        while let Some(start) = memchr::memmem::find(&value, trigger.as_bytes()) {
+            value.splice(start + 1..start + 1, *b"\"\"");
         }
-        quote.is_none() && letter.is_whitespace()
-    });
-    let words = words.filter(|word| !word.is_empty()).collect();
-    quote.is_none().then_some(words)
-}
-
-/// Breaks up [`FRONT_END_TRIGGERS`] in a macro or path with an empty pair of quotes, which clang never sees.
-fn disarmed(word: &str) -> String {
-    FRONT_END_TRIGGERS.iter().fold(word.into(), |word: String, trigger| {
-        word.replace(trigger, &format!("-\"\"{}", &trigger[1..]))
-    })
+    }
+    value
 }
 
 #[cfg(test)]
@@ -269,7 +277,7 @@ mod tests {
     #[test]
     fn the_back_end_sees_no_macros_or_paths() {
         let options = parse(r#"-I "/my headers" -cl-fast-relaxed-math -D N=4"#).unwrap();
-        assert_eq!(options.front_end(), r#"-cl-fast-relaxed-math -I "/my headers" -D N=4"#);
+        assert_eq!(options.front_end(), br#"-cl-fast-relaxed-math -I "/my headers" -D N=4"#);
         assert_eq!(options.back_end(), "-cl-fast-relaxed-math");
     }
 
