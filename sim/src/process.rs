@@ -19,6 +19,8 @@ use crate::statistics::{self, KernelLog};
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(null_mut());
 
 pub struct Process {
+    /// A `vfork` child runs no fork handler, and shares this structure under another id.
+    pub id: u32,
     /// In the order of their render nodes.
     pub gpus: Vec<Gpu>,
     pub waiters: Waiters,
@@ -58,6 +60,7 @@ impl Process {
 
     fn new() -> Self {
         Self {
+            id: std::process::id(),
             waiters: Waiters::default(),
             gpus: SETTINGS.gpus.iter().copied().map(Gpu::new).collect(),
             files: Mutex::default(),

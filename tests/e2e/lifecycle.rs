@@ -92,3 +92,31 @@ fn a_forked_child_can_make_its_own_context() {
         work();
     });
 }
+
+#[test]
+fn a_child_that_shares_its_parents_memory_may_close_the_render_node() {
+    run(|| {
+        extern "C" fn close_descriptors(_: *mut c_void) -> i32 {
+            // SAFETY: the child has a descriptor table of its own, and ends here.
+            (3..64).for_each(|fd| _ = unsafe { libc::close(fd) });
+            0
+        }
+        let gpu = Gpu::open();
+        let digits = gpu.digits();
+        let (mut stack, mut status) = (vec![0u128; 1 << 16], -1);
+        // SAFETY: these are `vfork`'s flags, so this thread rests while the child runs on a stack of its own.
+        unsafe {
+            let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+            let id = libc::clone(
+                close_descriptors,
+                stack.as_mut_ptr_range().end.cast(),
+                flags,
+                null_mut(),
+            );
+            libc::waitpid(id, &raw mut status, 0);
+        }
+        digits.append(&gpu.queue, 7);
+        gpu.queue.finish();
+        assert_eq!((status, digits.number()), (0, 7));
+    });
+}

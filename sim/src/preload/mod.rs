@@ -113,8 +113,10 @@ status_functions!(fstat fstat64);
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn close(fd: c_int) -> c_int {
-    let descriptor = Process::existing().and_then(|_| Descriptor::of(fd));
-    let dma_buf = Process::existing().and_then(|_| DmaBuf::of(fd));
+    // A `vfork` child closes only its own copy of a descriptor, so its parent's file stays open.
+    let owner = Process::existing().filter(|process| process.id == std::process::id());
+    let descriptor = owner.and_then(|_| Descriptor::of(fd));
+    let dma_buf = owner.and_then(|_| DmaBuf::of(fd));
     let result = next!(close(fd: c_int) -> c_int);
     if let Some(dma_buf) = dma_buf {
         dma_buf.release_if_last();
