@@ -17,6 +17,7 @@ mod images;
 mod install;
 mod kernels;
 mod large_boxes;
+mod launches;
 mod lifecycle;
 mod machine_code;
 mod matrices;

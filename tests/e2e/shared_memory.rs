@@ -236,3 +236,25 @@ fn indirect_access_reaches_usm_that_no_argument_names() {
         assert_eq!(gpu.read::<u32>(&out), [77]);
     });
 }
+
+#[test]
+fn a_buffer_on_an_unaligned_svm_address_starts_there() {
+    for gpu in ["tgl", "dg2"] {
+        Run::new().gpu(gpu).test(|| {
+            let gpu = Gpu::open();
+            let source = "kernel void set(global uchar *bytes, uchar to) { bytes[get_local_id(0)] = to; }";
+            let (kernel, memory) = (gpu.kernel(source, "set"), svm(&gpu, 8));
+            for at in 0..8u8 {
+                let buffer = gpu
+                    .context
+                    .buffer(CL_MEM_USE_HOST_PTR, 1, memory.at(at.into()).0)
+                    .unwrap();
+                gpu.queue.launch(kernel.args(&[&buffer, &(at + 1)]), 1);
+            }
+            assert_eq!(
+                mapped(&gpu, memory, 8, || memory.load::<u8>(8)),
+                [1, 2, 3, 4, 5, 6, 7, 8]
+            );
+        });
+    }
+}

@@ -105,7 +105,7 @@ impl Dispatch<'_> {
             local_memory: self.local_memory > 0,
             large_registers: kernel.large_registers,
             systolic: kernel.uses_systolic_array,
-            unfused: kernel.needs_unfused || is_unpaired,
+            unfused: adapter.fused_threads() > 1 && (kernel.needs_unfused || is_unpaired),
         }
     }
 }

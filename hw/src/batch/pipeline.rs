@@ -5,6 +5,7 @@ use std::sync::Arc;
 use niobe_commands::{L1Policy, StateBaseAddress};
 
 use super::Chunk;
+use crate::generation::STALL;
 use crate::{Adapter, Memory, PAGE, Result, Space};
 
 const SMALLEST_SCRATCH: u32 = 1024;
@@ -124,6 +125,9 @@ impl Pipeline {
             // The dispatcher finds scratch memory through the base addresses.
             let has_scratch = self.has_scratch();
             dispatcher_is_stale |= self.dispatcher_has_scratch.replace(has_scratch) != Some(false) || has_scratch;
+        } else if dispatcher_is_stale {
+            // Walkers must not be running when the dispatcher's state changes. New base addresses end with a stall.
+            chunk.emit(STALL);
         }
         if dispatcher_is_stale {
             front_end.set_dispatcher(adapter, &self.scratch, mode.unfused, chunk);

@@ -50,10 +50,12 @@ impl FrontEnd for Media {
             .map_or(0, |memory| memory.address() - SCRATCH_OFFSET)
     }
 
-    fn set_dispatcher(&self, adapter: &Adapter, scratch: &Scratch, _: bool, out: &mut Chunk) {
+    fn set_dispatcher(&self, adapter: &Adapter, scratch: &Scratch, unfused: bool, out: &mut Chunk) {
         let mut state = MediaVfeState::new()
             .with_max_threads_minus_one(adapter.units.eus * (adapter.threads_per_eu() + self.spare_thread_ids) - 1)
             .with_urb_entries(1)
+            // On Gen12LP this bit turns EU fusion off, whatever its name says (compute-runtime's preamble_gen12lp.cpp).
+            .with_disable_slice0_subslice2(unfused)
             .with_urb_entry_allocation_size(self.urb_entry_size);
         if scratch[0].bytes > 0 {
             state = state

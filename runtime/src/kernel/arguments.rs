@@ -16,7 +16,7 @@ use crate::memory::{AllocationKind, SharedAllocations};
 use crate::sampler::Sampling;
 use crate::{Device, Error, Mem, Ref, Result};
 
-/// A surface reaches at most this many bytes, so a larger buffer needs a kernel that uses none.
+/// A surface state covers at most this many bytes.
 const LARGEST_SURFACE: usize = (4 << 30) - 1;
 
 /// One argument's value.
@@ -29,9 +29,9 @@ pub enum Value {
     Bytes(SmallVec<[u8; 16]>),
     /// A null pointer.
     Null,
-    /// A buffer, and whether it is beyond a surface.
+    /// A buffer, and whether it [`needs_stateless`] addressing.
     Buffer(Weak<Mem>, bool),
-    /// An address in a shared allocation, and whether that is beyond a surface or cannot be the base of one.
+    /// An address in an SVM or USM allocation, and whether it [`needs_stateless`] addressing.
     Pointer(sync::Weak<Memory>, u64, bool),
     /// This many bytes of local memory.
     Local(usize),
@@ -41,11 +41,27 @@ pub enum Value {
     Sampler(Sampling),
 }
 
+/// Whether a kernel must reach `memory` from `pointer` by 64-bit addresses instead of through a surface state. IGC's
+/// stateful code assumes that even a pointer to bytes is aligned like a surface, and drops the low bits.
+fn needs_stateless(memory: &Memory, pointer: u64) -> bool {
+    memory.size() > LARGEST_SURFACE || !pointer.is_multiple_of(payload::SURFACE_ALIGNMENT)
+}
+
+/// Where a local argument of `size` bytes starts, after `end` bytes of local memory.
+///
+/// IGC's `alignment` misses `aligned` attributes and `void` pointers. A type's alignment divides its size, so the size
+/// bounds what the argument can need, up to the alignment of the largest OpenCL type.
+fn local_start(end: usize, alignment: u32, size: usize) -> usize {
+    let by_size = 1 << (size | Mem::ALIGNMENT).trailing_zeros();
+    end.min(usize::MAX / 2)
+        .next_multiple_of(by_size.max(alignment as usize))
+}
+
 impl Value {
     /// The buffer `mem`.
     #[inline]
     pub fn buffer(mem: &Ref<Mem>) -> Self {
-        Self::Buffer(mem.downgrade(), mem.size() > LARGEST_SURFACE)
+        Self::Buffer(mem.downgrade(), needs_stateless(mem.memory(), mem.memory().address()))
     }
 
     /// The image `mem`.
@@ -55,17 +71,15 @@ impl Value {
 
     /// The `address` in `memory`.
     pub fn pointer(memory: &Arc<Memory>, address: usize) -> Self {
-        // IGC takes even a pointer to bytes to be aligned like a surface, and would lose the remainder.
-        let is_unaligned = !(address as u64).is_multiple_of(payload::SURFACE_ALIGNMENT);
         Self::Pointer(
             Arc::downgrade(memory),
             address as u64,
-            memory.size() > LARGEST_SURFACE || is_unaligned,
+            needs_stateless(memory, address as u64),
         )
     }
 
     #[inline]
-    fn is_beyond_a_surface(&self) -> bool {
+    fn is_stateless(&self) -> bool {
         matches!(self, Self::Buffer(_, true) | Self::Pointer(_, _, true))
     }
 
@@ -76,7 +90,7 @@ impl Value {
             (Self::Unset, _) => false,
             (Self::Local(old), Self::Local(new)) => old == new,
             (Self::Image(_, old), Self::Image(_, new)) => old == new,
-            _ => self.is_beyond_a_surface() == new.is_beyond_a_surface(),
+            _ => self.is_stateless() == new.is_stateless(),
         }
     }
 }
@@ -152,29 +166,18 @@ impl Arguments {
     }
 
     pub fn need_stateless(&self) -> bool {
-        self.values.iter().any(Value::is_beyond_a_surface)
+        self.values.iter().any(Value::is_stateless)
     }
 
     /// The bytes of local memory that `kernel` takes with these.
     pub fn local_memory(&self, kernel: &compiled::Kernel) -> usize {
-        let of_arguments = kernel
-            .arguments
-            .iter()
-            .zip(&self.values)
-            .fold(0usize, |end, pair| match pair {
-                (
-                    compiled::Argument {
-                        kind: ArgumentKind::Local { alignment, .. },
-                        ..
-                    },
-                    Value::Local(size),
-                ) => end
-                    .min(usize::MAX / 2)
-                    .next_multiple_of(*alignment as usize)
-                    .saturating_add(*size),
-                _ => end,
-            });
-        of_arguments.saturating_add(kernel.slm_size as usize)
+        let mut end = kernel.slm_size as usize;
+        for (argument, value) in kernel.arguments.iter().zip(&self.values) {
+            if let (&ArgumentKind::Local { alignment, .. }, &Value::Local(size)) = (&argument.kind, value) {
+                end = local_start(end, alignment, size).saturating_add(size);
+            }
+        }
+        end
     }
 
     /// Like [`Arguments::local_memory`], and fails if that is more than the device has.
@@ -230,8 +233,9 @@ impl Arguments {
         shared: &SharedAllocations,
         state: &mut DispatchState<'_>,
     ) -> Result<()> {
-        // The kernel's code adds the size of its own local variables to these offsets.
-        let mut local_end = 0u32;
+        // Local arguments follow the kernel's own local variables, whose size its code adds to each offset.
+        let own_size = kernel.slm_size as usize;
+        let mut local_end = own_size;
         for (index, (argument, value)) in kernel.arguments.iter().zip(&self.values).enumerate() {
             let mut bind = |places, memory: &Arc<Memory>, pointer| {
                 state.uses(memory);
@@ -255,9 +259,11 @@ impl Arguments {
                     payload::write_value(state.payload, parts, bytes);
                 }
                 (ArgumentKind::Local { offset, alignment }, Value::Local(size)) => {
-                    let start = local_end.next_multiple_of(*alignment);
-                    offset.inspect(|field| field.write(state.payload, &start.to_le_bytes()));
-                    local_end = start + *size as u32;
+                    let start = local_start(local_end, *alignment, *size);
+                    if let Some(field) = offset {
+                        field.write(state.payload, &((start - own_size) as u32).to_le_bytes());
+                    }
+                    local_end = start + size;
                 }
                 (ArgumentKind::Image(places), Value::Image(mem, _)) => {
                     ImageRef::of(&*mem.upgrade().ok_or_else(|| released(index))?)?.bind(places, state);

@@ -94,7 +94,7 @@ impl Attachment {
         let rebuilt = rebuilt.map_err(|cause| {
             error!(
                 CL_OUT_OF_RESOURCES,
-                "the program cannot be rebuilt for a large buffer: {cause}"
+                "the program cannot be rebuilt for a large buffer or an unaligned pointer: {cause}"
             )
         })?;
         let module = rebuilt.binary.module().ok_or_else(not_built)?.clone();

@@ -4,7 +4,7 @@ mod arc_mutations;
 mod comparison;
 mod launches;
 mod mutations;
-mod stream;
+pub mod stream;
 mod timing;
 pub mod workload;
 
