@@ -17,6 +17,7 @@ use niobe_host::{above_standard_streams, without_file_size_signal};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 use crate::binary::PRODUCER;
+use crate::dependencies::Dependencies;
 use crate::{Binary, Built, Installation};
 
 const ENTRY_EXTENSION: &str = "program";
@@ -48,15 +49,22 @@ impl Key {
         Self(hasher.digest128())
     }
 
-    /// Protects an entry's log, and ties the entry to its name.
-    fn seal(self, log: &str) -> u64 {
-        xxh3_64_with_seed(log.as_bytes(), self.0 as u64)
+    /// Protects what comes before an entry's binary, and ties the entry to its name.
+    fn seal(self, header: &[u8]) -> u64 {
+        xxh3_64_with_seed(header, self.0 as u64)
     }
+}
+
+/// A result, which holds while its dependencies are unchanged.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub built: Built,
+    pub dependencies: Dependencies,
 }
 
 /// The last few small results, for programs that build one source for several contexts or devices. The lock is never
 /// waited for, since a forked child may inherit it held.
-pub(crate) struct Recent(Mutex<VecDeque<(Key, Built)>>);
+pub(crate) struct Recent(Mutex<VecDeque<(Key, Entry)>>);
 
 pub(crate) static RECENT: Recent = Recent(Mutex::new(VecDeque::new()));
 
@@ -64,21 +72,22 @@ impl Recent {
     const ENTRIES: usize = 4;
     const LARGEST_ENTRY: usize = 256 << 10;
 
-    pub fn load(&self, key: Key) -> Option<Built> {
+    pub fn load(&self, key: Key) -> Option<Entry> {
         self.0
             .try_lock()
             .ok()?
             .iter()
             .find(|(known, _)| *known == key)
-            .map(|(_, built)| built.clone())
+            .map(|(_, entry)| entry.clone())
     }
 
-    pub fn store(&self, key: Key, built: &Built) {
-        if built.binary.stored.len() <= Self::LARGEST_ENTRY
+    pub fn store(&self, key: Key, entry: &Entry) {
+        if entry.built.binary.stored.len() <= Self::LARGEST_ENTRY
             && let Ok(mut entries) = self.0.try_lock()
         {
+            entries.retain(|(known, _)| *known != key);
             entries.truncate(Self::ENTRIES - 1);
-            entries.push_front((key, built.clone()));
+            entries.push_front((key, entry.clone()));
         }
     }
 }
@@ -98,20 +107,25 @@ impl Cache {
             .map(|directory| Self { directory, limit })
     }
 
-    pub fn load(&self, key: Key) -> Option<Built> {
-        let entry = Bytes::from(fs::read(self.path(key)).ok()?);
-        let ((seal, log), binary) = postcard::take_from_bytes::<(u64, String)>(&entry).ok()?;
-        let binary = Binary::parse(entry.slice_ref(binary)).ok()?;
-        (seal == key.seal(&log)).then_some(Built { binary, log })
+    pub fn load(&self, key: Key) -> Option<Entry> {
+        let file = Bytes::from(fs::read(self.path(key)).ok()?);
+        let ((seal, header), binary) = postcard::take_from_bytes::<(u64, &[u8])>(&file).ok()?;
+        let (log, dependencies) = postcard::from_bytes(Some(header).filter(|header| seal == key.seal(header))?).ok()?;
+        let binary = Binary::parse(file.slice_ref(binary)).ok()?;
+        Some(Entry {
+            built: Built { binary, log },
+            dependencies,
+        })
     }
 
-    pub fn store(&self, key: Key, built: &Built) -> io::Result<()> {
-        without_file_size_signal(|| self.write(key, built))
+    pub fn store(&self, key: Key, entry: &Entry) -> io::Result<()> {
+        let header = postcard::to_allocvec(&(&entry.built.log, &entry.dependencies)).map_err(io::Error::other)?;
+        let mut file = postcard::to_allocvec(&(key.seal(&header), &header)).map_err(io::Error::other)?;
+        file.extend_from_slice(&entry.built.binary.stored);
+        without_file_size_signal(|| self.write(key, &file))
     }
 
-    fn write(&self, key: Key, built: &Built) -> io::Result<()> {
-        let mut entry = postcard::to_allocvec(&(key.seal(&built.log), &built.log)).map_err(io::Error::other)?;
-        entry.extend_from_slice(&built.binary.stored);
+    fn write(&self, key: Key, entry: &[u8]) -> io::Result<()> {
         if entry.len() as u64 > self.limit {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
@@ -119,7 +133,7 @@ impl Cache {
         // With an entry's extension, one that a crash leaves behind is evicted in its turn.
         let suffix = format!(".{ENTRY_EXTENSION}");
         let mut file = above_standard_streams(|| tempfile::NamedTempFile::with_suffix_in(suffix, &self.directory))?;
-        file.write_all(&entry)?;
+        file.write_all(entry)?;
         file.persist(self.path(key))?;
 
         let known = self.recorded_size();
@@ -183,10 +197,13 @@ mod tests {
     use super::*;
     use crate::binary::tests::sample;
 
-    fn built() -> Built {
-        Built {
-            binary: sample(),
-            log: "warning: none\n".into(),
+    fn built() -> Entry {
+        Entry {
+            built: Built {
+                binary: sample(),
+                log: "warning: none\n".into(),
+            },
+            dependencies: Dependencies::default(),
         }
     }
 
@@ -208,7 +225,7 @@ mod tests {
             limit: u64::MAX,
         };
         cache.store(Key(1), &built()).unwrap();
-        assert_eq!(cache.load(Key(1)).unwrap().log, built().log);
+        assert_eq!(cache.load(Key(1)).unwrap().built.log, built().built.log);
 
         let entry = fs::read(cache.path(Key(1))).unwrap();
         for index in 0..entry.len() {
@@ -224,7 +241,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache {
             directory: folder.path().into(),
-            limit: 10 * built().binary.bytes().len() as u64,
+            limit: 10 * built().built.binary.bytes().len() as u64,
         };
         for key in 0..100 {
             if key % 17 == 0 {

@@ -6,12 +6,12 @@ use bytes::Bytes;
 use niobe_debug_flags::{self as flags, report};
 
 use crate::binary::{Code, trailer};
-use crate::cache::{Cache, Key, RECENT};
+use crate::cache::{Cache, Entry, Key, RECENT};
+use crate::dependencies::Dependencies;
 use crate::helper::Helper;
 use crate::igc::InProcess;
-use crate::job::{Header, Job, Output, Step, Worker};
+use crate::job::{Header, Job, Output, Source, Step, Worker};
 use crate::options::{Call, Options};
-use crate::preprocessor::may_depend_on_surroundings;
 use crate::{
     Binary, BinaryKind, BufferAccess, BuildError, BuildErrorKind, Family, Installation, Language, Spirv, Target,
 };
@@ -50,13 +50,7 @@ impl Compiler {
     pub fn build(&self, input: Input<'_>, options: &[u8]) -> Result<Built, BuildError> {
         self.call(Call::BuildOrCompile, input.source(), options, |build| match input {
             Input::Spirv(spirv) => build.cached_executable(std::slice::from_ref(spirv)),
-            // Only the front end knows which headers it reads, so it must run; its output tells whether they changed.
-            Input::Source(source) if build.depends_on_surroundings(source) => {
-                build.after_front_end(source, &[], Build::cached_executable)
-            }
-            Input::Source(source) => build.cached((BinaryKind::Executable, source), |build| {
-                build.after_front_end(source, &[], Build::executable)
-            }),
+            Input::Source(source) => build.cached_source(BinaryKind::Executable, source, &[], Build::cached_executable),
         })
     }
 
@@ -64,12 +58,7 @@ impl Compiler {
     pub fn compile(&self, input: Input<'_>, headers: &[Header], options: &[u8]) -> Result<Built, BuildError> {
         self.call(Call::BuildOrCompile, input.source(), options, |build| match input {
             Input::Spirv(spirv) => build.object(std::slice::from_ref(spirv)),
-            Input::Source(source) if build.depends_on_surroundings(source) => {
-                build.after_front_end(source, headers, Build::object)
-            }
-            Input::Source(source) => build.cached((BinaryKind::Object, source), |build| {
-                build.after_front_end(source, &[], Build::object)
-            }),
+            Input::Source(source) => build.cached_source(BinaryKind::Object, source, headers, Build::object),
         })
     }
 
@@ -226,50 +215,66 @@ struct Build<W> {
 }
 
 impl<W: Worker> Build<W> {
-    fn depends_on_surroundings(&self, source: &[u8]) -> bool {
-        may_depend_on_surroundings(source) || may_depend_on_surroundings(&self.options.front_end())
-    }
-
-    /// Takes the result for `inputs` from the cache, or else from `make` and into the cache.
+    /// Takes the result for `inputs` from the cache, or else from `make`. That also gives the files on which the
+    /// result depends, if it may be cached.
     fn cached(
         &mut self,
         inputs: impl Hash,
-        make: impl FnOnce(&mut Self) -> Result<Built, BuildError>,
+        make: impl FnOnce(&mut Self) -> Result<(Built, Option<Dependencies>), BuildError>,
     ) -> Result<Built, BuildError> {
         let key = Key::new(
             self.installation,
             (self.target, self.language.has_doubles(), &self.options, inputs),
         );
-        if let Some(built) = RECENT.load(key) {
-            return Ok(built);
+        let is_current = |entry: &Entry| entry.dependencies.are_unchanged();
+        if let Some(entry) = RECENT.load(key).filter(is_current) {
+            return Ok(entry.built);
         }
-        let Some(cache) = Cache::open() else { return make(self) };
-        if let Some(built) = cache.load(key) {
-            RECENT.store(key, &built);
+        let cache = Cache::open();
+        if let Some(entry) = cache.as_ref().and_then(|cache| cache.load(key)).filter(is_current) {
+            RECENT.store(key, &entry);
             debug("the program is in the cache");
-            return Ok(built);
+            return Ok(entry.built);
         }
-        let built = make(self)?;
-        if self.installation.is_unchanged()
-            && let Err(error) = cache.store(key, &built)
+        let (built, dependencies) = make(self)?;
+        if let (Some(cache), Some(dependencies)) = (cache, dependencies)
+            && self.installation.is_unchanged()
+            && let Err(error) = cache.store(
+                key,
+                &Entry {
+                    built: built.clone(),
+                    dependencies,
+                },
+            )
         {
             debug(format_args!("the program cannot be cached: {error}"));
         }
         Ok(built)
     }
 
-    /// Compiles `source`, hands the SPIR-V to `next`, and joins their logs.
-    fn after_front_end(
+    /// Compiles `source` and hands the SPIR-V to `next`, unless the cache has the result.
+    fn cached_source(
         &mut self,
+        kind: BinaryKind,
         source: &Bytes,
         headers: &[Header],
         next: fn(&mut Self, &[Spirv]) -> Result<Built, BuildError>,
     ) -> Result<Built, BuildError> {
-        let Output { bytes, log, .. } = self.front_end(source, headers)?;
-        let built = next(self, &[Spirv::trusted(bytes)]).map_err(|error| error.after(&log))?;
-        Ok(Built {
-            log: log + &built.log,
-            ..built
+        self.cached((kind, source, headers), |build| {
+            let Output {
+                bytes,
+                log,
+                dependencies,
+                ..
+            } = build.front_end(source, headers)?;
+            let built = next(build, &[Spirv::trusted(bytes)]).map_err(|error| error.after(&log))?;
+            Ok((
+                Built {
+                    log: log + &built.log,
+                    ..built
+                },
+                dependencies,
+            ))
         })
     }
 
@@ -298,7 +303,9 @@ impl<W: Worker> Build<W> {
     }
 
     fn cached_executable(&mut self, units: &[Spirv]) -> Result<Built, BuildError> {
-        self.cached(("linked", units), |build| build.executable(units))
+        self.cached(("linked", units), |build| {
+            Ok((build.executable(units)?, Some(Dependencies::default())))
+        })
     }
 
     fn package(
@@ -316,11 +323,7 @@ impl<W: Worker> Build<W> {
 
     fn front_end(&mut self, source: &Bytes, headers: &[Header]) -> Result<Output, BuildError> {
         debug("compiling OpenCL C");
-        self.run(Step::FrontEnd {
-            options: self.options.front_end(),
-            source: source.clone(),
-            headers: headers.to_vec(),
-        })
+        self.run(Step::FrontEnd(Source::new(source, headers, &self.options)))
     }
 
     fn back_end(&mut self, units: &[Spirv]) -> Result<Output, BuildError> {

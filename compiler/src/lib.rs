@@ -10,6 +10,7 @@
 mod binary;
 mod cache;
 mod compiler;
+mod dependencies;
 mod dump;
 mod elf;
 mod error;

@@ -1,20 +1,24 @@
 //! Whether preprocessing a source depends on anything but its text: on files or on the time.
 //!
-//! The answer may be a needless yes, which costs a run of the front end, but never a wrong no.
+//! The answer may be a needless yes, which costs time, but never a wrong no.
 
 use std::borrow::Cow;
 
 use memchr::{memchr2_iter, memmem};
 
-/// Whether `text` may read a header or the clock.
-pub(crate) fn may_depend_on_surroundings(text: &[u8]) -> bool {
+/// Whether `text` may look for a header.
+pub(crate) fn may_include(text: &[u8]) -> bool {
     let text = without_line_splices(text);
-    let mentions = |word| memmem::find(&text, word).is_some();
     let has_directive = |name| memmem::find_iter(&text, name).any(|start| may_open_directive(&text[..start]));
-    [&b"__DATE__"[..], b"__TIME", b"__has_include"]
+    memmem::find(&text, b"__has_include").is_some() || [&b"include"[..], b"import"].into_iter().any(has_directive)
+}
+
+/// Whether `text` may use the date, the time, or the time of a file.
+pub(crate) fn may_read_clock(text: &[u8]) -> bool {
+    let text = without_line_splices(text);
+    [&b"__DATE__"[..], b"__TIME"]
         .into_iter()
-        .any(mentions)
-        || [&b"include"[..], b"import"].into_iter().any(has_directive)
+        .any(|word| memmem::find(&text, word).is_some())
 }
 
 /// Whether `before` ends in `#`, its digraph or trigraph, or a comment that may follow one.
@@ -71,15 +75,14 @@ mod tests {
             "#inc??/\nlude <a.h>",
             "#import <a.h>",
             "#if __has_include(<a.h>)",
-            "constant char built[] = __TIME__;",
         ] {
-            assert!(may_depend_on_surroundings(text.as_bytes()), "{text:?}");
+            assert!(may_include(text.as_bytes()), "{text:?}");
         }
     }
 
     #[test]
     fn prose_and_names_are_not_includes() {
         let text = "// include this notice\n/* important: */\n#define A \\\n include_zero(a ? b : c)";
-        assert!(!may_depend_on_surroundings(text.as_bytes()));
+        assert!(!may_include(text.as_bytes()));
     }
 }

@@ -40,6 +40,7 @@ flags! {
     EnableFP64Emulation or NEO_FP64_EMULATION: bool = "0", "Offer cl_khr_fp64 on GPUs without double precision, through slow emulation.";
     CompilerTimeout: u32 = "600", "Seconds after which a compilation is stopped and the build fails.";
     CompilerIdleTime: u32 = "10", "Seconds for which the compiler's process waits for another build. With 0, each build starts its own.";
+    FilterBuiltInHeaders: bool = "1", "Give the front end only the declarations of the built-in functions that a program names. This changes no result.";
     IgcDirectory: Option<Text> = "", "Load Intel's compiler from this folder only, instead of the system's library path.";
     CachePersistent or NEO_CACHE_PERSISTENT: bool = "1", "Keep compiled programs on disk.";
     CacheDir or NEO_CACHE_DIR: Option<Text> = "", "The folder in which the cache's own folder, niobe, is made. When unset, $XDG_CACHE_HOME or ~/.cache.";

@@ -34,7 +34,7 @@ const SECTION_REPAIRS: u32 = 0x8000_0000 | u32::from_be_bytes(*b"\0NIR");
 /// embedded kernels are modules too: `cargo xtask builtins` makes them again.
 const FORMAT_VERSION: u32 = 6;
 /// Raised with every change to what IGC is told, to a cache entry's layout or to a helper's messages.
-const PIPELINE_REVISION: u32 = 1;
+const PIPELINE_REVISION: u32 = 2;
 /// What a cache entry or a helper process must have in common with this driver.
 pub(crate) const PRODUCER: (&str, [u32; 3]) = (
     env!("CARGO_PKG_VERSION"),

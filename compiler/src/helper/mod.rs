@@ -64,7 +64,7 @@ fn serve_jobs(socket: &UnixStream) -> io::Result<()> {
     loop {
         let (installation, job): (Installation, Job) = receive(socket)?;
         // The back end leaves a failed build by an exception or a `longjmp`, in no state to be trusted.
-        let is_back_end = !matches!(job.step, Step::FrontEnd { .. });
+        let is_back_end = !matches!(job.step, Step::FrontEnd(_));
         let reply: Reply = InProcess(installation).run(job);
         send(socket, &reply)?;
         if (is_back_end && reply.is_err()) || supervisor::peak_memory() > RETIRING_SIZE {
@@ -72,6 +72,23 @@ fn serve_jobs(socket: &UnixStream) -> io::Result<()> {
         }
         socket.set_read_timeout(idle_limit())?;
     }
+}
+
+/// Runs `work` on a thread with a stack that suits LLVM, and `meanwhile` on this one.
+pub(crate) fn on_large_stack<T: Send, U>(
+    work: impl FnOnce() -> T + Send,
+    meanwhile: impl FnOnce() -> U,
+) -> io::Result<(T, U)> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new()
+            .stack_size(STACK_SIZE)
+            .spawn_scoped(scope, work)?;
+        let other = meanwhile();
+        Ok((
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            other,
+        ))
+    })
 }
 
 /// How long a helper waits for another build, unless it serves only one.

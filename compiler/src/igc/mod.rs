@@ -3,6 +3,7 @@
 mod back_end;
 mod cif;
 mod container;
+mod front_end;
 mod installation;
 
 use std::path::Path;
@@ -11,7 +12,7 @@ pub(crate) use self::cif::CodeType;
 use self::cif::{Library, Translation};
 pub(crate) use self::container::SECTION_SPIRV;
 pub use self::installation::Installation;
-use crate::job::{Header, Job, Output, Step, Worker};
+use crate::job::{Job, Output, Step, Worker};
 use crate::{BuildError, BuildErrorKind, Spirv, zebin};
 
 /// Carries out jobs in this process, which IGC may take down with it.
@@ -20,11 +21,7 @@ pub(crate) struct InProcess(pub Installation);
 impl Worker for InProcess {
     fn run(&mut self, job: Job) -> Result<Output, BuildError> {
         match &job.step {
-            Step::FrontEnd {
-                source,
-                headers,
-                options,
-            } => self.front_end(&job, source, headers, options),
+            Step::FrontEnd(source) => self.front_end(&job, source),
             Step::BackEnd {
                 units,
                 uniform_work_groups,
@@ -36,6 +33,7 @@ impl Worker for InProcess {
                         bytes: translated.module.into(),
                         zebin,
                         log,
+                        dependencies: None,
                     }),
                     Err(error) => Err(BuildError::from(error).after(&log)),
                 }
@@ -48,29 +46,6 @@ impl Worker for InProcess {
                 })
             }
         }
-    }
-}
-
-impl InProcess {
-    fn front_end(&self, job: &Job, source: &[u8], headers: &[Header], options: &[u8]) -> Result<Output, BuildError> {
-        let (input_type, input) = match headers {
-            [] => (CodeType::OpenClC, [source, b"\0"].concat()),
-            _ => (CodeType::Container, container::of_source(source, headers)?),
-        };
-        let translation = translation(job, input_type, &input, CodeType::SpirV);
-        let mut outcome = finish(
-            load(&self.0.front_end())?.run_front_end(&translation, options),
-            "the front end failed",
-        );
-        if let Err(error) = &mut outcome
-            && error
-                .log
-                .lines()
-                .any(|line| line.starts_with("Unrecognized build options"))
-        {
-            error.kind = BuildErrorKind::InvalidOptions;
-        }
-        outcome
     }
 }
 
@@ -103,8 +78,8 @@ fn finish(outcome: Result<cif::Outcome, cif::Error>, silent_failure: &str) -> Re
     match outcome.output {
         Some(bytes) => Ok(Output {
             bytes: bytes.into(),
-            zebin: None,
             log,
+            ..Output::default()
         }),
         None if log.is_empty() => Err(BuildError::failed(silent_failure)),
         None => Err(BuildError {

@@ -2,6 +2,9 @@
 
 mod words;
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
 use self::words::{VALUE_OPTIONS, split};
 use crate::{BuildError, BuildErrorKind, Family, Language, Product, Spirv, Target};
 
@@ -140,6 +143,15 @@ impl Options {
     pub fn front_end(&self) -> Vec<u8> {
         let code = self.code.iter().map(String::as_bytes);
         Vec::from_iter(code.chain(self.preprocessor.iter().map(Vec::as_slice))).join(&b' ')
+    }
+
+    /// The folders in which the application asks to look for headers.
+    pub fn include_directories(&self) -> Vec<OsString> {
+        let values = self.preprocessor.iter().filter_map(|option| option.strip_prefix(b"-I"));
+        let unquoted = |value: &[u8]| value.iter().copied().filter(|byte| !b"\"\\".contains(byte)).collect();
+        values
+            .map(|value| OsString::from_vec(unquoted(value.trim_ascii_start())))
+            .collect()
     }
 
     /// The options for the back end.

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::*;
 use crate::igc::{CodeType, InProcess};
-use crate::job::{Job, Step, Worker};
+use crate::job::{Job, Source, Step, Worker};
 use crate::kernel::{Addressing, ArgumentKind, ImageType, Implicit, Kernel};
 use crate::options::{Call, Options};
 use crate::{BufferAccess, Family, Installation, Language, Module, Placement, Segment, Spirv, build_embedded};
@@ -33,11 +33,7 @@ static ZEBIN: LazyLock<Bytes> = LazyLock::new(|| {
         target,
         options: options.back_end(),
         internal_options: options.internal(&target, Language::new(target)),
-        step: Step::FrontEnd {
-            source: SOURCE.into(),
-            headers: Vec::new(),
-            options: options.front_end(),
-        },
+        step: Step::FrontEnd(Source::new(&SOURCE.into(), &[], &options)),
     };
     let mut igc = InProcess(Installation::find(Family::Gen12Lp).unwrap().clone());
     let spirv = Spirv::new(igc.run(job()).unwrap().bytes).unwrap();

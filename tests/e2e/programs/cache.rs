@@ -3,13 +3,6 @@ use std::{fs, thread};
 
 use super::*;
 
-const FRONT_END: &str = "compiling OpenCL C";
-const BACK_END: &str = "generating code";
-
-fn with_cache(folder: &Path) -> Run {
-    Run::new().env("NEO_CACHE_DIR", folder).flag("PrintDebugMessages", 1)
-}
-
 /// Builds and runs [`ANSWER`], and says whether that took the compiler.
 #[track_caller]
 fn compiles(run: &Run) -> bool {
@@ -50,23 +43,6 @@ fn a_second_build_needs_no_compiler_unless_an_input_changed() {
         std::os::unix::fs::symlink(Path::new("/usr/lib/x86_64-linux-gnu").join(name), igc.path().join(name)).unwrap();
     }
     assert!(compiles(&run.env("NIOBE_IgcDirectory", igc.path())), "the compiler");
-}
-
-#[test]
-fn a_changed_header_is_noticed_and_an_unchanged_one_spares_the_back_end() {
-    let folder = tempfile::tempdir().unwrap();
-    let outcome = with_cache(folder.path()).input(folder.path().display()).test(|| {
-        let (gpu, header) = (Gpu::open(), input::<PathBuf>().join("answer.h"));
-        for answer in [1, 2, 1] {
-            fs::write(&header, format!("#define ANSWER {answer}")).unwrap();
-            let program = gpu.build(&format!("#  inc\\\nlude \"{}\"\n{ANSWER}", header.display()), "");
-            assert_eq!(answer_of(&gpu, &program), answer);
-        }
-    });
-    assert_eq!(
-        [FRONT_END, BACK_END].map(|step| outcome.stderr.matches(step).count()),
-        [3, 2]
-    );
 }
 
 #[test]

@@ -5,6 +5,8 @@ mod binaries;
 mod building;
 mod cache;
 mod faults;
+mod front_end;
+mod headers;
 mod helpers;
 mod linking;
 mod printf;
@@ -19,6 +21,15 @@ const ANSWER: &str = "
     #define ANSWER 42
     #endif
     kernel void answer(global int *out) { *out = ANSWER; }";
+
+/// What the driver prints for each run of IGC's two halves, under [`with_cache`].
+const FRONT_END: &str = "compiling OpenCL C";
+const BACK_END: &str = "generating code";
+
+/// A run with its cache in `folder`.
+fn with_cache(folder: &std::path::Path) -> Run {
+    Run::new().env("NEO_CACHE_DIR", folder).flag("PrintDebugMessages", 1)
+}
 
 /// What the program's kernel `answer` writes.
 #[track_caller]
