@@ -1,11 +1,13 @@
 //! Tells a forked child from its parent.
 //!
 //! A child inherits descriptors that still name the parent's GPU objects, and locks that were held by threads it does
-//! not have. It never touches either: whatever was made in another [`Epoch`] is left where it lies.
+//! not have. It never touches either: whatever was made in another [`Epoch`] is leaked.
 
 use std::marker::PhantomData;
-use std::sync::Once;
+
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+
+use once_cell::race::OnceBool;
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
@@ -19,9 +21,10 @@ impl Epoch {
         extern "C" fn in_child() {
             FORKS.fetch_add(1, Ordering::Relaxed);
         }
-        static REGISTER: Once = Once::new();
+        // Unlike a `Once`, this never blocks, so a fork cannot leave it stuck. A second handler does no harm.
+        static REGISTERED: OnceBool = OnceBool::new();
         // SAFETY: the handler only touches an atomic, and libc drops it if this library is unloaded.
-        REGISTER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+        REGISTERED.get_or_init(|| unsafe { libc::pthread_atfork(None, None, Some(in_child)) } == 0);
         Self::current()
     }
 
@@ -31,7 +34,13 @@ impl Epoch {
         Self(FORKS.load(Ordering::Relaxed))
     }
 
-    /// How many forks lie between the first process and this one.
+    /// Whether this process was forked from one that had used the driver.
+    #[inline]
+    pub(crate) fn is_child() -> bool {
+        Self::current().0 != 0
+    }
+
+    /// A number that differs from that of every ancestor.
     #[inline]
     pub fn forks(self) -> u32 {
         self.0

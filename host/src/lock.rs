@@ -1,132 +1,155 @@
-//! The driver's lock.
+//! `parking_lot`'s mutex, with a [rank](crate::rank) and made safe for forked children.
 //!
-//! An atomic read-modify-write costs about as much as all the rest of a short call, so this lock takes one to lock and
-//! none to unlock, where the standard one takes two. A panic does not poison it, since the application goes on calling
-//! after an entry point has caught one. Unlike `parking_lot`'s it has no global table that a fork could leave locked.
+//! `parking_lot` queues waiting threads in a global table with locks of its own. A fork can copy one of those while it
+//! is held, and then a thread of the child that has to wait never wakes. So in a forked child a thread first takes a
+//! standard mutex, which needs no table, and never finds the inner one contended.
 
-use std::sync::atomic::{AtomicU32, Ordering, compiler_fence};
-use std::{hint, ptr};
+use std::any::type_name;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::{self, PoisonError, TryLockError};
 
-use crate::is_single_threaded;
+use crate::Epoch;
+use crate::rank::{self, Held, Rank};
 
-/// A lock around a value.
-pub type Mutex<T> = lock_api::Mutex<RawLock, T>;
-
-/// Holds a [`Mutex`].
-pub type MutexGuard<'a, T> = lock_api::MutexGuard<'a, RawLock, T>;
-
-const FREE: u32 = 0;
-const TAKEN: u32 = 1;
-const SPINS: u32 = 200;
-/// No fence lies between an unlock and its look for sleepers, so it can miss one that arrives in those nanoseconds.
-/// That one wakes by itself after this long.
-const LONGEST_SLEEP: libc::timespec = libc::timespec {
-    tv_sec: 0,
-    tv_nsec: 2_000_000,
-};
-
-/// The lock itself.
+/// A lock of rank `R` around a value. A panic does not poison it.
 #[derive(Debug)]
-pub struct RawLock {
-    state: AtomicU32,
-    /// Not 0 if a thread may be asleep.
-    contended: AtomicU32,
+pub struct Mutex<T, R = rank::Leaf> {
+    inner: parking_lot::Mutex<T>,
+    after_fork: sync::Mutex<()>,
+    rank: PhantomData<R>,
 }
 
-// SAFETY: the lock is taken only by changing `state` from free to taken, atomically unless no other thread exists. That
-// acquires what the last unlock released.
-unsafe impl lock_api::RawMutex for RawLock {
-    const INIT: Self = Self {
-        state: AtomicU32::new(FREE),
-        contended: AtomicU32::new(0),
-    };
-
-    type GuardMarker = lock_api::GuardNoSend;
-
-    #[inline]
-    fn lock(&self) {
-        if !self.try_lock() {
-            self.wait();
-        }
-    }
-
-    #[inline]
-    fn try_lock(&self) -> bool {
-        if !is_single_threaded() {
-            return self.state.swap(TAKEN, Ordering::Acquire) == FREE;
-        }
-        let was_free = self.state.load(Ordering::Acquire) == FREE;
-        self.state.store(TAKEN, Ordering::Relaxed);
-        was_free
-    }
-
-    #[inline]
-    unsafe fn unlock(&self) {
-        self.state.store(FREE, Ordering::Release);
-        compiler_fence(Ordering::SeqCst);
-        if self.contended.load(Ordering::Relaxed) != 0 {
-            self.wake();
-        }
-    }
+/// Holds a [`Mutex`]. The fields drop in order.
+#[derive(Debug)]
+pub struct MutexGuard<'a, T> {
+    inner: parking_lot::MutexGuard<'a, T>,
+    _after_fork: Option<sync::MutexGuard<'a, ()>>,
+    _held: Held,
 }
 
-impl RawLock {
-    #[cold]
-    fn wait(&self) {
-        let take = || self.state.load(Ordering::Relaxed) == FREE && self.state.swap(TAKEN, Ordering::Acquire) == FREE;
-        if (0..SPINS).inspect(|_| hint::spin_loop()).any(|_| take()) {
-            return;
+impl<T, R: Rank> Mutex<T, R> {
+    /// An unlocked mutex.
+    pub const fn new(value: T) -> Self {
+        Self {
+            inner: parking_lot::Mutex::new(value),
+            after_fork: sync::Mutex::new(()),
+            rank: PhantomData,
         }
-        // A thread that has slept leaves the mark set, since others may still be asleep.
-        loop {
-            self.contended.store(1, Ordering::SeqCst);
-            if take() {
-                return;
-            }
-            self.futex(libc::FUTEX_WAIT, TAKEN, &LONGEST_SLEEP);
+    }
+
+    /// Waits for the lock.
+    #[inline]
+    #[track_caller]
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        rank::assert_none_from(R::BIT, type_name::<Self>());
+        let after_fork = Epoch::is_child().then(|| self.lock_in_child());
+        MutexGuard {
+            inner: self.inner.lock(),
+            _after_fork: after_fork,
+            _held: Held::new(R::BIT),
         }
     }
 
     #[cold]
-    fn wake(&self) {
-        self.contended.store(0, Ordering::SeqCst);
-        self.futex(libc::FUTEX_WAKE, 1, ptr::null());
+    fn lock_in_child(&self) -> sync::MutexGuard<'_, ()> {
+        self.after_fork.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn futex(&self, operation: i32, value: u32, timeout: *const libc::timespec) {
-        // SAFETY: the kernel reads the word, and the timeout if there is one.
-        unsafe {
-            libc::syscall(
-                libc::SYS_futex,
-                self.state.as_ptr(),
-                operation | libc::FUTEX_PRIVATE_FLAG,
-                value,
-                timeout,
-            )
+    /// Takes the lock if it is free. That cannot deadlock, so the order does not apply.
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        let after_fork = match Epoch::is_child().then(|| self.after_fork.try_lock()).transpose() {
+            Ok(guard) => guard,
+            Err(TryLockError::Poisoned(error)) => Some(error.into_inner()),
+            Err(TryLockError::WouldBlock) => return None,
         };
+        Some(MutexGuard {
+            inner: self.inner.try_lock()?,
+            _after_fork: after_fork,
+            _held: Held::new(R::BIT),
+        })
+    }
+
+    /// The value, to which nobody else has access.
+    #[inline]
+    pub fn get_mut(&mut self) -> &mut T {
+        self.inner.get_mut()
+    }
+}
+
+impl<T: Default, R: Rank> Default for Mutex<T, R> {
+    fn default() -> Self {
+        Self::new(T::default())
+    }
+}
+
+impl<T> Deref for MutexGuard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.inner
+    }
+}
+
+impl<T> DerefMut for MutexGuard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.inner
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Barrier;
     use std::thread;
+    use std::time::Duration;
 
     use super::*;
 
     #[test]
-    fn one_thread_holds_the_lock_at_a_time() {
-        let count = Mutex::new(0);
-        let add = || {
-            for round in 0..20_000 {
-                let mut count = count.lock();
-                let seen = *count;
-                if round % 500 == 0 {
-                    thread::yield_now();
-                }
-                *count = seen + 1;
-            }
+    #[cfg(debug_assertions)]
+    #[should_panic(expected = "under a lock of rank Stream")]
+    fn a_lock_cannot_be_taken_under_an_inner_one() {
+        let (outer, inner) = (Mutex::<(), rank::Queue>::new(()), Mutex::<(), rank::Stream>::new(()));
+        drop((outer.lock(), inner.lock()));
+        let _inner = inner.lock();
+        drop(outer.lock());
+    }
+
+    /// Without `after_fork` the child hangs until the alarm ends it.
+    #[test]
+    fn a_child_can_wait_for_a_lock_whose_wait_queue_was_locked_at_the_fork() {
+        let (mutex, barrier) = (Mutex::<u32>::new(0), Barrier::new(2));
+        Epoch::watch();
+        // SAFETY: only the address is used.
+        let key = std::ptr::from_ref(unsafe { mutex.inner.raw() }).addr();
+        let hold_wait_queue = |_| {
+            barrier.wait();
+            barrier.wait();
+            parking_lot_core::DEFAULT_UNPARK_TOKEN
         };
-        thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(add)));
-        assert_eq!(*count.lock(), 80_000);
+        let child = thread::scope(|scope| {
+            // SAFETY: no thread is parked on the key, and the callback does not use `parking_lot`.
+            scope.spawn(|| unsafe { parking_lot_core::unpark_one(key, hold_wait_queue) });
+            barrier.wait();
+            // SAFETY: the child uses only this mutex and threads of its own, and leaves through `_exit`.
+            let child = unsafe { libc::fork() };
+            if child == 0 {
+                // SAFETY: the call has no precondition.
+                unsafe { libc::alarm(60) };
+                thread::scope(|scope| {
+                    let _guard = mutex.lock();
+                    scope.spawn(|| *mutex.lock() = 7);
+                    thread::sleep(Duration::from_millis(100));
+                });
+                // SAFETY: as above.
+                unsafe { libc::_exit(*mutex.lock() as i32) };
+            }
+            barrier.wait();
+            child
+        });
+        let mut status = 0;
+        // SAFETY: `status` is a place for an int.
+        unsafe { libc::waitpid(child, &raw mut status, 0) };
+        assert_eq!(status, 7 << 8);
     }
 }

@@ -1,26 +1,23 @@
-//! Threads that stay out of the application's way.
+//! The driver's background threads.
 
 use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicU8, Ordering};
-use std::thread::{Builder, Thread};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread::Builder;
 use std::{io, ptr};
 
 /// The signals that report a thread's own faults. Blocking them would bypass the application's crash handlers.
 const FAULTS: [libc::c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP];
+/// Rust's own default.
+const SMALLEST_STACK: usize = 2 << 20;
 
-/// Whether the process has only ever had this thread. glibc keeps the answer for libraries to skip atomics by, as its
-/// own locks and the C++ library's counts do.
-#[inline]
-pub fn is_single_threaded() -> bool {
-    // SAFETY: glibc has this byte since 2.32, and changes it only while there is one thread.
-    unsafe extern "C" {
-        safe static __libc_single_threaded: AtomicU8;
-    }
-    __libc_single_threaded.load(Ordering::Relaxed) != 0
-}
-
-/// Starts a detached thread to which none of the application's signals is delivered.
-pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
+/// Starts a detached thread that runs `body`, and runs it again after each panic.
+///
+/// The thread gets none of the application's signals. It has the stack that `pthread_create` gives by default, since
+/// the application's callbacks may run on it.
+pub fn spawn(name: &str, mut body: impl FnMut() + Send + 'static) -> io::Result<()> {
+    let builder = Builder::new()
+        .name(name.to_owned())
+        .stack_size(default_stack_size().max(SMALLEST_STACK));
     let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: `sigfillset` initialises `blocked` before it is read, and `pthread_sigmask` initialises `before`.
     unsafe {
@@ -31,8 +28,35 @@ pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<Thr
         libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
     }
     // A new thread inherits its creator's mask.
-    let spawned = Builder::new().name(name.to_owned()).spawn(body);
+    let spawned = builder.spawn(move || while catch_unwind(AssertUnwindSafe(&mut body)).is_err() {});
     // SAFETY: `before` was initialised above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
-    spawned.map(|handle| handle.thread().clone())
+    spawned.map(drop)
+}
+
+fn default_stack_size() -> usize {
+    let (mut attributes, mut size) = (MaybeUninit::uninit(), 0);
+    // SAFETY: the first call, which cannot fail on Linux, initialises `attributes` for the others.
+    unsafe {
+        libc::pthread_attr_init(attributes.as_mut_ptr());
+        libc::pthread_attr_getstacksize(attributes.as_ptr(), &raw mut size);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+    }
+    size
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_thread_survives_a_panic() {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        let mut round = 0;
+        let body = move || {
+            round += 1;
+            assert!(round > 2, "a bug");
+            sender.send(round).unwrap();
+        };
+        super::spawn("test", body).unwrap();
+        assert_eq!(Vec::from_iter(receiver), [3]);
+    }
 }

@@ -1,4 +1,4 @@
-//! The clock that the kernel's timeouts count by, and that all processes share.
+//! The clock that Linux's timeouts count by, and that all processes share.
 
 /// `CLOCK_MONOTONIC` in nanoseconds.
 #[inline]

@@ -8,7 +8,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 /// Why an operation on the GPU failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// The kernel refused a call.
+    /// Linux refused a call.
     #[error("{call} failed: {}", io::Error::from_raw_os_error(*errno))]
     System {
         /// The name of the ioctl or system call.
@@ -19,7 +19,7 @@ pub enum Error {
     /// No range of GPU addresses is large enough.
     #[error("the GPU's address space has no room for {0} bytes")]
     AddressSpace(usize),
-    /// A card's own memory is used up.
+    /// VRAM is used up.
     #[error("{size} bytes are asked of the GPU's memory, and the context has left {free} free")]
     DeviceMemory {
         /// The bytes that were asked for.
@@ -27,10 +27,10 @@ pub enum Error {
         /// The bytes that are left.
         free: u64,
     },
-    /// The CPU was asked to use hidden memory.
+    /// The CPU was asked to use device-local memory.
     #[error("the CPU cannot reach the GPU's own memory")]
-    Hidden,
-    /// The kernel ended a batch before its last command.
+    DeviceLocal,
+    /// The kernel driver ended a batch before its last command.
     #[error("i915 stopped a batch: the GPU hung, or the batch exceeded the kernel's time limit")]
     Hang,
 }

@@ -1,27 +1,23 @@
-//! The i915 device, GPU memory, batches and fences.
+//! The kernel driver, GPU memory, batches and fences.
 //!
-//! An [`Adapter`] is a GPU. A [`Space`] is an address space on one or more of them, from which [`Memory`] comes. A
-//! [`Stream`] runs commands in order on one GPU, and a [`Fence`] says when they are done. A [`Ferry`] takes bytes to
-//! and from a card's own memory.
+//! An [`Adapter`] is a GPU. [`Memory`] comes from an [`AddressSpace`] on one or more of them. A [`Stream`] runs
+//! commands in order on one GPU, and a [`Fence`] says when they are done. A [`CopyEngine`] copies to and from VRAM.
 //!
-//! Only the `i915` module knows the kernel's interface, and only `generation` knows how the generations differ.
+//! The modules are layers, each using only those after it: `submission`, `encoding`, `memory`, `adapter`, `kmd` (the
+//! kernel-mode driver), `cpu` and `error`.
 
 mod adapter;
-mod batch;
-mod clock;
+mod cpu;
+mod encoding;
 mod error;
-mod ferry;
-mod generation;
-mod i915;
+mod kmd;
 mod memory;
-mod stream;
-mod va;
+mod submission;
 
-pub use adapter::{Adapter, PciAddress, ProbeError, Units};
-pub use batch::{Dispatch, DispatchState, Encoder, Gauge, KernelShape, Recording, RepeatKey};
-pub use clock::{Clock, Stopwatch};
+pub use adapter::{Adapter, Clock, PciAddress};
+pub use cpu::{CACHE_LINE, PAGE, Span};
+pub use encoding::{Dispatch, DispatchState, DurationEstimate, Encoder, GpuTimer, KernelShape, Recording, RepeatKey};
 pub use error::{Error, Result};
-pub use ferry::{Direction, Ferry};
-pub use memory::{CACHE_LINE, Memory, PAGE, SPARSEST_PINNED, Space, Span};
-pub use stream::{Fence, FenceRef, Priority, Progress, Recorder, Stream};
-pub use va::{VaDisplay, VaError, VaPlane};
+pub use kmd::{Priority, ProbeError, Units};
+pub use memory::{AddressSpace, Memory, SPARSEST_PINNED};
+pub use submission::{CopyEngine, Direction, Fence, FenceRef, Progress, Recorder, Stream, create_address_space};

@@ -1,6 +1,6 @@
 //! Which function answers each call: the ICD dispatch table, and the functions of extensions.
 
-use std::sync::OnceLock;
+use once_cell::sync::OnceCell;
 
 use niobe_runtime::{CommandBuffer, Context, Event, Kernel, Mem, Program, Queue, Sampler};
 use opencl_sys::cl_icd::*;
@@ -25,7 +25,7 @@ macro_rules! table {
 
 /// The table that every object starts with.
 pub fn table() -> &'static cl_icd_dispatch {
-    static TABLE: OnceLock<cl_icd_dispatch> = OnceLock::new();
+    static TABLE: OnceCell<cl_icd_dispatch> = OnceCell::new();
     let table = TABLE.get_or_init(build);
     niobe_handles::set_dispatch_table(table);
     crate::abi::entry::read_flags();

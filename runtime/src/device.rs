@@ -1,12 +1,11 @@
 //! The platform and its devices, which are found once and last as long as the process.
 
-use std::sync::{LazyLock, OnceLock};
-
 use niobe_commands::Product;
 use niobe_compiler::{self as compiler, Language, Target};
 use niobe_debug_flags as flags;
 use niobe_handles::object;
 use niobe_hw::Adapter;
+use once_cell::sync::{Lazy, OnceCell};
 
 use crate::Ref;
 
@@ -20,13 +19,13 @@ object!(Platform, b"PLAT", survives_fork = true);
 impl Platform {
     /// The platform, if the machine has a supported GPU.
     pub fn get() -> Option<&'static Ref<Self>> {
-        static PLATFORM: LazyLock<Option<Ref<Platform>>> = LazyLock::new(|| {
+        static PLATFORM: Lazy<Option<Ref<Platform>>> = Lazy::new(|| {
             let mut devices: Vec<_> = Adapter::nodes()
                 .iter()
                 .filter_map(|node| Device::probe(node))
                 .map(Ref::new)
                 .collect();
-            // Most programs take the first device, and a card is the faster one.
+            // Most programs take the first device, and a discrete GPU is the faster one.
             devices.sort_by_key(|device| device.adapter.device_memory().is_none());
             (!devices.is_empty()).then(|| Ref::new(Platform { devices }))
         });
@@ -44,7 +43,9 @@ pub struct Device {
     adapter: &'static Adapter,
     target: Target,
     /// The answer to a query that programs repeat for each extension that they look for.
-    pub extension_names: OnceLock<String>,
+    pub extension_names: OnceCell<String>,
+    /// What to add to its time to get the trace's. It is measured once, so that commands keep their distances.
+    pub(crate) trace_offset: OnceCell<u64>,
 }
 
 object!(Device, b"DEVI", survives_fork = true);
@@ -67,7 +68,8 @@ impl Device {
         Some(Self {
             target: target_of(adapter),
             adapter,
-            extension_names: OnceLock::new(),
+            extension_names: OnceCell::new(),
+            trace_offset: OnceCell::new(),
         })
     }
 
@@ -122,7 +124,7 @@ pub fn target_of(adapter: &Adapter) -> Target {
         slices,
         subslices,
         eus,
-        threads_per_eu: adapter.threads_per_eu(),
+        threads_per_eu: adapter.product().threads_per_eu,
     };
     Target {
         product,

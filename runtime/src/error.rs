@@ -2,9 +2,8 @@
 
 use std::fmt;
 
+use niobe_handles::{Handle, Object, Ref};
 use opencl_sys::{CL_OUT_OF_RESOURCES, cl_int};
-
-use crate::{Context, Ref};
 
 /// The result of an OpenCL call.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -17,7 +16,8 @@ pub struct Error(Box<Details>);
 struct Details {
     code: cl_int,
     cause: String,
-    context: Option<Ref<Context>>,
+    /// The address of a handle, or 0.
+    subject: usize,
 }
 
 impl Error {
@@ -27,7 +27,7 @@ impl Error {
         Self(Box::new(Details {
             code,
             cause: cause.to_string(),
-            context: None,
+            subject: 0,
         }))
     }
 
@@ -42,15 +42,15 @@ impl Error {
         self
     }
 
-    /// Names the context to tell, for a call whose first argument does not.
-    pub fn in_context(mut self, context: &Ref<Context>) -> Self {
-        self.0.context = Some(context.clone());
+    /// Names an object whose context is told of the error, for a call whose first argument does not.
+    pub fn about<T: Object>(mut self, object: &Ref<T>) -> Self {
+        self.0.subject = object.handle().addr();
         self
     }
 
-    /// The context that [`Error::in_context`] named.
-    pub fn context(&self) -> Option<&Ref<Context>> {
-        self.0.context.as_ref()
+    /// The handle that [`Error::about`] named.
+    pub fn subject(&self) -> Option<Handle> {
+        (self.0.subject != 0).then(|| std::ptr::without_provenance_mut(self.0.subject))
     }
 }
 

@@ -52,6 +52,8 @@ pub struct Settings {
     pub late_seed: Option<u64>,
     /// How long each walker keeps the GPU busy, on the GPU's clock.
     pub walker_time: Duration,
+    /// How many walkers come before the first that takes that time.
+    pub quick_walkers: u32,
     /// The same for each copy or fill of the copy engine.
     pub blit_time: Duration,
     /// How much faster than the host's that clock runs meanwhile.
@@ -84,6 +86,7 @@ impl Settings {
             "DEVICE_MEMORY_MIB" => self.device_memory_mib = Some(number(value)?),
             "BAR_MIB" => self.bar_mib = Some(number(value)?),
             "LATE" => self.late_seed = Some(number(value)?),
+            "QUICK_WALKERS" => self.quick_walkers = number(value)?,
             "WALKER_US" => self.walker_time = Duration::from_micros(number(value)?),
             "BLIT_US" => self.blit_time = Duration::from_micros(number(value)?),
             "CLOCK_SCALE" => self.clock_scale = Some(number(value)?),
@@ -123,7 +126,7 @@ fn list<T>(value: &str, item: fn(&str) -> Result<T, String>) -> Result<Vec<T>, S
 
 fn gpu(name: &str) -> Result<DeviceInfo, String> {
     DeviceInfo::from_name(name).ok_or_else(|| {
-        let names = Product::ALL.map(|(_, name, _)| name).join(", ");
+        let names = Vec::from_iter(Product::ALL.iter().map(|product| product.short_name)).join(", ");
         format!("there is no software GPU {name:?}; choose one of {names}, or the PCI id of such a part")
     })
 }

@@ -219,3 +219,125 @@ fn without_the_handler_there_is_no_thread_and_callbacks_fire_inside_calls() {
         assert_eq!(driver_threads(), [""; 0]);
     });
 }
+
+#[test]
+fn a_call_runs_no_callback_of_another_context() {
+    run(|| {
+        let (gpu, other, journal) = (Gpu::open(), Gpu::open(), Journal::default());
+        let (digits, own_digits) = (other.digits(), gpu.digits());
+        // The handler is kept in a callback, so that the next one is due during the calls below.
+        let (open, closed) = std::sync::mpsc::channel::<()>();
+        for blocks in [Some(closed), None] {
+            let (busy, journal) = (other.keep_busy(&other.queue, &other.zeros::<u32>(1)), journal.clone());
+            let entries = journal.clone();
+            digits.append(&other.queue.after(&[]), 1).on(CL_COMPLETE, move |_| {
+                entries.push(thread::current().id());
+                blocks.map(|closed| closed.recv());
+            });
+            drop(busy);
+            journal.settled(1);
+        }
+        for _ in 0..20 {
+            let gate = gpu.user_event();
+            let done = own_digits.append(&gpu.queue.after(&[&gate]), 0);
+            done.on(CL_COMPLETE, |_| {});
+            gate.complete();
+            done.wait().unwrap();
+            gpu.queue.finish();
+        }
+        drop(open);
+        assert!(!journal.settled(2).contains(&thread::current().id()));
+    });
+}
+
+#[test]
+fn callbacks_that_each_enqueue_the_next_transfer_do_not_nest() {
+    fn next(queue: Queue, buffer: Mem, left: u32, depths: Journal<u32>) {
+        thread_local!(static DEPTH: std::cell::Cell<u32> = const { std::cell::Cell::new(0) });
+        queue.after(&[]).write(&buffer, 0, &[1u32]).on(CL_COMPLETE, move |_| {
+            depths.push(DEPTH.replace(DEPTH.get() + 1));
+            if left > 1 {
+                next(queue, buffer, left - 1, depths);
+            }
+            DEPTH.set(DEPTH.get() - 1);
+        });
+    }
+    run_both_ways(|| {
+        let (gpu, depths) = (Gpu::open(), Journal::default());
+        next(gpu.new_queue(0), gpu.zeros::<u32>(1), 20_000, depths.clone());
+        eventually(|| {
+            gpu.queue.finish();
+            depths.entries().len() == 20_000
+        });
+        assert_same(&depths.entries(), &[0; 20_000]);
+    });
+}
+
+#[test]
+fn a_callback_has_as_much_stack_as_a_thread_of_the_application() {
+    fn stack_size() -> usize {
+        let (mut attributes, mut size) = (std::mem::MaybeUninit::uninit(), 0);
+        // SAFETY: the first call initialises the attributes.
+        unsafe {
+            assert_eq!(
+                libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()),
+                0
+            );
+            libc::pthread_attr_getstacksize(attributes.as_ptr(), &raw mut size);
+        }
+        size
+    }
+    extern "C" fn measure(_: *mut c_void) -> *mut c_void {
+        stack_size() as *mut c_void
+    }
+    run(|| {
+        let (mut thread, mut default) = (0, null_mut());
+        // SAFETY: the thread uses no argument.
+        unsafe {
+            assert_eq!(libc::pthread_create(&raw mut thread, null(), measure, null_mut()), 0);
+            libc::pthread_join(thread, &raw mut default);
+        }
+        let (gpu, sizes) = (Gpu::open(), Journal::default());
+        let busy = gpu.keep_busy(&gpu.queue, &gpu.zeros::<u32>(1));
+        gpu.queue
+            .after(&[])
+            .marker()
+            .on(CL_COMPLETE, sizes.writer(|_| stack_size()));
+        drop(busy);
+        assert!(sizes.settled(1)[0] >= default as usize);
+    });
+}
+
+#[test]
+fn idle_threads_do_not_wake() {
+    fn context_switches() -> Vec<String> {
+        let tasks = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+        let statuses = tasks.filter_map(|task| std::fs::read_to_string(task.path().join("status")).ok());
+        let own =
+            statuses.filter(|status| status.starts_with("Name:\tniobe-") && !status.starts_with("Name:\tniobe-sim"));
+        own.map(|status| status.lines().filter(|line| line.contains("ctxt_switches")).collect())
+            .collect()
+    }
+    run(|| {
+        let (gpu, journal) = (Gpu::open(), Journal::default());
+        let (digits, gate) = (gpu.digits(), gpu.user_event());
+        let busy = gpu.keep_busy(&gpu.queue, &gpu.zeros::<u32>(1));
+        (0..3).for_each(|_| {
+            digits
+                .append(&gpu.queue.after(&[]), 1)
+                .on(CL_COMPLETE, journal.writer(|status| status))
+        });
+        drop(busy);
+        digits
+            .append(&gpu.queue.after(&[&gate]), 2)
+            .on(CL_COMPLETE, journal.writer(|status| status));
+        journal.settled(3);
+        eventually(|| {
+            let before = context_switches();
+            (0..10).for_each(|_| linger());
+            !before.is_empty() && before == context_switches()
+        });
+        gate.complete();
+        journal.settled(4);
+    });
+}

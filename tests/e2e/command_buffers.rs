@@ -183,7 +183,7 @@ fn a_recording_of_a_kernel_that_turns_out_quick_replays_as_one_batch() {
         let gpu = Gpu::open();
         let (recording, values) = (CommandBuffer::new(&gpu.queue), gpu.zeros::<u32>(1));
         let kernel = gpu.common_kernel("add");
-        (0..100).for_each(|_| _ = recording.launch(kernel.args(&[&values, &1u32]), 1, &[]).unwrap());
+        (0..30).for_each(|_| _ = recording.launch(kernel.args(&[&values, &1u32]), 1, &[]).unwrap());
         recording.finalize().unwrap();
         let replay = || {
             recording.replay(&gpu.queue);
@@ -191,6 +191,6 @@ fn a_recording_of_a_kernel_that_turns_out_quick_replays_as_one_batch() {
         };
         let batches = [(); 10].map(|()| counted(replay)[Counter::Batches]);
         assert!(batches[0] > 10 && batches.contains(&1), "{batches:?}");
-        assert_eq!(gpu.read::<u32>(&values), [1000]);
+        assert_eq!(gpu.read::<u32>(&values), [300]);
     });
 }

@@ -1,5 +1,10 @@
 //! A kernel that refuses, interrupts or lacks things, and a GPU that hangs.
 
+use std::ffi::{c_int, c_ulong};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use niobe_i915_sys::{DRM_IOCTL_SYNCOBJ_WAIT, drm_syncobj_wait};
 use niobe_probe::hang_next_batch;
 use niobe_tests::prelude::*;
 
@@ -270,5 +275,27 @@ fn a_kernel_that_never_ends_fails_its_event() {
                 .wait()
                 .is_err()
         );
+    });
+}
+
+#[test]
+fn a_wait_ioctl_that_keeps_failing_neither_spins_nor_hides_the_end() {
+    static WAITS: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn spoil_waits(_: c_int, request: c_ulong, argument: *mut c_void) {
+        if request == DRM_IOCTL_SYNCOBJ_WAIT.code {
+            WAITS.fetch_add(1, Ordering::Relaxed);
+            // SAFETY: that is the request's argument. No flags of these are valid.
+            unsafe { (*argument.cast::<drm_syncobj_wait>()).flags = u32::MAX };
+        }
+    }
+    extern "C" fn keep(_: &mut niobe_probe::Fetched) {}
+    Run::new().lenient().sim("WALKER_US", 300_000).test(|| {
+        let gpu = Gpu::open();
+        let digits = gpu.digits();
+        niobe_probe::intercept(spoil_waits, keep);
+        let started = Instant::now();
+        digits.append(&gpu.queue.after(&[]), 4).wait().unwrap();
+        assert!((1..=started.elapsed().as_millis() as usize).contains(&WAITS.load(Ordering::Relaxed)));
+        assert_eq!(digits.number(), 4);
     });
 }

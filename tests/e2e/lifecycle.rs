@@ -120,3 +120,18 @@ fn a_child_that_shares_its_parents_memory_may_close_the_render_node() {
         assert_eq!((status, digits.number()), (0, 7));
     });
 }
+
+#[test]
+fn no_release_waits_for_the_gpu() {
+    run(|| {
+        let gpu = Gpu::open();
+        let (queue, out) = (gpu.new_queue(0), gpu.zeros::<u32>(1));
+        let first = queue.after(&[]).marker();
+        let busy = gpu.keep_busy(&queue, &out);
+        let last = queue.after(&[]).marker();
+        // An event is then the last to hold the queue.
+        drop((queue, last, first));
+        drop(busy);
+        eventually(|| gpu.read::<u32>(&out) == [7]);
+    });
+}

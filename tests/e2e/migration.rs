@@ -132,14 +132,10 @@ fn svm_keeps_its_address_and_its_bytes_there_and_back() {
 fn a_buffer_stays_where_it_is_while_the_other_gpu_uses_it_or_the_card_is_full() {
     mixed().test(|| {
         let [card, integrated] = both();
-        let source = "kernel void await(volatile global uint *flag, global uint *out) { while (atomic_or(flag, 0) == 0); *out = 7; }";
-        let flag = Pointer(ext!(clHostMemAllocINTEL_t(card.context.raw(), null(), 4, 0, null_mut())));
-        flag.store(&[0u32]);
         let buffer = card.zeros::<u32>(8 * MIB);
-        integrated.queue.launch(card.kernel(source, "await").args(&[&flag, &buffer]), 1);
-        integrated.queue.flush();
+        let busy = integrated.keep_busy(&integrated.queue, &buffer);
         assert_eq!(migrate(&card, &buffer, 0), 0);
-        flag.store(&[1u32]);
+        drop(busy);
         integrated.queue.finish();
 
         let all = Vec::from_iter(std::iter::from_fn(|| card.context.buffer(0, 32 * MIB, null_mut()).ok()).take(100));
@@ -170,5 +166,25 @@ fn small_buffers_that_share_a_slab_lose_nothing_when_two_threads_pull_them_to_an
         buffers
             .iter()
             .for_each(|buffer| assert_eq!(gpus[0].read::<u32>(buffer), [ROUNDS; 64]));
+    });
+}
+
+#[test]
+fn a_move_neither_waits_for_another_gpus_unrelated_kernel_nor_binds_a_busy_address() {
+    mixed().test(|| {
+        let [card, integrated] = both();
+        let (kernel, values) = (card.common_kernel("add"), numbers(MIB));
+        for words in [64, 16 << 10, MIB] {
+            let [moved, neighbour] = [(); 2].map(|()| card.buffer(&values[..words]));
+            let add = |gpu: &Gpu| arrivals(gpu, || gpu.queue.launch(kernel.args(&[&moved, &1u32]), 64));
+            for (idle, other) in [(&integrated, &card), (&card, &integrated), (&integrated, &card)] {
+                let busy = other.keep_busy(&other.queue, &neighbour);
+                migrate(idle, &moved, 0);
+                add(idle);
+                drop(busy);
+                other.queue.finish();
+            }
+            assert_eq!(card.read::<u32>(&moved)[62..64], [65, 66]);
+        }
     });
 }

@@ -102,3 +102,65 @@ fn buffers_that_are_released_behind_a_slow_gpu_do_not_pile_up() {
         assert!(most < 30, "{most} objects were alive at once");
     });
 }
+
+#[test]
+fn contexts_may_outnumber_the_descriptors_of_a_process() {
+    run(|| {
+        let limit = libc::rlimit {
+            rlim_cur: 100,
+            rlim_max: 100,
+        };
+        // SAFETY: it only reads the limit.
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &raw const limit) }, 0);
+        let all = Vec::from_iter((0..200u32).map(|index| {
+            let gpu = Gpu::open();
+            let buffer = gpu.zeros::<u32>(8 << 10);
+            gpu.queue.fill(&buffer, &[index], 0, 32 << 10);
+            (gpu, buffer, index)
+        }));
+        for (gpu, buffer, index) in &all {
+            assert_eq!(gpu.read::<u32>(buffer)[0], *index);
+        }
+    });
+}
+
+#[test]
+fn writes_behind_a_busy_gpu_wait_before_their_copies_pile_up() {
+    const WRITES: usize = 2000;
+    static DATA: [u8; 128 << 10] = [3; _];
+    run(|| {
+        let (gpu, written) = (Gpu::open(), Journal::default());
+        let buffer = gpu.zeros::<u8>(DATA.len());
+        let busy = gpu.keep_busy(&gpu.queue, &buffer);
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                for _ in 0..WRITES {
+                    let (size, data) = (DATA.len(), DATA.as_ptr().cast());
+                    gpu.queue.enqueue(|q, n, waits, event| {
+                        cl!(clEnqueueWriteBuffer(
+                            q,
+                            buffer.raw(),
+                            CL_FALSE,
+                            0,
+                            size,
+                            data,
+                            n,
+                            waits,
+                            event
+                        ))
+                    });
+                    written.push(());
+                }
+            });
+            eventually(|| {
+                let before = written.entries().len();
+                (0..5).for_each(|_| linger());
+                before > 8 && before == written.entries().len()
+            });
+            let staged = written.entries().len() * DATA.len();
+            drop(busy);
+            assert!(staged < 128 << 20, "{staged} bytes were staged");
+        });
+        assert_same(&gpu.read(&buffer), &DATA);
+    });
+}

@@ -21,7 +21,7 @@ impl Igc {
     /// The releases that support the software GPU called `gpu`, oldest first.
     pub fn serving(gpu: &str) -> &'static [Self] {
         match DeviceInfo::from_name(gpu) {
-            Some(gpu) if gpu.product.is_xe_lpg() => &[Self::Newest],
+            Some(gpu) if gpu.product.info().is_xe_lpg => &[Self::Newest],
             Some(gpu) if gpu.generation() < niobe_commands::Generation::Gen12Lp => &[Self::Debian12, Self::Legacy],
             _ => &[Self::Debian12, Self::Legacy, Self::Newest],
         }

@@ -8,10 +8,11 @@ mod summary;
 mod timeline;
 
 use std::cell::Cell;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use niobe_debug_flags as flags;
 pub use niobe_host::monotonic_ns as now;
+use once_cell::sync::OnceCell;
 
 use crate::timeline::{Place, Timeline};
 
@@ -19,6 +20,13 @@ use crate::timeline::{Place, Timeline};
 #[inline]
 pub fn is_on() -> bool {
     flags::Trace.is_set()
+}
+
+static BEFORE_EXIT: OnceCell<fn()> = OnceCell::new();
+
+/// Has `draw` called when the process exits, before the trace is finished. Only the first call counts.
+pub fn before_exit(draw: fn()) {
+    BEFORE_EXIT.get_or_init(|| draw);
 }
 
 /// What a slice of the timeline shows.
@@ -85,8 +93,8 @@ pub struct Command {
     name: String,
     enqueued_at: Place,
     /// Where it is drawn, once it has ended.
-    place: Arc<OnceLock<Place>>,
-    waits_for: Vec<Arc<OnceLock<Place>>>,
+    place: Arc<OnceCell<Place>>,
+    waits_for: Vec<Arc<OnceCell<Place>>>,
 }
 
 impl Command {

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use niobe_debug_flags::{self as flags, report};
 use niobe_host::{Mutex, PerProcess};
+use once_cell::sync::OnceCell;
 use serde_json::{Value, json};
 
 use crate::summary::Summary;
@@ -36,9 +37,9 @@ struct QueueTracks {
 #[derive(Default)]
 pub(crate) struct Timeline {
     /// Where each command is drawn, by its event's address.
-    pub commands: HashMap<usize, Arc<OnceLock<Place>>>,
+    pub commands: HashMap<usize, Arc<OnceCell<Place>>>,
     /// Arrows that are not drawn yet. A command may be seen to end before one that it waited for.
-    pub dependencies: Vec<(Arc<OnceLock<Place>>, Place)>,
+    pub dependencies: Vec<(Arc<OnceCell<Place>>, Place)>,
     unwritten: String,
     named_threads: HashSet<u32>,
     queues: HashMap<usize, QueueTracks>,
@@ -59,6 +60,7 @@ impl Timeline {
         static TIMELINE: PerProcess<Mutex<Timeline>> = PerProcess::new();
         static FINISH_AT_EXIT: std::sync::Once = std::sync::Once::new();
         extern "C" fn finish() {
+            crate::BEFORE_EXIT.get().into_iter().for_each(|draw| draw());
             Timeline::with(Timeline::finish);
         }
         // SAFETY: the function stays loaded, as the library is never unloaded.

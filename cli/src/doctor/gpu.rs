@@ -68,7 +68,7 @@ fn family(product: Product) -> Family {
         Generation::Gen9 => Family::Gen9,
         Generation::Gen11 => Family::Gen11,
         Generation::Gen12Lp => Family::Gen12Lp,
-        Generation::XeHpg if product.is_xe_lpg() => Family::XeLpg,
+        Generation::XeHpg if product.info().is_xe_lpg => Family::XeLpg,
         Generation::XeHpg => Family::XeHpg,
     }
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use niobe_hw::{Adapter, Priority, Space, Stream};
+use niobe_hw::{Adapter, Priority, Stream, create_address_space};
 
 use super::client::{Argument, Gpu, Memory, wait};
 
@@ -103,7 +103,7 @@ fn empty_batch(gpu: &mut Gpu) -> Result<String> {
         .find_map(|node| Adapter::probe(node).ok())
         .context("the GPU is gone")?;
     let stream = Stream::new(
-        &Space::new([&*Box::leak(Box::new(adapter))].into_iter())?,
+        &create_address_space([&*Box::leak(Box::new(adapter))].into_iter())?,
         0,
         Priority::default(),
     )?;

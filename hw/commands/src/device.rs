@@ -1,6 +1,9 @@
 //! The supported GPUs: what a PCI id says about a part, for the driver, the software GPU and the tools alike.
 
+mod products;
 mod table;
+
+pub use products::ProductInfo;
 
 /// A generation of the architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -59,82 +62,17 @@ pub enum Product {
 }
 
 impl Product {
-    /// Every product, with its short name and the PCI id of a common part.
-    pub const ALL: [(Self, &str, u16); 19] = [
-        (Self::Skylake, "skl", 0x1912),
-        (Self::KabyLake, "kbl", 0x5912),
-        (Self::CoffeeLake, "cfl", 0x3e92),
-        (Self::ApolloLake, "apl", 0x5a84),
-        (Self::GeminiLake, "glk", 0x3184),
-        (Self::IceLake, "icl", 0x8a52),
-        (Self::ElkhartLake, "ehl", 0x4571),
-        (Self::TigerLake, "tgl", 0x9a49),
-        (Self::RocketLake, "rkl", 0x4c8a),
-        (Self::AlderLakeS, "adl-s", 0x4680),
-        (Self::AlderLakeP, "adl-p", 0x46a6),
-        (Self::AlderLakeN, "adl-n", 0x46d0),
-        (Self::Dg2G10, "dg2", 0x56a0),
-        (Self::Dg2G11, "dg2-g11", 0x56a5),
-        (Self::Dg2G12, "dg2-g12", 0x56b3),
-        (Self::MeteorLakeU, "mtl-u", 0x7d45),
-        (Self::MeteorLakeH, "mtl", 0x7d55),
-        (Self::ArrowLakeS, "arl-s", 0x7d67),
-        (Self::ArrowLakeH, "arl-h", 0x7d51),
-    ];
+    /// Every product's row of the table.
+    pub const ALL: &[ProductInfo] = &products::TABLE;
+
+    /// Its row of the table.
+    pub const fn info(self) -> &'static ProductInfo {
+        &Self::ALL[self as usize]
+    }
 
     /// Its generation.
     pub const fn generation(self) -> Generation {
-        match self {
-            Self::Skylake | Self::KabyLake | Self::CoffeeLake | Self::ApolloLake | Self::GeminiLake => Generation::Gen9,
-            Self::IceLake | Self::ElkhartLake => Generation::Gen11,
-            Self::TigerLake | Self::RocketLake | Self::AlderLakeS | Self::AlderLakeP | Self::AlderLakeN => {
-                Generation::Gen12Lp
-            }
-            Self::Dg2G10 | Self::Dg2G11 | Self::Dg2G12 => Generation::XeHpg,
-            Self::MeteorLakeU | Self::MeteorLakeH | Self::ArrowLakeS | Self::ArrowLakeH => Generation::XeHpg,
-        }
-    }
-
-    /// Its short name, such as `tgl`.
-    pub const fn short_name(self) -> &'static str {
-        Self::ALL[self as usize].1
-    }
-
-    /// Whether it is a card with memory of its own.
-    pub const fn has_device_memory(self) -> bool {
-        matches!(self, Self::Dg2G10 | Self::Dg2G11 | Self::Dg2G12)
-    }
-
-    /// Whether it is Meteor Lake or Arrow Lake: integrated, with page attribute (PAT) indices.
-    pub const fn is_xe_lpg(self) -> bool {
-        matches!(
-            self,
-            Self::MeteorLakeU | Self::MeteorLakeH | Self::ArrowLakeS | Self::ArrowLakeH
-        )
-    }
-
-    /// Whether its execution units have the systolic array that runs matrix instructions.
-    pub const fn has_systolic_array(self) -> bool {
-        self.has_device_memory() || matches!(self, Self::ArrowLakeH)
-    }
-
-    /// Whether the GPU shares the CPU's last-level cache, which makes new memory coherent.
-    pub const fn has_llc(self) -> bool {
-        !matches!(self, Self::ApolloLake | Self::GeminiLake) && !matches!(self.generation(), Generation::XeHpg)
-    }
-
-    /// The hardware threads of one execution unit.
-    pub const fn threads_per_eu(self) -> u32 {
-        match (self, self.generation()) {
-            (Self::ApolloLake | Self::GeminiLake, _) => 6,
-            (_, Generation::XeHpg) => 8,
-            _ => 7,
-        }
-    }
-
-    /// The width of a GPU virtual address.
-    pub const fn address_bits(self) -> u32 {
-        if matches!(self, Self::ElkhartLake) { 36 } else { 48 }
+        self.info().generation
     }
 }
 
@@ -196,10 +134,8 @@ impl DeviceInfo {
     /// The GPU that a user means by a product's short name or a hexadecimal PCI id, in either letter case.
     pub fn from_name(name: &str) -> Option<Self> {
         let name = name.trim().to_ascii_lowercase();
-        let typical = Product::ALL
-            .iter()
-            .find(|(_, short_name, _)| *short_name == name)
-            .map(|&(.., pci_id)| pci_id);
+        let product = Product::ALL.iter().find(|product| product.short_name == name);
+        let typical = product.map(|product| product.typical_pci_id);
         Self::from_pci_id(typical.or_else(|| u16::from_str_radix(name.strip_prefix("0x").unwrap_or(&name), 16).ok())?)
     }
 

@@ -31,7 +31,7 @@ pub use compute::{
     WalkerPostSync,
 };
 pub use decode::{Command, Listing};
-pub use device::{DeviceInfo, Generation, Product, Topology};
+pub use device::{DeviceInfo, Generation, Product, ProductInfo, Topology};
 pub use gpgpu::{
     GpgpuWalker, InterfaceDescriptor, MediaInterfaceDescriptorLoad, MediaStateFlush, MediaVfeState, RoundingMode,
     SimdSize,

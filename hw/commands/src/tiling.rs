@@ -146,51 +146,10 @@ impl Rows {
         rows.next_multiple_of(self.tiling.tile_height()) * self.pitch
     }
 
-    /// Copies `area` of `surface` to rows that start `pitch` bytes apart in `linear`.
-    ///
-    /// # Panics
-    /// If either slice is too short.
-    pub fn read(self, surface: &[u8], area: &Area, linear: &mut [u8], pitch: usize) {
-        self.for_each_piece(
-            area,
-            pitch,
-            #[inline(always)]
-            |tiled, plain, piece| match piece {
-                Piece::Run(len) => linear[plain..plain + len].copy_from_slice(&surface[tiled..tiled + len]),
-                Piece::TileRow(tiling) => {
-                    let (row, cells) = (&mut linear[plain..][..Y_WIDTH], &surface[tiled..][..row_span(tiling)]);
-                    for (column, cell) in row.as_chunks_mut::<Y_COLUMN>().0.iter_mut().enumerate() {
-                        cell.copy_from_slice(&cells[tiling.column_offset(column * Y_COLUMN)..][..Y_COLUMN]);
-                    }
-                }
-            },
-        );
-    }
-
-    /// Copies rows that start `pitch` bytes apart in `linear` to `area` of `surface`. A pitch of 0 repeats one row.
-    ///
-    /// # Panics
-    /// If either slice is too short.
-    pub fn write(self, surface: &mut [u8], area: &Area, linear: &[u8], pitch: usize) {
-        self.for_each_piece(
-            area,
-            pitch,
-            #[inline(always)]
-            |tiled, plain, piece| match piece {
-                Piece::Run(len) => surface[tiled..tiled + len].copy_from_slice(&linear[plain..plain + len]),
-                Piece::TileRow(tiling) => {
-                    let (row, cells) = (&linear[plain..][..Y_WIDTH], &mut surface[tiled..][..row_span(tiling)]);
-                    for (column, cell) in row.as_chunks::<Y_COLUMN>().0.iter().enumerate() {
-                        cells[tiling.column_offset(column * Y_COLUMN)..][..Y_COLUMN].copy_from_slice(cell);
-                    }
-                }
-            },
-        );
-    }
-
-    /// Calls `copy(offset in the surface, offset in the plain rows, piece)` for each piece of `area`.
-    #[inline(always)]
-    fn for_each_piece(self, area: &Area, pitch: usize, mut copy: impl FnMut(usize, usize, Piece)) {
+    /// Calls `copy(offset in the surface, offset in the linear rows, length)` for each run of bytes of `area` that is
+    /// contiguous on both sides. The linear rows start `pitch` bytes apart; a pitch of 0 repeats one row.
+    #[inline]
+    pub fn for_each_run(self, area: &Area, pitch: usize, mut copy: impl FnMut(usize, usize, usize)) {
         let plain = |x: usize, y: usize| (y - area.y.start) * pitch + (x - area.x.start);
         let width = if self.tiling == Tiling::Linear {
             area.x.end
@@ -199,44 +158,20 @@ impl Rows {
         };
         for rows in split(area.y.clone(), STRIP) {
             for tile in split(area.x.clone(), width) {
-                let mut tile_rows = |tiling| {
-                    for y in rows.clone() {
-                        copy(
-                            Self { tiling, ..self }.offset(tile.start, y),
-                            plain(tile.start, y),
-                            Piece::TileRow(tiling),
-                        );
-                    }
-                };
-                // One loop for each tiling, so that the offsets of its cells are constants.
-                match (self.tiling, tile.len()) {
-                    (Tiling::Y, Y_WIDTH) => tile_rows(Tiling::Y),
-                    (Tiling::Four, Y_WIDTH) => tile_rows(Tiling::Four),
-                    _ => {
-                        for run in split(tile, self.tiling.run().unwrap_or(width)) {
-                            rows.clone().for_each(|y| {
-                                copy(self.offset(run.start, y), plain(run.start, y), Piece::Run(run.len()))
-                            });
-                        }
+                for run in split(tile, self.tiling.run().unwrap_or(width)) {
+                    let mut copy_rows = |length| {
+                        rows.clone()
+                            .for_each(|y| copy(self.offset(run.start, y), plain(run.start, y), length))
+                    };
+                    // A constant length lets the compiler copy a whole column's row with one move.
+                    match run.len() {
+                        Y_COLUMN => copy_rows(Y_COLUMN),
+                        length => copy_rows(length),
                     }
                 }
             }
         }
     }
-}
-
-/// What a copy moves in one step.
-enum Piece {
-    /// This many bytes that lie together on both sides.
-    Run(usize),
-    /// One row of a tall tile, in moves of a constant size.
-    TileRow(Tiling),
-}
-
-/// The distance from the first byte of a tall tile's row to past its last.
-#[inline(always)]
-const fn row_span(tiling: Tiling) -> usize {
-    tiling.column_offset(Y_WIDTH - 1) + 1
 }
 
 /// Cuts `range` at every multiple of `step`.
@@ -301,8 +236,10 @@ mod tests {
             }
 
             let (mut surface, mut back) = (vec![0; expected.len()], vec![0; linear.len()]);
-            rows.write(&mut surface, &area, &linear, pitch);
-            rows.read(&surface, &area, &mut back, pitch);
+            rows.for_each_run(&area, pitch, |tiled, plain, length| {
+                surface[tiled..][..length].copy_from_slice(&linear[plain..][..length]);
+                back[plain..][..length].copy_from_slice(&expected[tiled..][..length]);
+            });
             assert!(surface == expected && back == expected_back, "{tiling:?}");
         }
     }

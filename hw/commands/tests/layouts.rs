@@ -154,9 +154,9 @@ fn each_pci_id_stands_once() {
 
 #[test]
 fn a_gpu_is_found_by_short_name_or_pci_id() {
-    for (product, name, _) in Product::ALL {
-        assert_eq!(DeviceInfo::from_name(name).unwrap().product, product);
-        assert_eq!(product.short_name(), name);
+    for info in Product::ALL {
+        assert_eq!(DeviceInfo::from_name(info.short_name).unwrap().product, info.product);
+        assert_eq!(info.product.info().short_name, info.short_name);
     }
     for name in ["TGL", " 0x9A49 ", "9a49"] {
         let device = DeviceInfo::from_name(name).unwrap();

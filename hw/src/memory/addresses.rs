@@ -10,17 +10,18 @@ use std::sync::Arc;
 use niobe_host::Mutex;
 use range_alloc::RangeAllocator;
 
-use super::card::Card;
-use super::{DEVICE_PAGE, PAGE, Span, foreign};
-use crate::i915::{File, Vm};
-use crate::{Adapter, Error, Result};
+use super::DEVICE_PAGE;
+use super::vram::Vram;
+use crate::adapter::CPU_ADDRESS_END;
+use crate::kmd::Vm;
+use crate::{Adapter, Error, PAGE, Result, Span};
 
 /// The instruction base address is 0, and kernels must lie within 4 GiB of it. The first 16 MiB stay empty, so that a
 /// kernel's null pointer reaches no object.
 const CODE_ADDRESSES: Range<u64> = 16 << 20..(4 << 30) - (1 << 20);
 const DATA_ADDRESSES: Range<u64> = 4 << 30..1 << 42;
 /// The CPU addresses that a block keeps on the GPU.
-pub const CPU_ADDRESSES: Range<u64> = DATA_ADDRESSES.end..1 << 47;
+const CPU_ADDRESSES: Range<u64> = DATA_ADDRESSES.end..CPU_ADDRESS_END;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Zone {
@@ -31,17 +32,16 @@ pub enum Zone {
 #[derive(Debug)]
 pub struct Gpu {
     pub adapter: &'static Adapter,
-    pub vm: Vm,
+    pub vm: Arc<Vm>,
 }
 
 /// An address space on each of some GPUs, all with the same layout.
 #[derive(Debug)]
-pub struct Addresses {
+pub struct VmLayout {
     pub gpus: Vec<Gpu>,
-    pub card: Option<Arc<Card>>,
+    pub vram: Option<Arc<Vram>>,
     free: [Mutex<RangeAllocator<u64>>; 2],
     reachable: Mutex<Reachable>,
-    pub(super) imports: Mutex<foreign::Imports>,
 }
 
 /// The CPU addresses of the blocks that a GPU may write. Those of the application's memory may overlap.
@@ -52,16 +52,16 @@ struct Reachable {
     longest: usize,
 }
 
-impl Addresses {
+impl VmLayout {
     pub fn new(adapters: impl Iterator<Item = &'static Adapter>) -> Result<Self> {
         let open = |adapter: &'static Adapter| {
             Ok(Gpu {
                 adapter,
-                vm: Vm::new(File::open(&adapter.path)?)?,
+                vm: Arc::new(adapter.create_vm()?),
             })
         };
         let gpus: Vec<Gpu> = adapters.map(open).collect::<Result<_>>()?;
-        let card = gpus.iter().enumerate().find_map(|(number, gpu)| Card::of(number, gpu));
+        let vram = gpus.iter().enumerate().find_map(|(number, gpu)| Vram::of(number, gpu));
         let end = gpus
             .iter()
             .map(|gpu| gpu.adapter.address_space_size)
@@ -69,10 +69,9 @@ impl Addresses {
         let free = [CODE_ADDRESSES, DATA_ADDRESSES.start..end].map(|all| Mutex::new(RangeAllocator::new(all)));
         Ok(Self {
             gpus,
-            card,
+            vram,
             free,
             reachable: Mutex::default(),
-            imports: Mutex::default(),
         })
     }
 
@@ -101,9 +100,9 @@ impl Addresses {
         CPU_ADDRESSES.contains(&(pages.address() as u64)) && self.gpus.iter().all(|gpu| gpu.adapter.shares_addresses())
     }
 
-    /// Takes addresses for `size` bytes. With a card, every range is whole device pages, and so starts on one.
+    /// Takes addresses for `size` bytes. With a discrete GPU, every range is whole VRAM pages, and so starts on one.
     pub fn reserve(self: &Arc<Self>, zone: Zone, size: usize) -> Result<Reservation> {
-        let length = (size as u64).next_multiple_of(if self.card.is_some() { DEVICE_PAGE } else { PAGE } as u64);
+        let length = (size as u64).next_multiple_of(if self.vram.is_some() { DEVICE_PAGE } else { PAGE } as u64);
         let range = self.free[zone as usize]
             .lock()
             .allocate_range(length)
@@ -119,7 +118,7 @@ impl Addresses {
 /// A range of GPU addresses, given back on drop.
 #[derive(Debug)]
 pub struct Reservation {
-    addresses: Arc<Addresses>,
+    addresses: Arc<VmLayout>,
     zone: Zone,
     pub range: Range<u64>,
 }

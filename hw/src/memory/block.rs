@@ -1,35 +1,28 @@
 //! Whole pages with a place on the CPU and on each GPU of a space.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use niobe_host::Mutex;
+use niobe_host::{Mutex, rank};
 use smallvec::SmallVec;
 
-use super::addresses::{Addresses, Reservation, Zone};
-use super::card::{Card, Charge};
+use super::DEVICE_PAGE;
+use super::addresses::{Reservation, VmLayout, Zone};
 use super::movable::Movable;
-use super::probe::Probe;
-use super::{DEVICE_PAGE, Mapping, PAGE, Span, foreign};
-use crate::i915::{DmaBuf, Object};
+use super::pinner::Pinner;
+use super::vram::{Charge, Vram};
+use crate::cpu::{Mapping, PAGE, Span};
+use crate::kmd::{DmaBuf, Object, Region};
 use crate::{Error, Result};
-
-/// Where a block's pages are. A space with no card has them all in system memory.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Home {
-    /// In system memory, which is coherent with the CPU's caches.
-    System,
-    /// In the card's memory, hidden from the CPU.
-    Device,
-    /// In the part of the card's memory that its BAR shows. The CPU writes that quickly and reads it very slowly.
-    Window,
-}
 
 #[derive(Debug)]
 enum Pages {
     Own(Mapping),
-    /// The mapping is of other pages, which stand in for the block at its address.
-    Device(Mapping),
+    /// VRAM, and its shadow pages.
+    Device(Arc<Mapping>),
+    /// A range of another block's shadow pages.
+    Shadow(Arc<Mapping>, Range<usize>),
     Application(Span<'static>),
     Foreign(Box<DmaBuf>),
 }
@@ -38,7 +31,9 @@ impl Pages {
     #[inline]
     fn span(&self) -> Span<'_> {
         match self {
-            Self::Own(mapping) | Self::Device(mapping) => mapping.span(),
+            Self::Own(mapping) => mapping.span(),
+            Self::Device(mapping) => mapping.span(),
+            Self::Shadow(mapping, range) => mapping.span().slice(range.start, range.len()),
             Self::Application(span) => *span,
             Self::Foreign(dma_buf) => dma_buf.span(),
         }
@@ -50,13 +45,13 @@ impl Pages {
 pub enum Objects {
     /// One on each GPU.
     Fixed(SmallVec<[Object; 1]>),
-    /// Hidden memory of a space's only GPU. It has no pages until a batch `has_listed` it.
-    OnCard {
+    /// VRAM of an address space's only GPU. It has no pages until a batch `has_listed` it.
+    InVram {
         object: Object,
         has_listed: AtomicBool,
         _charge: Charge,
     },
-    /// Hidden memory of a space with other GPUs too.
+    /// VRAM of an address space with other GPUs too.
     Movable(Box<Movable>),
 }
 
@@ -65,11 +60,11 @@ impl Objects {
         Self::Fixed([object].into())
     }
 
-    fn over(addresses: &Addresses, pages: Span<'_>) -> Result<Self> {
+    fn over(addresses: &VmLayout, pages: Span<'_>) -> Result<Self> {
         addresses
             .gpus
             .iter()
-            .map(|gpu| Object::from_host(&gpu.vm.file, pages))
+            .map(|gpu| Object::userptr(&gpu.vm, pages))
             .collect::<Result<_>>()
             .map(Self::Fixed)
     }
@@ -81,25 +76,25 @@ pub struct Block {
     pub objects: Objects,
     pages: Pages,
     address: u64,
-    is_hidden: bool,
-    addresses: Arc<Addresses>,
+    is_device_local: bool,
+    addresses: Arc<VmLayout>,
     _reservation: Option<Reservation>,
-    import: Option<foreign::Entry>,
-    probe: Option<Arc<Probe>>,
-    /// The pages that stand in for hidden ones, once GPUs have been given those too.
-    pub stand_in: Mutex<Option<Arc<Block>>>,
+
+    pinner: Option<Arc<Pinner>>,
+    /// A userptr over all its shadow pages, once one was needed.
+    pub shadow: Mutex<Option<Arc<Block>>, rank::Shadow>,
 }
 
 impl Block {
     /// At least `size` bytes.
-    pub fn new(addresses: &Arc<Addresses>, zone: Zone, home: Home, size: usize) -> Result<Self> {
+    pub fn new(addresses: &Arc<VmLayout>, zone: Zone, region: Region, size: usize) -> Result<Self> {
         let whole = |page| size.checked_next_multiple_of(page).ok_or(Error::AddressSpace(size));
-        let block = match (home, &addresses.card, &addresses.gpus[..]) {
-            (Home::Device, Some(card), _) => Self::on_card(addresses, card, whole(DEVICE_PAGE)?)?,
-            (Home::Window, Some(card), [gpu]) => {
+        let block = match (region, &addresses.vram, &addresses.gpus[..]) {
+            (Region::DeviceLocal, Some(vram), _) => Self::in_vram(addresses, vram, whole(DEVICE_PAGE)?)?,
+            (Region::BarVisible, Some(vram), [_]) => {
                 let size = whole(DEVICE_PAGE)?;
-                let object = card.create_visible(size)?;
-                let (mapping, place) = (object.map(gpu.adapter.features, size)?, addresses.reserve(zone, size)?);
+                let object = vram.create_visible(size)?;
+                let (mapping, place) = (object.map(size)?, addresses.reserve(zone, size)?);
                 Self::assemble(addresses, Objects::one(object), Pages::Own(mapping), Some(place))
             }
             _ => Self::in_system(addresses, zone, whole(PAGE)?)?,
@@ -107,9 +102,10 @@ impl Block {
         Ok(block.written())
     }
 
-    fn in_system(addresses: &Arc<Addresses>, zone: Zone, size: usize) -> Result<Self> {
+    fn in_system(addresses: &Arc<VmLayout>, zone: Zone, size: usize) -> Result<Self> {
         let (objects, mapping) = if let [gpu] = &addresses.gpus[..] {
-            let (object, mapping) = Object::create(&gpu.vm.file, gpu.adapter.features, size)?;
+            let object = Object::allocate(&gpu.vm, Region::System, size)?;
+            let mapping = object.map(size)?;
             (Objects::one(object), mapping)
         } else {
             // Ordinary memory can back an object of each GPU.
@@ -121,38 +117,53 @@ impl Block {
         Ok(Self::assemble(addresses, objects, Pages::Own(mapping), place))
     }
 
-    fn on_card(addresses: &Arc<Addresses>, card: &Arc<Card>, size: usize) -> Result<Self> {
+    fn in_vram(addresses: &Arc<VmLayout>, vram: &Arc<Vram>, size: usize) -> Result<Self> {
         let objects = match addresses.gpus.len() {
             1 => {
-                let (object, _charge) = card.create_hidden(size)?;
-                Objects::OnCard {
+                let (object, _charge) = vram.create_device_local(size)?;
+                Objects::InVram {
                     object,
                     has_listed: AtomicBool::new(false),
                     _charge,
                 }
             }
-            gpus => Objects::Movable(Box::new(Movable::new(card, gpus, size)?)),
+            gpus => Objects::Movable(Box::new(Movable::new(vram, gpus, size)?)),
         };
-        let stand_in = Mapping::sparse(size, DEVICE_PAGE)?;
-        let place = (!addresses.can_share(stand_in.span()))
+        let shadow = Mapping::sparse(size, DEVICE_PAGE)?;
+        let place = (!addresses.can_share(shadow.span()))
             .then(|| addresses.reserve(Zone::Data, size))
             .transpose()?;
-        Ok(Self::assemble(addresses, objects, Pages::Device(stand_in), place))
-    }
-
-    /// The application's `pages`. They get an address of their own, since two such blocks may overlap.
-    pub fn from_host(addresses: &Arc<Addresses>, pages: Span<'static>) -> Result<Self> {
-        let place = addresses.reserve(Zone::Data, pages.len())?;
         Ok(Self::assemble(
             addresses,
-            Objects::over(addresses, pages)?,
-            Pages::Application(pages),
-            Some(place),
+            objects,
+            Pages::Device(Arc::new(shadow)),
+            place,
         ))
     }
 
+    /// A userptr over the application's whole `pages`.
+    pub fn from_host(addresses: &Arc<VmLayout>, pages: Span<'static>) -> Result<Self> {
+        Self::userptr(addresses, Pages::Application(pages))
+    }
+
+    /// A userptr over the shadow pages that hold the bytes `range` of this block.
+    pub fn over_shadow(&self, range: Range<usize>) -> Result<Self> {
+        let Pages::Device(shadow) = &self.pages else {
+            return Err(Error::DeviceLocal);
+        };
+        let pages = range.start / PAGE * PAGE..range.end.next_multiple_of(PAGE);
+        Self::userptr(&self.addresses, Pages::Shadow(shadow.clone(), pages))
+    }
+
+    /// It gets a GPU address of its own, since two userptrs may overlap.
+    fn userptr(addresses: &Arc<VmLayout>, pages: Pages) -> Result<Self> {
+        let place = addresses.reserve(Zone::Data, pages.span().len())?;
+        let objects = Objects::over(addresses, pages.span())?;
+        Ok(Self::assemble(addresses, objects, pages, Some(place)))
+    }
+
     /// Another driver's memory, which `objects` are the imports of.
-    pub fn from_dma_buf(addresses: &Arc<Addresses>, objects: Vec<Object>, dma_buf: DmaBuf) -> Result<Self> {
+    pub fn from_dma_buf(addresses: &Arc<VmLayout>, objects: Vec<Object>, dma_buf: DmaBuf) -> Result<Self> {
         let (place, objects) = (
             addresses.reserve(Zone::Data, dma_buf.span().len())?,
             Objects::Fixed(objects.into()),
@@ -160,23 +171,22 @@ impl Block {
         Ok(Self::assemble(addresses, objects, Pages::Foreign(Box::new(dma_buf)), Some(place)).written())
     }
 
-    fn assemble(addresses: &Arc<Addresses>, objects: Objects, pages: Pages, place: Option<Reservation>) -> Self {
+    fn assemble(addresses: &Arc<VmLayout>, objects: Objects, pages: Pages, place: Option<Reservation>) -> Self {
         let address = place
             .as_ref()
             .map_or(pages.span().address() as u64, |place| place.range.start);
-        // Another driver's memory may be on the card too.
-        let is_hidden = matches!(pages, Pages::Device(_) | Pages::Foreign(_)) && addresses.card.is_some();
-        let (addresses, (import, probe, stand_in)) = (addresses.clone(), Default::default());
+        // Another driver's memory may be in VRAM too.
+        let is_device_local = matches!(pages, Pages::Device(_) | Pages::Foreign(_)) && addresses.vram.is_some();
+
         Self {
             objects,
             pages,
             address,
-            is_hidden,
-            addresses,
+            is_device_local,
+            addresses: addresses.clone(),
             _reservation: place,
-            import,
-            probe,
-            stand_in,
+            pinner: None,
+            shadow: Mutex::default(),
         }
     }
 
@@ -186,24 +196,19 @@ impl Block {
         self
     }
 
-    /// Notes that `probe` has listed it.
-    pub fn with_probe(mut self, probe: Arc<Probe>) -> Self {
-        self.probe = Some(probe);
+    /// Notes that an execbuffer of `pinner` has listed it.
+    pub fn with_pinner(mut self, pinner: Arc<Pinner>) -> Self {
+        self.pinner = Some(pinner);
         self
     }
 
-    /// The object on each GPU of a block that is not the card's.
+    /// The object on each GPU of a block that is not in VRAM.
     pub fn fixed_objects(&self) -> &[Object] {
         if let Objects::Fixed(objects) = &self.objects {
             objects
         } else {
             &[]
         }
-    }
-
-    pub fn with_entry(mut self, entry: foreign::Entry) -> Self {
-        self.import = Some(entry);
-        self
     }
 
     #[inline]
@@ -216,35 +221,36 @@ impl Block {
     }
 
     #[inline]
-    pub fn is_hidden(&self) -> bool {
-        self.is_hidden
+    pub fn is_device_local(&self) -> bool {
+        self.is_device_local
     }
 
-    /// Whether it was made on the card, and is in system memory for another GPU's sake.
+    /// Whether it was made in VRAM, and is in system memory for another GPU's sake.
     pub fn has_moved(&self) -> bool {
         matches!(&self.objects, Objects::Movable(movable) if movable.has_moved())
     }
 
-    /// Lets i915 take its pages whenever anyone needs the room. Returns false unless that costs others nothing.
-    pub fn shelve(&self) -> bool {
-        let Pages::Device(stand_in) = &self.pages else {
+    /// Lets i915 discard its pages when VRAM runs short. Returns false for a block that cannot be kept that way.
+    pub fn make_purgeable(&self) -> bool {
+        let Pages::Device(shadow) = &self.pages else {
             return false;
         };
-        self.stand_in.lock().take();
+        let pinned = self.shadow.lock().take();
+        drop(pinned);
         self.if_it_has_pages(|object| {
-            stand_in.discard();
-            object.advise(false)
+            shadow.discard();
+            object.set_purgeable(true)
         })
     }
 
-    /// Undoes [`Block::shelve`]. Returns false if the block is of no more use.
-    pub fn unshelve(&self) -> bool {
-        self.if_it_has_pages(|object| object.advise(true))
+    /// Undoes [`Block::make_purgeable`]. Returns false if the block is of no more use.
+    pub fn reclaim(&self) -> bool {
+        self.if_it_has_pages(|object| object.set_purgeable(false))
     }
 
-    /// Advice would end an object that has none yet.
+    /// `MADV_DONTNEED` purges a GEM object that has no pages yet.
     fn if_it_has_pages(&self, advise: impl FnOnce(&Object) -> bool) -> bool {
-        let Objects::OnCard { object, has_listed, .. } = &self.objects else {
+        let Objects::InVram { object, has_listed, .. } = &self.objects else {
             return false;
         };
         !has_listed.load(Ordering::Relaxed) || advise(object)
@@ -264,6 +270,6 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         self.addresses.remove_reach(self.span(), self.address);
-        self.probe.iter().for_each(|probe| probe.wait());
+        self.pinner.iter().for_each(|pinner| pinner.wait());
     }
 }

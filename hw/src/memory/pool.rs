@@ -12,13 +12,13 @@ use super::Block;
 const SMALLEST_PIECE: usize = 128;
 pub const LARGEST_PIECE: usize = 128 << 10;
 const CLASSES: usize = (LARGEST_PIECE / SMALLEST_PIECE).ilog2() as usize + 1;
-/// The kernel gives a slab all its pages at once, so a class starts with small slabs and doubles them.
+/// i915 gives a slab all its pages at once, so a class starts with small slabs and doubles them.
 const SMALLEST_SLAB: usize = 16 << 10;
 pub const LARGEST_SLAB: usize = 2 << 20;
 const KEPT_BLOCKS: usize = 64;
 const KEPT_BYTES: usize = 256 << 20;
 
-/// Whether a block is too large to be kept, unless it is shelved.
+/// Whether a block is too large to be kept, unless it is purgeable.
 pub fn is_oversized(block: &Block) -> bool {
     block.span().len() > KEPT_BYTES
 }

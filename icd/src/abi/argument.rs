@@ -14,7 +14,8 @@ pub trait Argument: Sized {
     type C: Copy;
 
     /// # Safety
-    /// `value` must be an argument of the running call, and the result must not outlive that.
+    /// `value` must be an argument of the running call, and the result must not outlive that. An entry point
+    /// ensures this by leaving the lifetimes of its parameters elided, which makes it generic over them.
     unsafe fn from_c(value: Self::C) -> Result<Self>;
 
     /// The handle that `value` is, if it is one.
@@ -78,13 +79,6 @@ pub fn lookup<T: Named>(handle: Handle) -> Result<Ref<T>> {
     Ref::from_handle(handle).ok_or_else(|| invalid::<T>(handle))
 }
 
-/// Like [`lookup`], for an entry point that is done with the object before any of the application's code can run.
-#[inline(always)]
-pub fn borrow<T: Named>(handle: Handle) -> Result<Borrowed<T>> {
-    // SAFETY: the application keeps what it passes alive for the call, unless one of its callbacks runs.
-    unsafe { Ref::borrow(handle) }.ok_or_else(|| invalid::<T>(handle))
-}
-
 /// The object that `handle` names, unless it is null.
 #[inline]
 pub fn lookup_optional<T: Named>(handle: Handle) -> Result<Option<Ref<T>>> {
@@ -122,15 +116,48 @@ impl<T: Named> Argument for Option<Ref<T>> {
     }
 }
 
-impl<T: Named> Argument for Borrowed<T> {
+/// For queries and other short calls that run none of the application's callbacks, since one could release the object.
+impl<T: Named> Argument for Borrowed<'_, T> {
     type C = Handle;
 
     #[inline]
     unsafe fn from_c(handle: Handle) -> Result<Self> {
-        borrow(handle)
+        // SAFETY: the application keeps what it passes alive for the call, which the result does not outlive.
+        unsafe { Ref::borrow(handle) }.ok_or_else(|| invalid::<T>(handle))
     }
 
+    fn handle(handle: Handle) -> Handle {
+        handle
+    }
+}
+
+/// The reference that the application gives up in a `clRelease*` call.
+pub struct Released<T: Named> {
+    pub object: Ref<T>,
+    /// Whether the application has no other.
+    pub was_last: bool,
+}
+
+impl<T: Named> Argument for Released<T> {
+    type C = Handle;
+
     #[inline]
+    unsafe fn from_c(handle: Handle) -> Result<Self> {
+        // SAFETY: a release has no other argument, and the calls that borrow run no callback that could make one.
+        let Some((object, left)) = (unsafe { Ref::take_from_application(handle) }) else {
+            lookup::<T>(handle)?;
+            fail!(
+                T::INVALID,
+                "the application has no reference to the {} {handle:p}",
+                T::NAME
+            );
+        };
+        Ok(Self {
+            object,
+            was_last: left == 0,
+        })
+    }
+
     fn handle(handle: Handle) -> Handle {
         handle
     }

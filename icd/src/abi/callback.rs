@@ -4,6 +4,7 @@ use std::ffi::{CString, c_char, c_void};
 use std::ptr;
 
 use niobe_handles::Handle;
+use niobe_host::rank::assert_none_held;
 use niobe_runtime::Result;
 use niobe_trace::{Category, span};
 use opencl_sys::{CL_INVALID_VALUE, cl_int, cl_uint};
@@ -68,6 +69,7 @@ impl ContextCallback {
         Ok(self.optional(data)?.map(|function| {
             move |message: &str| {
                 let message = CString::new(message.replace('\0', "")).unwrap_or_default();
+                assert_none_held();
                 // SAFETY: the application gave a function of this type, which OpenCL lets any thread call.
                 unsafe { function(message.as_ptr(), ptr::null(), 0, data.pointer()) }
             }
@@ -81,6 +83,7 @@ impl EventCallback {
         let function = self.required()?;
         Ok(move |event, status| {
             let _span = span(Category::Callback, "event callback");
+            assert_none_held();
             // SAFETY: the application gave a function of this type, which OpenCL lets any thread call.
             unsafe { function(event, status, data.pointer()) }
         })
@@ -92,6 +95,7 @@ impl ObjectCallback {
         let function = self.required()?;
         Ok(move |object| {
             let _span = span(Category::Callback, "build or destructor callback");
+            assert_none_held();
             // SAFETY: the application gave a function of this type, which OpenCL lets any thread call.
             unsafe { function(object, data.pointer()) }
         })
@@ -111,6 +115,7 @@ impl FreeCallback {
                 .iter()
                 .map(|&address| ptr::with_exposed_provenance_mut(address))
                 .collect();
+            assert_none_held();
             // SAFETY: the application gave a function of this type, and the list has the stated length.
             unsafe { function(queue, pointers.len() as cl_uint, pointers.as_mut_ptr(), data.pointer()) }
         })

@@ -1,6 +1,6 @@
 //! Turns a safe function into an entry point.
 //!
-//! The C signature follows from the function's: one argument for each [`Argument`], several for a final [`Sequel`], and
+//! The C signature follows from the function's: one argument for each [`Argument`], several for a final [`TrailingArguments`], and
 //! a place for the status if the function creates something. The compiler checks it against the dispatch table's.
 //! The entry point stops panics, and tells the cause of an error to the context and the log.
 
@@ -32,7 +32,7 @@ pub trait CallName {
 }
 
 /// The last arguments of a family of calls, as one parameter.
-pub trait Sequel: Sized {
+pub trait TrailingArguments: Sized {
     type Arguments;
 
     fn new(arguments: Self::Arguments) -> Result<Self>;
@@ -103,7 +103,7 @@ impl<T: Object> Created for (Ref<T>, Result<()>) {
 }
 
 /// Runs the `body` of the call `name`, whose first argument is `subject`.
-#[inline(always)]
+#[inline]
 fn guard<R>(name: &'static str, subject: Handle, body: impl FnOnce() -> Result<R>) -> std::result::Result<R, cl_int> {
     let observation = IS_OBSERVED.load(Ordering::Relaxed).then(|| Observation::start(name));
     let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(internal_error()));
@@ -160,7 +160,7 @@ fn report(name: &str, subject: Handle, error: Error) -> cl_int {
     if flags::PrintDebugMessages.get() {
         flags::report!("{name} failed with {code}: {error}");
     }
-    if let Some(context) = error.context().cloned().or_else(|| context_of(subject)) {
+    if let Some(context) = context_of(error.subject().unwrap_or(subject)) {
         context
             .diagnostics
             .report(format_args!("{name} failed with {code}: {error}"));
@@ -172,7 +172,7 @@ fn report(name: &str, subject: Handle, error: Error) -> cl_int {
 ///
 /// # Safety
 /// `status` must be null or writable.
-#[inline(always)]
+#[inline]
 unsafe fn create<R: Created>(
     name: &'static str,
     subject: Handle,
@@ -193,7 +193,7 @@ unsafe fn create<R: Created>(
 }
 
 /// The function whose type is `F`.
-#[inline(always)]
+#[inline]
 fn function<F: Copy>() -> F {
     const {
         assert!(
@@ -228,13 +228,13 @@ macro_rules! first {
     };
 }
 
-/// Implements [`Entry`] for functions with these arguments, and with the sequel in brackets if there is one.
+/// Implements [`Entry`] for functions with these arguments, and with the trailing ones in brackets if there are any.
 macro_rules! shape {
     ($($A:ident $a:ident)* [$($S:ident: $($T:ident $t:ident)*)?]) => {
         impl<Name, F, R, $($A,)* $($S, $($T,)*)?> Entry<Name, (fn($($A,)*) -> R, ($($S, $($T,)*)?))> for F
         where
             Name: CallName, F: Fn($($A,)* $($S)?) -> Result<R> + Copy, R: Returned,
-            $($A: Argument,)* $($S: Sequel<Arguments = ($($T,)*)>, $($T: Argument,)*)?
+            $($A: Argument,)* $($S: TrailingArguments<Arguments = ($($T,)*)>, $($T: Argument,)*)?
         {
             type Pointer = unsafe extern "C" fn($($A::C,)* $($($T::C,)*)?) -> R::C;
 
@@ -242,7 +242,7 @@ macro_rules! shape {
                 unsafe extern "C" fn call<Name, F, R, $($A,)* $($S, $($T,)*)?>($($a: $A::C,)* $($($t: $T::C,)*)?) -> R::C
                 where
                     Name: CallName, F: Fn($($A,)* $($S)?) -> Result<R> + Copy, R: Returned,
-                    $($A: Argument,)* $($S: Sequel<Arguments = ($($T,)*)>, $($T: Argument,)*)?
+                    $($A: Argument,)* $($S: TrailingArguments<Arguments = ($($T,)*)>, $($T: Argument,)*)?
                 {
                     // SAFETY: these are the arguments of the running call, and the function gets them by value.
                     #[allow(unused_unsafe, reason = "a call may have no arguments")]
@@ -256,7 +256,7 @@ macro_rules! shape {
         impl<Name, F, R, $($A,)* $($S, $($T,)*)?> Entry<Name, (fn($($A,)*) -> R, ($($S, $($T,)*)?), cl_int)> for F
         where
             Name: CallName, F: Fn($($A,)* $($S)?) -> Result<R> + Copy, R: Created,
-            $($A: Argument,)* $($S: Sequel<Arguments = ($($T,)*)>, $($T: Argument,)*)?
+            $($A: Argument,)* $($S: TrailingArguments<Arguments = ($($T,)*)>, $($T: Argument,)*)?
         {
             type Pointer = unsafe extern "C" fn($($A::C,)* $($($T::C,)*)? *mut cl_int) -> Handle;
 
@@ -266,7 +266,7 @@ macro_rules! shape {
                 ) -> Handle
                 where
                     Name: CallName, F: Fn($($A,)* $($S)?) -> Result<R> + Copy, R: Created,
-                    $($A: Argument,)* $($S: Sequel<Arguments = ($($T,)*)>, $($T: Argument,)*)?
+                    $($A: Argument,)* $($S: TrailingArguments<Arguments = ($($T,)*)>, $($T: Argument,)*)?
                 {
                     // SAFETY: these are the arguments of the running call, and the function gets them by value.
                     unsafe {

@@ -2,7 +2,8 @@
 
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
-use niobe_runtime::{Result, VaDisplay};
+use niobe_runtime::Result;
+use niobe_va::VaDisplay;
 use opencl_sys::{CL_INVALID_PROPERTY, cl_mem_properties};
 
 /// The VA display at `address`, which is an argument of the running call or a property of its context.

@@ -1,44 +1,80 @@
 //! The application's pointers. Any of them may be null, and none need be aligned unless it is a list.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::marker::PhantomData;
 use std::slice;
 
 use niobe_runtime::{Result, Span};
-use opencl_sys::{CL_INVALID_VALUE, cl_uint};
+use opencl_sys::{CL_INVALID_VALUE, cl_buffer_region, cl_uint};
 
 use super::argument::Argument;
 
-/// Something for the driver to read.
+/// Something for the driver to read during the call `'a`.
 #[repr(transparent)]
-pub struct In<T>(*const T);
+pub struct In<'a, T>(*const T, PhantomData<&'a ()>);
 
-/// A place for the driver to write.
+/// A place for the driver to write during the call `'a`. It is not `Copy`, so nothing writes through it while a slice
+/// from [`Out::into_input`] exists.
 #[repr(transparent)]
-pub struct Out<T>(*mut T);
+pub struct Out<'a, T>(*mut T, PhantomData<&'a ()>);
+
+/// A type that an untyped argument of the call `'a` may be read as.
+///
+/// # Safety
+/// Any bytes must be a valid value, which reaches no memory beyond `'a`.
+pub unsafe trait Plain<'a> {}
+
+macro_rules! plain {
+    ($($type:ty),*) => {$(
+        // SAFETY: it consists of integers and raw pointers.
+        unsafe impl<'a> Plain<'a> for $type {}
+    )*};
+}
+
+plain!(
+    u8,
+    u32,
+    usize,
+    *mut c_void,
+    cl_buffer_region,
+    In<'a, c_char>,
+    In<'a, u8>,
+    Out<'a, u8>
+);
+
+// SAFETY: as for its elements.
+unsafe impl<'a, T: Plain<'a>, const N: usize> Plain<'a> for [T; N] {}
+
+impl<T> Clone for In<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for In<'_, T> {}
 
 macro_rules! pointers {
     ($($name:ident($raw:ty);)*) => {$(
-        impl<T> Clone for $name<T> {
-            fn clone(&self) -> Self {
-                *self
-            }
-        }
-
-        impl<T> Copy for $name<T> {}
-
-        impl<T> Argument for $name<T> {
+        impl<T> Argument for $name<'_, T> {
             type C = $raw;
 
-            #[inline]
             unsafe fn from_c(pointer: $raw) -> Result<Self> {
-                Ok(Self(pointer))
+                Ok(Self(pointer, PhantomData))
             }
         }
 
-        impl<T> $name<T> {
-            #[inline]
-            pub fn is_null(self) -> bool {
+        impl<'a, T> $name<'a, T> {
+            pub fn is_null(&self) -> bool {
                 self.0.is_null()
+            }
+
+            pub fn address(&self) -> usize {
+                self.0.expose_provenance()
+            }
+
+            /// The same address, for a parameter whose type depends on another.
+            pub fn cast<U: Plain<'a>>(self) -> $name<'a, U> {
+                $name(self.0.cast(), PhantomData)
             }
         }
     )*};
@@ -49,35 +85,24 @@ pointers! {
     Out(*mut T);
 }
 
-impl<T> In<T> {
-    /// The same address, for a parameter whose type depends on another.
-    #[inline]
-    pub fn cast<U>(self) -> In<U> {
-        In(self.0.cast())
-    }
-
-    #[inline]
-    pub fn address(self) -> usize {
-        self.0.expose_provenance()
-    }
-
+impl<'a, T> In<'a, T> {
     /// The `count` values, unless it is null.
     #[inline]
-    pub fn slice<'a>(self, count: usize) -> Option<&'a [T]> {
-        // SAFETY: see the module's parent.
+    pub fn slice(self, count: usize) -> Option<&'a [T]> {
+        // SAFETY: see the module's parent. C requires a list to be aligned.
         (!self.is_null()).then(|| unsafe { slice::from_raw_parts(self.0, count) })
     }
 
     /// The `count` values of `what`, of which there must be some.
     #[inline]
-    pub fn list<'a>(self, count: cl_uint, what: &str) -> Result<&'a [T]> {
+    pub fn list(self, count: cl_uint, what: &str) -> Result<&'a [T]> {
         self.slice(count as usize)
             .filter(|list| !list.is_empty())
             .ok_or_else(|| error!(CL_INVALID_VALUE, "{what} is null or empty"))
     }
 }
 
-impl<T: Copy> In<T> {
+impl<'a, T: Copy> In<'a, T> {
     /// The value, unless it is null.
     #[inline]
     pub fn read(self) -> Option<T> {
@@ -92,16 +117,19 @@ impl<T: Copy> In<T> {
     }
 
     /// The three values of `what`.
-    pub fn triple(self, what: &str) -> Result<[T; 3]> {
+    pub fn triple(self, what: &str) -> Result<[T; 3]>
+    where
+        T: Plain<'a>,
+    {
         self.cast().required(what)
     }
 }
 
-impl<T: Copy + Default + PartialEq> In<T> {
+impl<'a, T: Copy + Default + PartialEq> In<'a, T> {
     /// A list of names and values that ends with a zero name, that zero included. It is empty if it is null.
     #[inline]
-    pub fn properties<'a>(self) -> &'a [T] {
-        let is_end = |&index: &usize| In(self.0.wrapping_add(index)).read() == Some(T::default());
+    pub fn properties(self) -> &'a [T] {
+        let is_end = |&index: &usize| In(self.0.wrapping_add(index), self.1).read() == Some(T::default());
         let length = || (0..).step_by(2).find(is_end).map_or(0, |end| end + 1);
         if self.is_null() {
             &[]
@@ -111,19 +139,19 @@ impl<T: Copy + Default + PartialEq> In<T> {
     }
 }
 
-impl In<c_char> {
+impl<'a> In<'a, c_char> {
     /// The string, unless it is null.
     #[inline]
-    pub fn string<'a>(self) -> Option<&'a CStr> {
+    pub fn string(self) -> Option<&'a CStr> {
         // SAFETY: see the module's parent; a string ends with a zero.
         (!self.is_null()).then(|| unsafe { CStr::from_ptr(self.0) })
     }
 }
 
-impl In<c_void> {
+impl<'a> In<'a, c_void> {
     /// The `size` bytes, unless it is null.
     #[inline]
-    pub fn bytes<'a>(self, size: usize) -> Option<&'a [u8]> {
+    pub fn bytes(self, size: usize) -> Option<&'a [u8]> {
         self.cast().slice(size)
     }
 
@@ -142,28 +170,22 @@ impl In<c_void> {
     }
 }
 
-impl<T> Out<T> {
+impl<'a, T> Out<'a, T> {
     /// For a parameter that the headers declare writable although it is only read, or that is both.
     #[inline]
-    pub fn as_input(self) -> In<T> {
-        In(self.0)
-    }
-
-    /// The same address, for a parameter whose type depends on another.
-    #[inline]
-    pub fn cast<U>(self) -> Out<U> {
-        Out(self.0.cast())
+    pub fn into_input(self) -> In<'a, T> {
+        In(self.0, self.1)
     }
 
     /// Writes `value`, unless it is null.
     #[inline]
-    pub fn set(self, value: T) {
+    pub fn set(&self, value: T) {
         self.set_at(0, value);
     }
 
     /// Writes the element `index` of a list, unless it is null.
     #[inline]
-    pub fn set_at(self, index: usize, value: T) {
+    pub fn set_at(&self, index: usize, value: T) {
         if !self.is_null() {
             // SAFETY: see the module's parent.
             unsafe { self.0.add(index).write_unaligned(value) };
@@ -171,7 +193,7 @@ impl<T> Out<T> {
     }
 
     /// Answers a call that lists things: up to `room` of them here, and how many there are in `count`.
-    pub fn list(self, room: cl_uint, count: Out<cl_uint>, items: impl ExactSizeIterator<Item = T>) {
+    pub fn list(&self, room: cl_uint, count: &Out<cl_uint>, items: impl ExactSizeIterator<Item = T>) {
         count.set(items.len() as cl_uint);
         items
             .take(room as usize)
@@ -180,7 +202,7 @@ impl<T> Out<T> {
     }
 
     /// Fails unless a call that lists things has somewhere to put them or their number.
-    pub fn check_list(self, room: cl_uint, count: Out<cl_uint>) -> Result<()> {
+    pub fn check_list(&self, room: cl_uint, count: &Out<cl_uint>) -> Result<()> {
         ensure!(
             self.is_null() || room > 0,
             CL_INVALID_VALUE,
@@ -195,10 +217,10 @@ impl<T> Out<T> {
     }
 }
 
-impl Out<u8> {
+impl Out<'_, u8> {
     /// Writes `bytes`, unless it is null.
     #[inline]
-    pub fn set_bytes(self, bytes: &[u8]) {
+    pub fn set_bytes(&self, bytes: &[u8]) {
         if !self.is_null() {
             // SAFETY: see the module's parent. The driver's own bytes are never the application's.
             unsafe { self.0.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };

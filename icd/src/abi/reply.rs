@@ -8,29 +8,37 @@ use niobe_runtime::{Ref, Result};
 use opencl_sys::*;
 
 use super::Out;
-use super::entry::Sequel;
+use super::entry::TrailingArguments;
 
 /// Where the answer to a query goes.
-#[derive(Clone, Copy)]
-pub struct Reply {
+pub struct Reply<'a> {
     room: usize,
-    value: Out<c_void>,
-    size: Out<usize>,
+    value: Out<'a, u8>,
+    size: Out<'a, usize>,
 }
 
-impl Sequel for Reply {
-    type Arguments = (usize, Out<c_void>, Out<usize>);
+impl<'a> TrailingArguments for Reply<'a> {
+    type Arguments = (usize, Out<'a, c_void>, Out<'a, usize>);
 
     #[inline]
     fn new((room, value, size): Self::Arguments) -> Result<Self> {
-        Ok(Self { room, value, size })
+        Ok(Self {
+            room,
+            value: value.cast(),
+            size,
+        })
     }
 }
 
-impl Reply {
+impl<'a> Reply<'a> {
     /// Says that the answer has `size` bytes, and gives the place for them, which may be null.
     #[inline]
-    pub fn reserve(self, size: usize) -> Result<Out<u8>> {
+    pub fn reserve(self, size: usize) -> Result<Out<'a, u8>> {
+        self.announce(size)?;
+        Ok(self.value)
+    }
+
+    fn announce(&self, size: usize) -> Result<()> {
         let room = self.room;
         ensure!(
             self.value.is_null() || size <= room,
@@ -38,71 +46,71 @@ impl Reply {
             "the answer has {size} bytes, and there is room for {room}"
         );
         self.size.set(size);
-        Ok(self.value.cast())
+        Ok(())
     }
 
     /// The bytes that there is room for, if the value is asked for.
-    pub fn room(self) -> Option<usize> {
+    pub fn room(&self) -> Option<usize> {
         (!self.value.is_null()).then_some(self.room)
     }
 
     #[inline]
-    pub fn value<T: NoUninit>(self, value: T) -> Result<()> {
+    pub fn value<T: NoUninit>(&self, value: T) -> Result<()> {
         self.list(&[value])
     }
 
     #[inline]
-    pub fn list<T: NoUninit>(self, values: &[T]) -> Result<()> {
-        self.reserve(size_of_val(values))
-            .map(|place| place.set_bytes(bytemuck::cast_slice(values)))
+    pub fn list<T: NoUninit>(&self, values: &[T]) -> Result<()> {
+        self.announce(size_of_val(values))?;
+        self.value.set_bytes(bytemuck::cast_slice(values));
+        Ok(())
     }
 
     #[inline]
-    pub fn uint(self, value: cl_uint) -> Result<()> {
+    pub fn uint(&self, value: cl_uint) -> Result<()> {
         self.value(value)
     }
 
     #[inline]
-    pub fn ulong(self, value: cl_ulong) -> Result<()> {
+    pub fn ulong(&self, value: cl_ulong) -> Result<()> {
         self.value(value)
     }
 
     #[inline]
-    pub fn size(self, value: usize) -> Result<()> {
+    pub fn size(&self, value: usize) -> Result<()> {
         self.value(value)
     }
 
     #[inline]
-    pub fn flag(self, value: bool) -> Result<()> {
+    pub fn flag(&self, value: bool) -> Result<()> {
         self.uint(value.into())
     }
 
-    pub fn text(self, text: impl AsRef<[u8]>) -> Result<()> {
+    pub fn text(&self, text: impl AsRef<[u8]>) -> Result<()> {
         let text = text.as_ref();
-        let place = self.reserve(text.len() + 1)?;
-        place.set_bytes(text);
-        place.set_at(text.len(), 0);
+        self.announce(text.len() + 1)?;
+        self.value.set_bytes(text);
+        self.value.set_at(text.len(), 0);
         Ok(())
     }
 
     /// A handle, or null. The application gains no reference.
     #[inline]
-    pub fn object<'a, T: Object>(self, object: impl Into<Option<&'a Ref<T>>>) -> Result<()> {
+    pub fn object<'o, T: Object>(&self, object: impl Into<Option<&'o Ref<T>>>) -> Result<()> {
         self.size(object.into().map_or(0, |object| object.handle().expose_provenance()))
     }
 
-    pub fn objects<T: Object>(self, objects: &[Ref<T>]) -> Result<()> {
-        let place = self.reserve(objects.len() * size_of::<*mut c_void>())?.cast();
-        objects
+    pub fn objects<T: Object>(&self, objects: &[Ref<T>]) -> Result<()> {
+        let handles: Vec<_> = objects
             .iter()
-            .enumerate()
-            .for_each(|(index, object)| place.set_at(index, object.handle()));
-        Ok(())
+            .map(|object| object.handle().expose_provenance())
+            .collect();
+        self.list(&handles)
     }
 
     /// The failure of a query that `name` is not a parameter of.
     #[cold]
-    pub fn unknown(self, name: cl_uint) -> Result<()> {
+    pub fn unknown(&self, name: cl_uint) -> Result<()> {
         fail!(CL_INVALID_VALUE, "{name:#x} is not a parameter of this query")
     }
 }

@@ -2,12 +2,14 @@
 
 use std::ffi::c_void;
 
+use niobe_runtime::commands::map;
+use niobe_runtime::interop;
 use niobe_runtime::memory::{MapAccess, MemFlags};
 use niobe_runtime::{Context, Mem, Queue, Ref, Result};
 use opencl_sys::*;
 
 use super::external::{self, Properties};
-use crate::abi::{Address, Borrowed, Enqueue, In, Out, consume_descriptor};
+use crate::abi::{Address, Enqueue, In, Out, consume_descriptor};
 
 /// Fails unless `mem` is a buffer that `queue` can use.
 #[inline]
@@ -17,7 +19,7 @@ pub fn check(queue: &Queue, mem: &Mem) -> Result<()> {
 }
 
 pub fn create(context: Ref<Context>, flags: cl_mem_flags, size: usize, host: Out<c_void>) -> Result<Ref<Mem>> {
-    create_from(context, &[], flags, size, host.as_input())
+    create_from(context, &[], flags, size, host.into_input())
 }
 
 pub fn create_with_properties(
@@ -29,12 +31,12 @@ pub fn create_with_properties(
 ) -> Result<Ref<Mem>> {
     let Properties { list, dma_buf } = Properties::read(&context, properties)?;
     let Some(dma_buf) = dma_buf else {
-        return create_from(context, list, flags, size, host.as_input());
+        return create_from(context, list, flags, size, host.into_input());
     };
     let flags = MemFlags::new(flags)?;
-    external::check_no_host_memory(flags, host.as_input())?;
+    external::check_no_host_memory(flags, host.into_input())?;
     consume_descriptor(dma_buf, |dma_buf| {
-        Mem::import_buffer(context, flags, list, size, dma_buf)
+        interop::import_buffer(context, flags, list, size, dma_buf)
     })
 }
 
@@ -73,8 +75,8 @@ pub fn create_sub_buffer(
 }
 
 pub fn map(
-    queue: Borrowed<Queue>,
-    buffer: Borrowed<Mem>,
+    queue: Ref<Queue>,
+    buffer: Ref<Mem>,
     blocking: bool,
     flags: cl_map_flags,
     offset: usize,
@@ -83,9 +85,10 @@ pub fn map(
 ) -> Result<Address> {
     check(&queue, &buffer)?;
     let access = MapAccess::of(flags, buffer.flags())?;
-    let (address, event) = buffer.map(
+    let (address, event) = map::buffer(
         &queue,
-        enqueue.order(CL_COMMAND_MAP_BUFFER, blocking),
+        enqueue.options(CL_COMMAND_MAP_BUFFER, blocking),
+        &buffer,
         access,
         offset,
         size,

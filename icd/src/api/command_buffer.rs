@@ -2,12 +2,12 @@
 
 use std::ffi::c_void;
 
-use niobe_runtime::queue::{BoxedCommand, Command, Marker};
+use niobe_runtime::scheduling::{BoxedCommand, Command, Marker};
 use niobe_runtime::{CommandBuffer, Kernel, Mem, Queue, Ref, Result};
 use opencl_sys::*;
 
 use super::{image, launch, pairs, svm, transfer};
-use crate::abi::entry::Sequel;
+use crate::abi::entry::TrailingArguments;
 use crate::abi::{Enqueue, Handle, In, Out, Reply, lookup};
 
 /// The flags of the extensions that build on this one, none of which is offered.
@@ -21,7 +21,7 @@ pub fn create(
 ) -> Result<Ref<CommandBuffer>> {
     let queue = only_queue(count, queues)?;
     let properties = properties.properties();
-    check_properties(properties).map_err(|error| error.in_context(queue.context()))?;
+    check_properties(properties).map_err(|error| error.about(queue.context()))?;
     Ok(CommandBuffer::new(queue, properties))
 }
 
@@ -62,16 +62,16 @@ pub fn finalize(buffer: Ref<CommandBuffer>) -> Result<()> {
 pub fn enqueue(count: cl_uint, queues: Out<Handle>, buffer: Ref<CommandBuffer>, enqueue: Enqueue) -> Result<()> {
     let replay = || {
         let substitute = (count > 0 || !queues.is_null())
-            .then(|| only_queue(count, queues.as_input()))
+            .then(|| only_queue(count, queues.into_input()))
             .transpose()?;
         buffer.enqueue(
             substitute.as_ref().unwrap_or(buffer.queue()),
-            enqueue.order(CL_COMMAND_COMMAND_BUFFER_KHR, false),
+            enqueue.options(CL_COMMAND_COMMAND_BUFFER_KHR, false),
         )
     };
     replay()
         .map(|event| enqueue.deliver(event))
-        .map_err(|error| error.in_context(buffer.context()))
+        .map_err(|error| error.about(buffer.context()))
 }
 
 pub fn get_info(buffer: Ref<CommandBuffer>, name: cl_command_buffer_info_khr, reply: Reply) -> Result<()> {
@@ -88,13 +88,18 @@ pub fn get_info(buffer: Ref<CommandBuffer>, name: cl_command_buffer_info_khr, re
 }
 
 /// The sync points that end the arguments of every recording call.
-pub struct Record {
+pub struct Record<'a> {
     waits: Vec<cl_sync_point_khr>,
-    point: Out<cl_sync_point_khr>,
+    point: Out<'a, cl_sync_point_khr>,
 }
 
-impl Sequel for Record {
-    type Arguments = (cl_uint, In<cl_sync_point_khr>, Out<cl_sync_point_khr>, Out<Handle>);
+impl<'a> TrailingArguments for Record<'a> {
+    type Arguments = (
+        cl_uint,
+        In<'a, cl_sync_point_khr>,
+        Out<'a, cl_sync_point_khr>,
+        Out<'a, Handle>,
+    );
 
     fn new((count, list, point, mutable): Self::Arguments) -> Result<Self> {
         let agree = list.is_null() == (count == 0);
@@ -115,7 +120,7 @@ impl Sequel for Record {
     }
 }
 
-impl Record {
+impl Record<'_> {
     fn add(self, buffer: &CommandBuffer, command: impl Command + Send + Sync + 'static) -> Result<()> {
         self.add_boxed(buffer, Box::new(command), false)
     }
@@ -127,10 +132,10 @@ impl Record {
     }
 }
 
-type Properties = In<cl_command_properties_khr>;
+type Properties<'a> = In<'a, cl_command_properties_khr>;
 
 /// The queue that a command is recorded for, given the three arguments that start every recording call.
-fn queue_of(buffer: &CommandBuffer, queue: Handle, properties: Properties) -> Result<&Queue> {
+fn queue_of<'a>(buffer: &'a CommandBuffer, queue: Handle, properties: Properties) -> Result<&'a Queue> {
     ensure!(
         queue.is_null(),
         CL_INVALID_COMMAND_QUEUE,
@@ -160,8 +165,9 @@ pub fn nd_range(
     local: In<usize>,
     record: Record,
 ) -> Result<()> {
-    let launch = kernel.snapshot(
+    let launch = niobe_runtime::commands::launch::snapshot(
         queue_of(&buffer, queue, properties)?,
+        &kernel,
         &launch::range(dimensions, offset, global, local)?,
     )?;
     record.add_boxed(&buffer, launch, false)

@@ -46,7 +46,7 @@ fn create_with(
 ) -> Result<Ref<Context>> {
     let mut diagnostics = Diagnostics {
         notify: notify.bind(data)?.map(|notify| Box::new(notify) as Notify),
-        verdicts: 0,
+        hint_levels: 0,
     };
     let properties = properties.properties();
     let devices = read_properties(properties, &mut diagnostics).and_then(|()| devices());
@@ -66,7 +66,7 @@ fn read_properties(properties: &[cl_context_properties], diagnostics: &mut Diagn
         match pair? {
             (CL_CONTEXT_PLATFORM, handle) => _ = lookup::<Platform>(handle as Handle)?,
             (CL_CONTEXT_INTEROP_USER_SYNC, 0 | 1) | (va::CL_CONTEXT_VA_API_DISPLAY_INTEL, _) => {}
-            (SHOW_DIAGNOSTICS, verdicts) => diagnostics.verdicts = verdicts as u32,
+            (SHOW_DIAGNOSTICS, hint_levels) => diagnostics.hint_levels = hint_levels as u32,
             (name, value) => {
                 fail!(
                     CL_INVALID_PROPERTY,

@@ -1,12 +1,11 @@
 //! Events.
 
-use niobe_runtime::event::{Status, Trigger};
+use niobe_runtime::scheduling::{Status, Trigger};
 use niobe_runtime::{Context, Event, Ref, Result};
 use opencl_sys::*;
 use smallvec::SmallVec;
 
-use super::object;
-use crate::abi::{Borrowed, EventCallback, Handle, In, Reply, UserData, lookup_all};
+use crate::abi::{EventCallback, Handle, In, Released, Reply, UserData, lookup_all};
 
 pub fn create_user(context: Ref<Context>) -> Result<Ref<Event>> {
     Ok(Event::user(context))
@@ -36,13 +35,17 @@ pub fn wait(count: cl_uint, handles: In<Handle>) -> Result<()> {
     events
         .iter()
         .try_for_each(|event| context.owns(event.context(), "an event"))
-        .map_err(|error| error.in_context(context))?;
+        .map_err(|error| error.about(context))?;
     Event::wait_for_all(&events)
 }
 
-pub fn release(event: Borrowed<Event>) -> Result<()> {
-    let unset = event.is_unset().then(|| Ref::clone(&event));
-    if let (0, Some(event)) = (object::release_one(event)?, unset) {
+pub fn release(
+    Released {
+        object: event,
+        was_last,
+    }: Released<Event>,
+) -> Result<()> {
+    if was_last {
         Event::abandon(&event);
     }
     Ok(())

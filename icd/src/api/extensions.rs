@@ -50,7 +50,7 @@ pub fn names(list: impl Iterator<Item = Versioned>) -> String {
     list.flat_map(|(name, _)| [name, " "]).collect()
 }
 
-pub fn reply_versions(reply: Reply, list: impl Iterator<Item = Versioned>) -> Result<()> {
+pub fn reply_versions(reply: &Reply, list: impl Iterator<Item = Versioned>) -> Result<()> {
     reply.list(&Vec::from_iter(
         list.map(|(name, version)| name_version(name, pack(version))),
     ))

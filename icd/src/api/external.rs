@@ -1,7 +1,7 @@
 //! `cl_khr_external_memory` with dma-bufs.
 
 use niobe_runtime::memory::MemFlags;
-use niobe_runtime::queue::Marker;
+use niobe_runtime::scheduling::Marker;
 use niobe_runtime::{Context, Mem, Queue, Ref, Result};
 use opencl_sys::*;
 
@@ -19,9 +19,9 @@ pub struct Properties<'a> {
     pub dma_buf: Option<cl_mem_properties>,
 }
 
-impl Properties<'_> {
+impl<'a> Properties<'a> {
     /// Reads a list that is not all pairs, since one of its values is a list of devices.
-    pub fn read(context: &Context, list: In<cl_mem_properties>) -> Result<Self> {
+    pub fn read(context: &Context, list: In<'a, cl_mem_properties>) -> Result<Self> {
         const DMA_BUF: cl_mem_properties = CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR as _;
         let (mut length, mut dma_buf, mut has_devices) = (0, None, false);
         let mut next = || {

@@ -1,13 +1,14 @@
 //! Launches.
 
-use niobe_runtime::kernel::NdRange;
+use niobe_runtime::commands::launch;
+use niobe_runtime::program::NdRange;
 use niobe_runtime::{Kernel, Queue, Ref, Result};
 use opencl_sys::*;
 
-use crate::abi::{Borrowed, Enqueue, In, Out};
+use crate::abi::{Enqueue, In, Out};
 
 /// A null global size is an empty range.
-#[inline(always)]
+#[inline]
 pub fn range(dimensions: cl_uint, offset: In<usize>, global: In<usize>, local: In<usize>) -> Result<NdRange> {
     ensure!(
         (1..=3).contains(&dimensions),
@@ -28,8 +29,8 @@ pub fn range(dimensions: cl_uint, offset: In<usize>, global: In<usize>, local: I
 }
 
 pub fn nd_range(
-    queue: Borrowed<Queue>,
-    kernel: Borrowed<Kernel>,
+    queue: Ref<Queue>,
+    kernel: Ref<Kernel>,
     dimensions: cl_uint,
     offset: In<usize>,
     global: In<usize>,
@@ -37,18 +38,24 @@ pub fn nd_range(
     enqueue: Enqueue,
 ) -> Result<()> {
     let range = range(dimensions, offset, global, local)?;
-    Kernel::enqueue(&kernel, &queue, enqueue.order(CL_COMMAND_NDRANGE_KERNEL, false), &range)
-        .map(|event| enqueue.deliver(event))
+    launch::enqueue(
+        &queue,
+        enqueue.options(CL_COMMAND_NDRANGE_KERNEL, false),
+        &kernel,
+        &range,
+    )
+    .map(|event| enqueue.deliver(event))
 }
 
-pub fn task(queue: Borrowed<Queue>, kernel: Borrowed<Kernel>, enqueue: Enqueue) -> Result<()> {
+pub fn task(queue: Ref<Queue>, kernel: Ref<Kernel>, enqueue: Enqueue) -> Result<()> {
     let range = NdRange {
         dimensions: 1,
         offset: [0; 3],
         global: [1; 3],
         local: Some([1; 3]),
     };
-    Kernel::enqueue(&kernel, &queue, enqueue.order(CL_COMMAND_TASK, false), &range).map(|event| enqueue.deliver(event))
+    launch::enqueue(&queue, enqueue.options(CL_COMMAND_TASK, false), &kernel, &range)
+        .map(|event| enqueue.deliver(event))
 }
 
 pub fn suggest_local_size(
@@ -68,7 +75,7 @@ pub fn suggest_local_size(
         CL_INVALID_VALUE,
         "the place for the local size is null"
     );
-    let local = kernel.local_size(&queue, &range)?;
+    let local = launch::local_size(&queue, &kernel, &range)?;
     local
         .iter()
         .take(dimensions as usize)

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use niobe_runtime::memory::Migration;
+use niobe_runtime::commands::{Migration, map};
 use niobe_runtime::{Mem, Queue, Ref, Result};
 use opencl_sys::*;
 
@@ -18,7 +18,7 @@ pub fn get_info(mem: Borrowed<Mem>, name: cl_mem_info, reply: Reply) -> Result<(
         CL_MEM_PROPERTIES => reply.list(mem.properties()),
         CL_MEM_SIZE => reply.size(mem.size()),
         CL_MEM_HOST_PTR => reply.size(mem.host().map_or(0, |host| host.span.address())),
-        CL_MEM_MAP_COUNT => reply.uint(mem.map_count() as cl_uint),
+        CL_MEM_MAP_COUNT => reply.uint(mem.maps.count() as cl_uint),
         CL_MEM_REFERENCE_COUNT => reply.uint(mem.application_count()),
         CL_MEM_CONTEXT => reply.object(mem.context()),
         CL_MEM_ASSOCIATED_MEMOBJECT => reply.object(mem.parent().map(|(parent, _)| parent)),
@@ -34,15 +34,14 @@ pub fn set_destructor(mem: Ref<Mem>, callback: ObjectCallback, data: UserData) -
     Ok(())
 }
 
-pub fn unmap(queue: Borrowed<Queue>, mem: Borrowed<Mem>, mapped: Out<c_void>, enqueue: Enqueue) -> Result<()> {
+pub fn unmap(queue: Ref<Queue>, mem: Ref<Mem>, mapped: Out<c_void>, enqueue: Enqueue) -> Result<()> {
     queue.context().owns(mem.context(), "the memory object")?;
-    let order = enqueue.order(CL_COMMAND_UNMAP_MEM_OBJECT, false);
-    mem.unmap(&queue, order, mapped.as_input().address())
-        .map(|event| enqueue.deliver(event))
+    let options = enqueue.options(CL_COMMAND_UNMAP_MEM_OBJECT, false);
+    map::unmap(&queue, options, &mem, mapped.address()).map(|event| enqueue.deliver(event))
 }
 
 pub fn migrate(
-    queue: Borrowed<Queue>,
+    queue: Ref<Queue>,
     count: cl_uint,
     objects: In<Handle>,
     flags: cl_mem_migration_flags,

@@ -24,9 +24,9 @@ pub fn or_default(platform: Option<Ref<Platform>>) -> Result<Ref<Platform>> {
 }
 
 pub fn get_ids(room: cl_uint, platforms: Out<Handle>, count: Out<cl_uint>) -> Result<()> {
-    platforms.check_list(room, count)?;
+    platforms.check_list(room, &count)?;
     let platform = Platform::get();
-    platforms.list(room, count, platform.iter().map(|platform| platform.handle()));
+    platforms.list(room, &count, platform.iter().map(|platform| platform.handle()));
     ensure!(
         platform.is_some(),
         CL_PLATFORM_NOT_FOUND_KHR,
@@ -48,7 +48,7 @@ pub fn get_info(platform: Option<Ref<Platform>>, name: cl_platform_info, reply: 
         ),
         CL_PLATFORM_VENDOR => reply.text(VENDOR),
         CL_PLATFORM_EXTENSIONS => reply.text(extensions::names(common_extensions(&platform))),
-        CL_PLATFORM_EXTENSIONS_WITH_VERSION => extensions::reply_versions(reply, common_extensions(&platform)),
+        CL_PLATFORM_EXTENSIONS_WITH_VERSION => extensions::reply_versions(&reply, common_extensions(&platform)),
         CL_PLATFORM_HOST_TIMER_RESOLUTION => reply.ulong(1),
         CL_PLATFORM_ICD_SUFFIX_KHR => reply.text("NIOBE"),
         CL_PLATFORM_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR => reply.list(&super::external::HANDLE_TYPES),

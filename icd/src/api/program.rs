@@ -19,7 +19,7 @@ pub fn create_with_source(
 ) -> Result<Ref<Program>> {
     let mut source = Vec::new();
     for (index, string) in strings
-        .as_input()
+        .into_input()
         .cast::<In<c_char>>()
         .list(count, "the list of strings")?
         .iter()
@@ -58,7 +58,7 @@ pub fn create_with_binary(
         .collect::<Result<Vec<_>>>()?;
     let lengths = lengths.list(count, "the list of lengths")?;
     let binaries = binaries
-        .as_input()
+        .into_input()
         .cast::<In<u8>>()
         .list(count, "the list of binaries")?;
     let load = |index: usize| {
@@ -129,7 +129,7 @@ pub fn compile(
         "the headers' names and their count disagree"
     );
     let names = names
-        .as_input()
+        .into_input()
         .cast::<In<c_char>>()
         .slice(header_count as usize)
         .unwrap_or_default();
@@ -192,7 +192,7 @@ fn optional_list<T: crate::abi::Named, List: FromIterator<Ref<T>>>(count: cl_uin
         .collect()
 }
 
-fn bytes<'a>(options: In<c_char>) -> &'a [u8] {
+fn bytes<'a>(options: In<'a, c_char>) -> &'a [u8] {
     options.string().unwrap_or_default().to_bytes()
 }
 
@@ -227,7 +227,7 @@ fn binaries(program: &Program, reply: Reply) -> Result<()> {
     let places = reply
         .reserve(binaries.len() * size_of::<Out<u8>>())?
         .cast::<Out<u8>>()
-        .as_input();
+        .into_input();
     for (place, binary) in places.slice(binaries.len()).unwrap_or_default().iter().zip(binaries) {
         binary.inspect(|binary| place.set_bytes(binary.bytes()));
     }

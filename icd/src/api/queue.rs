@@ -1,12 +1,12 @@
 //! Command queues, markers and barriers.
 
 use niobe_hw::Priority;
-use niobe_runtime::queue::{Marker, Order, Properties};
+use niobe_runtime::scheduling::{EnqueueOptions, Marker, Properties};
 use niobe_runtime::{Context, Device, Event, Queue, Ref, Result};
 use opencl_sys::*;
 
-use super::{object, pairs};
-use crate::abi::{Borrowed, Enqueue, Handle, In, Out, Reply, lookup_all};
+use super::pairs;
+use crate::abi::{Borrowed, Enqueue, Handle, In, Out, Released, Reply, lookup_all};
 
 pub const SUPPORTED_FLAGS: cl_command_queue_properties =
     CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
@@ -18,7 +18,8 @@ pub fn create(
 ) -> Result<Ref<Queue>> {
     let mut properties = Properties::default();
     set_flags(&mut properties, flags)?;
-    Queue::new(context, &device, properties)
+    let gpu = context.index_of(&device)?;
+    Ok(Queue::new(context, gpu, properties))
 }
 
 pub fn create_with_properties(
@@ -60,7 +61,8 @@ pub fn create_with_properties(
         CL_INVALID_QUEUE_PROPERTIES,
         "a queue's family and its index are given together"
     );
-    Queue::new(context, &device, properties)
+    let gpu = context.index_of(&device)?;
+    Ok(Queue::new(context, gpu, properties))
 }
 
 #[inline]
@@ -82,10 +84,10 @@ fn set_flags(properties: &mut Properties, flags: cl_command_queue_properties) ->
     Ok(())
 }
 
-pub fn release(queue: Borrowed<Queue>) -> Result<()> {
+pub fn release(queue: Released<Queue>) -> Result<()> {
     // The reference goes even if the queue is lost.
-    _ = queue.submit();
-    object::release(queue)
+    _ = queue.object.flush();
+    Ok(())
 }
 
 pub fn get_info(queue: Borrowed<Queue>, name: cl_command_queue_info, reply: Reply) -> Result<()> {
@@ -106,7 +108,7 @@ pub fn get_info(queue: Borrowed<Queue>, name: cl_command_queue_info, reply: Repl
     }
 }
 
-pub fn flush(queue: Borrowed<Queue>) -> Result<()> {
+pub fn flush(queue: Ref<Queue>) -> Result<()> {
     queue.flush()
 }
 
@@ -114,15 +116,15 @@ pub fn finish(queue: Ref<Queue>) -> Result<()> {
     Queue::finish(&queue)
 }
 
-pub fn marker_with_wait_list(queue: Borrowed<Queue>, enqueue: Enqueue) -> Result<()> {
+pub fn marker_with_wait_list(queue: Ref<Queue>, enqueue: Enqueue) -> Result<()> {
     enqueue.submit(&queue, CL_COMMAND_MARKER, false, Marker)
 }
 
-pub fn barrier_with_wait_list(queue: Borrowed<Queue>, enqueue: Enqueue) -> Result<()> {
+pub fn barrier_with_wait_list(queue: Ref<Queue>, enqueue: Enqueue) -> Result<()> {
     enqueue.submit(&queue, CL_COMMAND_BARRIER, false, Marker)
 }
 
-pub fn marker(queue: Borrowed<Queue>, event: Out<Handle>) -> Result<()> {
+pub fn marker(queue: Ref<Queue>, event: Out<Handle>) -> Result<()> {
     ensure!(!event.is_null(), CL_INVALID_VALUE, "the place for the event is null");
     marker_with_wait_list(queue, Enqueue::without_waits(event))
 }
@@ -138,11 +140,9 @@ pub fn wait_for_events(queue: Ref<Queue>, count: cl_uint, events: In<Handle>) ->
 fn barrier_after(queue: &Ref<Queue>, waits: &[Ref<Event>]) -> Result<()> {
     Queue::enqueue(
         queue,
-        Order {
-            kind: CL_COMMAND_BARRIER,
+        EnqueueOptions {
             waits,
-            wants_event: false,
-            blocking: false,
+            ..EnqueueOptions::new(CL_COMMAND_BARRIER)
         },
         Marker,
     )

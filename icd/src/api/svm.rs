@@ -2,14 +2,16 @@
 
 use std::ffi::c_void;
 
-use niobe_runtime::memory::{AllocationKind, MapAccess, MemFlags, Migration};
-use niobe_runtime::queue::{OnHost, Venue};
-use niobe_runtime::transfer::{Copy, Fill, Operand};
+use niobe_runtime::commands::{Copy, Fill};
+use niobe_runtime::commands::{Migration, map};
+use niobe_runtime::memory::Operand;
+use niobe_runtime::memory::{AllocationKind, MapAccess, MemFlags, shared};
+use niobe_runtime::scheduling::{Executor, OnCpu};
 use niobe_runtime::{Context, Queue, Ref, Result};
 use opencl_sys::*;
 
 use super::transfer;
-use crate::abi::{Borrowed, Enqueue, FreeCallback, In, Nothing, Out, UserData};
+use crate::abi::{Enqueue, FreeCallback, In, Nothing, Out, UserData};
 
 fn check_device(queue: &Queue) -> Result<()> {
     ensure!(
@@ -28,15 +30,15 @@ pub fn allocate(context: Ref<Context>, flags: cl_svm_mem_flags, size: usize, ali
         "the flags {flags:#x} ask for more than coarse-grained memory"
     );
     MemFlags::new(flags)?;
-    context.allocate_shared(size, alignment as usize, AllocationKind::Svm, None, 0)
+    shared::allocate(&context, size, alignment as usize, AllocationKind::Svm, None, 0)
 }
 
 pub fn free(context: Ref<Context>, pointer: Out<c_void>) -> Result<Nothing> {
-    context.free_shared(pointer.as_input().address()).map(|()| Nothing)
+    shared::free(&context, pointer.address()).map(|()| Nothing)
 }
 
 pub fn enqueue_free(
-    queue: Borrowed<Queue>,
+    queue: Ref<Queue>,
     count: cl_uint,
     pointers: Out<*mut c_void>,
     callback: FreeCallback,
@@ -50,38 +52,43 @@ pub fn enqueue_free(
         "the list of pointers and its count of {count} disagree"
     );
     let addresses = pointers
-        .as_input()
+        .into_input()
         .cast::<usize>()
         .slice(count as usize)
         .unwrap_or_default()
         .to_vec();
     let (own_queue, callback) = (queue.clone(), callback.bind(data));
+    let executor = if callback.is_some() {
+        Executor::Callback
+    } else {
+        Executor::Cpu
+    };
     let free = move || match &callback {
         Some(callback) => callback(own_queue.handle(), &addresses),
         // Like clSVMFree, it has no way to refuse a pointer.
         None => addresses
             .iter()
-            .for_each(|&address| _ = own_queue.context().free_shared(address)),
+            .for_each(|&address| _ = shared::free(own_queue.context(), address)),
     };
-    enqueue.submit(&queue, CL_COMMAND_SVM_FREE, false, OnHost(Venue::Application, free))
+    enqueue.submit(&queue, CL_COMMAND_SVM_FREE, false, OnCpu(executor, free))
 }
 
 /// The `size` bytes at `pointer`, which may be shared or the application's own.
 pub fn operand(queue: &Queue, pointer: In<c_void>, size: usize) -> Result<Operand> {
     check_device(queue)?;
-    queue.context().operand(pointer.span(size)?)
+    shared::operand(queue.context(), pointer.span(size)?)
 }
 
 pub fn copy_command(queue: &Queue, target: Out<c_void>, source: In<c_void>, size: usize) -> Result<Copy> {
     Copy::new(
         queue,
         operand(queue, source, size)?,
-        operand(queue, target.as_input(), size)?,
+        operand(queue, target.into_input(), size)?,
     )
 }
 
 pub fn copy(
-    queue: Borrowed<Queue>,
+    queue: Ref<Queue>,
     blocking: bool,
     target: Out<c_void>,
     source: In<c_void>,
@@ -97,16 +104,12 @@ pub fn copy(
 }
 
 pub fn fill_command(queue: &Queue, target: Out<c_void>, pattern: &[u8], size: usize) -> Result<Fill> {
-    Fill::new(
-        queue,
-        operand(queue, target.as_input(), size)?,
-        target.as_input().address(),
-        pattern,
-    )
+    let address = target.address();
+    Fill::new(queue, operand(queue, target.into_input(), size)?, address, pattern)
 }
 
 pub fn fill(
-    queue: Borrowed<Queue>,
+    queue: Ref<Queue>,
     target: Out<c_void>,
     pattern: In<c_void>,
     pattern_size: usize,
@@ -118,7 +121,7 @@ pub fn fill(
 }
 
 pub fn map(
-    queue: Borrowed<Queue>,
+    queue: Ref<Queue>,
     blocking: bool,
     flags: cl_map_flags,
     pointer: Out<c_void>,
@@ -126,20 +129,21 @@ pub fn map(
     enqueue: Enqueue,
 ) -> Result<()> {
     check_device(&queue)?;
-    let span = pointer.as_input().span(size)?;
+    let span = pointer.into_input().span(size)?;
     ensure!(size > 0, CL_INVALID_VALUE, "the region to map is empty");
-    let order = enqueue.order(CL_COMMAND_SVM_MAP, blocking);
-    Queue::map_shared(&queue, order, MapAccess::new(flags)?, span).map(|event| enqueue.deliver(event))
+    let options = enqueue.options(CL_COMMAND_SVM_MAP, blocking);
+    map::svm(&queue, options, MapAccess::new(flags)?, span).map(|event| enqueue.deliver(event))
 }
 
-pub fn unmap(queue: Borrowed<Queue>, pointer: Out<c_void>, enqueue: Enqueue) -> Result<()> {
-    operand(&queue, pointer.as_input(), 0)?;
-    let order = enqueue.order(CL_COMMAND_SVM_UNMAP, false);
-    Queue::unmap_shared(&queue, order, pointer.as_input().address()).map(|event| enqueue.deliver(event))
+pub fn unmap(queue: Ref<Queue>, pointer: Out<c_void>, enqueue: Enqueue) -> Result<()> {
+    let pointer = pointer.into_input();
+    operand(&queue, pointer, 0)?;
+    let options = enqueue.options(CL_COMMAND_SVM_UNMAP, false);
+    map::unmap_svm(&queue, options, pointer.address()).map(|event| enqueue.deliver(event))
 }
 
 pub fn migrate(
-    queue: Borrowed<Queue>,
+    queue: Ref<Queue>,
     count: cl_uint,
     pointers: Out<*const c_void>,
     sizes: In<usize>,
@@ -149,14 +153,14 @@ pub fn migrate(
     check_device(&queue)?;
     let mut migration = Migration::new(&queue, flags)?;
     for (index, &address) in pointers
-        .as_input()
+        .into_input()
         .cast::<usize>()
         .list(count, "the list of pointers")?
         .iter()
         .enumerate()
     {
         let size = sizes.slice(count as usize).map_or(0, |sizes| sizes[index]);
-        let allocation = queue.context().find_shared(address);
+        let allocation = shared::find(queue.context(), address);
         let Some(allocation) = allocation.filter(|found| size <= found.address() + found.memory.size() - address)
         else {
             fail!(

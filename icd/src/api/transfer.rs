@@ -2,12 +2,13 @@
 
 use std::ffi::c_void;
 
-use niobe_runtime::transfer::{Boxed, Copy, Fill, Operand, Rect, RectCopy};
+use niobe_runtime::commands::{Copy, Fill, RectCopy, RectOperand};
+use niobe_runtime::memory::{Operand, Rect};
 use niobe_runtime::{Mem, Queue, Ref, Result};
 use opencl_sys::*;
 
 use super::buffer;
-use crate::abi::{Borrowed, Enqueue, In, Out};
+use crate::abi::{Enqueue, In, Out};
 
 /// The `size` bytes of `buffer` from `offset` on.
 #[inline]
@@ -17,8 +18,8 @@ fn part(queue: &Queue, buffer: &Mem, offset: usize, size: usize) -> Result<Opera
 }
 
 pub fn read(
-    queue: Borrowed<Queue>,
-    buffer: Borrowed<Mem>,
+    queue: Ref<Queue>,
+    buffer: Ref<Mem>,
     blocking: bool,
     offset: usize,
     size: usize,
@@ -27,13 +28,13 @@ pub fn read(
 ) -> Result<()> {
     let source = part(&queue, &buffer, offset, size)?;
     buffer.flags().check_host_read()?;
-    let copy = Copy::unchecked(&queue, source, Operand::Host(host.as_input().span(size)?))?;
+    let copy = Copy::unchecked(&queue, source, Operand::Host(host.into_input().span(size)?))?;
     enqueue.submit(&queue, CL_COMMAND_READ_BUFFER, blocking, copy)
 }
 
 pub fn write(
-    queue: Borrowed<Queue>,
-    buffer: Borrowed<Mem>,
+    queue: Ref<Queue>,
+    buffer: Ref<Mem>,
     blocking: bool,
     offset: usize,
     size: usize,
@@ -51,9 +52,9 @@ pub fn copy_command(queue: &Queue, source: &Mem, target: &Mem, from: usize, to: 
 }
 
 pub fn copy(
-    queue: Borrowed<Queue>,
-    source: Borrowed<Mem>,
-    target: Borrowed<Mem>,
+    queue: Ref<Queue>,
+    source: Ref<Mem>,
+    target: Ref<Mem>,
     from: usize,
     to: usize,
     size: usize,
@@ -68,7 +69,7 @@ pub fn copy(
 }
 
 /// The `size` bytes of a fill's pattern.
-pub fn pattern<'a>(pattern: In<c_void>, size: usize) -> Result<&'a [u8]> {
+pub fn pattern<'a>(pattern: In<'a, c_void>, size: usize) -> Result<&'a [u8]> {
     Fill::check_pattern_size(size)?;
     pattern
         .bytes(size)
@@ -80,8 +81,8 @@ pub fn fill_command(queue: &Queue, buffer: &Mem, pattern: &[u8], offset: usize, 
 }
 
 pub fn fill(
-    queue: Borrowed<Queue>,
-    buffer: Borrowed<Mem>,
+    queue: Ref<Queue>,
+    buffer: Ref<Mem>,
     bytes: In<c_void>,
     pattern_size: usize,
     offset: usize,
@@ -101,11 +102,11 @@ pub fn rect(origin: In<usize>, region: In<usize>, row_pitch: usize, slice_pitch:
     )
 }
 
-fn buffer_box(queue: &Queue, buffer: &Mem, rect: Rect) -> Result<Boxed> {
+fn buffer_box(queue: &Queue, buffer: &Mem, rect: Rect) -> Result<RectOperand> {
     Ok((part(queue, buffer, rect.start, rect.extent)?, rect))
 }
 
-fn host_box(host: In<c_void>, rect: Rect) -> Result<Boxed> {
+fn host_box(host: In<c_void>, rect: Rect) -> Result<RectOperand> {
     Ok((
         Operand::Host(host.span(rect.start + rect.extent)?.slice(rect.start, rect.extent)),
         rect,
@@ -113,8 +114,8 @@ fn host_box(host: In<c_void>, rect: Rect) -> Result<Boxed> {
 }
 
 pub fn read_rect(
-    queue: Borrowed<Queue>,
-    buffer: Borrowed<Mem>,
+    queue: Ref<Queue>,
+    buffer: Ref<Mem>,
     blocking: bool,
     buffer_origin: In<usize>,
     host_origin: In<usize>,
@@ -127,7 +128,7 @@ pub fn read_rect(
     enqueue: Enqueue,
 ) -> Result<()> {
     let source = buffer_box(&queue, &buffer, rect(buffer_origin, region, buffer_row, buffer_slice)?)?;
-    let target = host_box(host.as_input(), rect(host_origin, region, host_row, host_slice)?)?;
+    let target = host_box(host.into_input(), rect(host_origin, region, host_row, host_slice)?)?;
     buffer.flags().check_host_read()?;
     enqueue.submit(
         &queue,
@@ -138,8 +139,8 @@ pub fn read_rect(
 }
 
 pub fn write_rect(
-    queue: Borrowed<Queue>,
-    buffer: Borrowed<Mem>,
+    queue: Ref<Queue>,
+    buffer: Ref<Mem>,
     blocking: bool,
     buffer_origin: In<usize>,
     host_origin: In<usize>,
@@ -179,9 +180,9 @@ pub fn copy_rect_command(
 }
 
 pub fn copy_rect(
-    queue: Borrowed<Queue>,
-    source: Borrowed<Mem>,
-    target: Borrowed<Mem>,
+    queue: Ref<Queue>,
+    source: Ref<Mem>,
+    target: Ref<Mem>,
     source_origin: In<usize>,
     target_origin: In<usize>,
     region: In<usize>,

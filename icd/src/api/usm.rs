@@ -2,16 +2,17 @@
 
 use std::ffi::c_void;
 
-use niobe_runtime::memory::{AllocationKind, Migration};
-use niobe_runtime::queue::Marker;
-use niobe_runtime::transfer::Operand;
+use niobe_runtime::commands::Migration;
+use niobe_runtime::memory::Operand;
+use niobe_runtime::memory::{AllocationKind, shared};
+use niobe_runtime::scheduling::Marker;
 use niobe_runtime::{Context, Device, Queue, Ref, Result};
 use opencl_sys::*;
 
 use super::{pairs, svm, transfer};
-use crate::abi::{Address, Borrowed, Enqueue, In, Out, Reply};
+use crate::abi::{Address, Enqueue, In, Out, Reply};
 
-type Properties = In<cl_mem_properties_intel>;
+type Properties<'a> = In<'a, cl_mem_properties_intel>;
 
 pub fn allocate_host(
     context: Ref<Context>,
@@ -79,13 +80,11 @@ fn allocate(
             }
         }
     }
-    context
-        .allocate_shared(size, alignment as usize, kind, device, flags)
-        .map(Address)
+    shared::allocate(context, size, alignment as usize, kind, device, flags).map(Address)
 }
 
 pub fn free(context: Ref<Context>, pointer: Out<c_void>) -> Result<()> {
-    context.free_shared(pointer.as_input().address())
+    shared::free(&context, pointer.address())
 }
 
 pub fn blocking_free(context: Ref<Context>, pointer: Out<c_void>) -> Result<()> {
@@ -94,9 +93,8 @@ pub fn blocking_free(context: Ref<Context>, pointer: Out<c_void>) -> Result<()> 
 }
 
 pub fn get_info(context: Ref<Context>, pointer: In<c_void>, name: cl_mem_info_intel, reply: Reply) -> Result<()> {
-    let allocation = context
-        .find_shared(pointer.address())
-        .filter(|allocation| allocation.kind != AllocationKind::Svm);
+    let allocation =
+        shared::find(&context, pointer.address()).filter(|allocation| allocation.kind != AllocationKind::Svm);
     let allocation = allocation.as_ref();
     match name {
         CL_MEM_ALLOC_TYPE_INTEL => reply.uint(match allocation.map(|allocation| allocation.kind) {
@@ -116,7 +114,7 @@ pub fn get_info(context: Ref<Context>, pointer: In<c_void>, name: cl_mem_info_in
 }
 
 pub fn copy(
-    queue: Borrowed<Queue>,
+    queue: Ref<Queue>,
     blocking: bool,
     target: Out<c_void>,
     source: In<c_void>,
@@ -132,7 +130,7 @@ pub fn copy(
 }
 
 pub fn fill(
-    queue: Borrowed<Queue>,
+    queue: Ref<Queue>,
     target: Out<c_void>,
     pattern: In<c_void>,
     pattern_size: usize,
@@ -142,7 +140,7 @@ pub fn fill(
     fill_with(&queue, target, transfer::pattern(pattern, pattern_size)?, size, enqueue)
 }
 
-pub fn set(queue: Borrowed<Queue>, target: Out<c_void>, value: cl_int, size: usize, enqueue: Enqueue) -> Result<()> {
+pub fn set(queue: Ref<Queue>, target: Out<c_void>, value: cl_int, size: usize, enqueue: Enqueue) -> Result<()> {
     fill_with(&queue, target, &[value as u8], size, enqueue)
 }
 
@@ -156,7 +154,7 @@ fn fill_with(queue: &Ref<Queue>, target: Out<c_void>, pattern: &[u8], size: usiz
 }
 
 pub fn migrate(
-    queue: Borrowed<Queue>,
+    queue: Ref<Queue>,
     pointer: In<c_void>,
     size: usize,
     flags: cl_mem_migration_flags,
@@ -170,7 +168,7 @@ pub fn migrate(
 }
 
 pub fn advise(
-    queue: Borrowed<Queue>,
+    queue: Ref<Queue>,
     pointer: In<c_void>,
     size: usize,
     advice: cl_mem_advice_intel,

@@ -4,8 +4,9 @@ use std::ffi::c_void;
 
 use niobe_runtime::memory::va_errors::*;
 use niobe_runtime::memory::{Foreign, MemFlags, VaSource};
-use niobe_runtime::queue::Marker;
-use niobe_runtime::{Context, Device, Mem, Platform, Queue, Ref, Result, VaDisplay};
+use niobe_runtime::scheduling::Marker;
+use niobe_runtime::{Context, Device, Mem, Platform, Queue, Ref, Result, interop};
+use niobe_va::VaDisplay;
 use opencl_sys::*;
 
 use super::external;
@@ -85,10 +86,10 @@ pub fn get_devices(
         CL_PREFERRED_DEVICES_FOR_VA_API_INTEL | CL_ALL_DEVICES_FOR_VA_API_INTEL
     );
     ensure!(is_set, CL_INVALID_VALUE, "{set:#x} is not a set of devices");
-    devices.check_list(room, count)?;
-    let device = device_of(platform.devices(), display.as_input().address());
+    devices.check_list(room, &count)?;
+    let device = device_of(platform.devices(), display.address());
     let device = device.map_err(|error| error.with_code(CL_DEVICE_NOT_FOUND))?;
-    devices.list(room, count, device.iter().map(|device| device.handle()));
+    devices.list(room, &count, device.iter().map(|device| device.handle()));
     ensure!(
         device.is_some(),
         CL_DEVICE_NOT_FOUND,
@@ -108,7 +109,7 @@ pub fn create_image(context: Ref<Context>, flags: cl_mem_flags, surface: In<u32>
     let id = surface
         .required("the surface")
         .map_err(|error| error.with_code(CL_INVALID_VA_API_MEDIA_SURFACE_INTEL))?;
-    Mem::from_va(
+    interop::import_va_surface(
         context,
         MemFlags::new(flags)?,
         &display,

@@ -1,6 +1,7 @@
 //! The ways to hold an object.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::atomic::Ordering;
@@ -13,7 +14,7 @@ pub struct Ref<T: Object>(&'static Slot<T>);
 
 impl<T: Object> Ref<T> {
     /// Moves `value` into its slab. The application has no reference to it yet.
-    #[inline(always)]
+    #[inline]
     pub fn new(value: T) -> Self {
         let slot = T::slab().take();
         // SAFETY: the slab hands out only empty slots, each to one caller.
@@ -31,13 +32,22 @@ impl<T: Object> Ref<T> {
     /// Like [`Ref::from_handle`], but without the cost of counting.
     ///
     /// # Safety
-    /// If `handle` is live, it must stay so while the result is used. An application owes that for the length of a
-    /// call, but only as long as none of its callbacks runs.
+    /// If `handle` is live, it must stay so for `'a`.
     #[inline]
-    pub unsafe fn borrow(handle: Handle) -> Option<Borrowed<T>> {
-        T::slab()
-            .find(handle)
-            .map(|slot| Borrowed(ManuallyDrop::new(Self(slot))))
+    pub unsafe fn borrow<'a>(handle: Handle) -> Option<Borrowed<'a, T>> {
+        let slot = T::slab().find(handle)?;
+        Some(Borrowed(ManuallyDrop::new(Self(slot)), PhantomData))
+    }
+
+    /// Takes over one of the application's references, if it has any, and also returns how many it has left.
+    ///
+    /// # Safety
+    /// No [`Borrowed`] may rely on that reference.
+    #[inline]
+    pub unsafe fn take_from_application(handle: Handle) -> Option<(Self, u32)> {
+        let slot = T::slab().find(handle)?;
+        let before = slot.update_counts(|counts| Some(counts.checked_sub(APPLICATION)? + INTERNAL))?;
+        Some((Self(slot), (before / APPLICATION) as u32 - 1))
     }
 
     /// Its handle. The application gains no reference.
@@ -49,17 +59,13 @@ impl<T: Object> Ref<T> {
     /// Turns this reference into one of the application's.
     #[inline]
     pub fn into_handle(self) -> Handle {
-        // A new object has no other owner that could change the counts.
-        match self.0.counts.get() {
-            INTERNAL => self.0.counts.set(APPLICATION),
-            _ => _ = self.0.counts.add((APPLICATION - INTERNAL) as i64),
-        }
+        self.0.counts.fetch_add(APPLICATION - INTERNAL, Ordering::AcqRel);
         ManuallyDrop::new(self).handle()
     }
 
     /// How many references the application has.
     pub fn application_count(&self) -> u32 {
-        (self.0.counts.get() / APPLICATION) as u32
+        (self.0.counts.load(Ordering::Relaxed) / APPLICATION) as u32
     }
 
     /// A way to find the object again that does not keep it alive.
@@ -92,7 +98,7 @@ impl<T: Object> Deref for Ref<T> {
 impl<T: Object> Clone for Ref<T> {
     #[inline]
     fn clone(&self) -> Self {
-        self.0.counts.add(INTERNAL as i64);
+        self.0.counts.fetch_add(INTERNAL, Ordering::Relaxed);
         Self(self.0)
     }
 }
@@ -100,7 +106,7 @@ impl<T: Object> Clone for Ref<T> {
 impl<T: Object> Drop for Ref<T> {
     #[inline]
     fn drop(&mut self) {
-        if self.0.counts.add(-(INTERNAL as i64)) == 0 {
+        if self.0.counts.fetch_sub(INTERNAL, Ordering::AcqRel) == INTERNAL {
             self.destroy();
         }
     }
@@ -122,21 +128,9 @@ impl<T: Object> fmt::Debug for Ref<T> {
 }
 
 /// An object that the application's own reference keeps alive.
-pub struct Borrowed<T: Object>(ManuallyDrop<Ref<T>>);
+pub struct Borrowed<'a, T: Object>(ManuallyDrop<Ref<T>>, PhantomData<&'a T>);
 
-impl<T: Object> Borrowed<T> {
-    /// Takes away one of the application's references and returns how many are left, or `None` if it had none.
-    #[inline]
-    pub fn release(self) -> Option<u32> {
-        let before = self.0.0.counts.update(|counts| counts.checked_sub(APPLICATION))?;
-        if before == APPLICATION {
-            self.destroy();
-        }
-        Some((before / APPLICATION) as u32 - 1)
-    }
-}
-
-impl<T: Object> Deref for Borrowed<T> {
+impl<T: Object> Deref for Borrowed<'_, T> {
     type Target = Ref<T>;
 
     #[inline]

@@ -77,7 +77,7 @@ impl<T: Object> Slab<T> {
     }
 
     /// The slot at `handle`, if that is the address of one that holds an object.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn find(&self, handle: Handle) -> Option<&'static Slot<T>> {
         self.find_in(0, handle)
             .or_else(|| self.find_further(handle))
@@ -89,7 +89,7 @@ impl<T: Object> Slab<T> {
         (1..CHUNKS).find_map(|chunk| self.find_in(chunk, handle))
     }
 
-    #[inline(always)]
+    #[inline]
     fn find_in(&self, chunk: usize, handle: Handle) -> Option<&'static Slot<T>> {
         let start = self.chunks[chunk].load(Ordering::Acquire);
         let offset = handle.addr().wrapping_sub(start.addr());

@@ -3,9 +3,9 @@
 use std::cell::UnsafeCell;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
-use niobe_host::{Counter, Epoch};
+use niobe_host::Epoch;
 
 use crate::Object;
 
@@ -29,7 +29,7 @@ pub struct Slot<T> {
     tag: AtomicU32,
     /// How many objects the slot has held.
     pub serial: AtomicU32,
-    pub counts: Counter,
+    pub counts: AtomicU64,
     /// The free list that it returns to.
     pub home: AtomicU32,
     pub value: UnsafeCell<MaybeUninit<T>>,
@@ -58,22 +58,27 @@ impl<T: Object> Slot<T> {
     ///
     /// # Safety
     /// The slot must be empty, and the caller's alone.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn fill(&self, value: T) {
         // SAFETY: nobody else reads `value` until `counts` is set below.
         unsafe { (*self.value.get()).write(value) };
         self.dispatch
             .store(DISPATCH_TABLE.load(Ordering::Relaxed), Ordering::Relaxed);
-        self.counts.set(INTERNAL);
+        self.counts.store(INTERNAL, Ordering::Release);
         self.tag.store(Self::live_tag(), Ordering::Release);
     }
 
     /// Adds an internal reference, unless the object is gone.
     #[inline]
     pub fn acquire(&self) -> bool {
-        self.counts
-            .update(|counts| (counts != 0).then_some(counts + INTERNAL))
+        self.update_counts(|counts| (counts != 0).then_some(counts + INTERNAL))
             .is_some()
+    }
+
+    /// Changes the counts to what `next` makes of them, unless that is `None`, and returns the old ones.
+    #[inline]
+    pub fn update_counts(&self, next: impl Fn(u64) -> Option<u64>) -> Option<u64> {
+        self.counts.fetch_update(Ordering::AcqRel, Ordering::Acquire, next).ok()
     }
 
     /// Drops the object.

@@ -30,8 +30,8 @@ fn an_object_lives_until_the_last_reference_of_either_kind_goes() {
     let core = Arc::new(());
     let internal = Ref::new(Apple(core.clone()));
     let (handle, weak) = (internal.clone().into_handle(), internal.downgrade());
-    // SAFETY: `internal` keeps the object alive.
-    let release = || unsafe { Ref::<Apple>::borrow(handle) }.unwrap().release();
+    // SAFETY: nothing is borrowed.
+    let release = || unsafe { Ref::<Apple>::take_from_application(handle) }.map(|(_, left)| left);
     assert_eq!((release(), release()), (Some(0), None));
     assert!(Arc::ptr_eq(&Ref::<Apple>::from_handle(handle).unwrap().0, &core));
     drop(internal);
@@ -59,4 +59,26 @@ fn objects_beyond_the_first_chunk_are_found() {
             .iter()
             .all(|pear| Ref::from_handle(pear.handle()).as_ref() == Some(pear))
     );
+}
+
+#[test]
+fn lookups_that_race_with_the_last_release_lose_no_reference() {
+    struct Fig(Arc<()>);
+    object!(Fig, b"FIGS");
+    let core = Arc::new(());
+    for _ in 0..2000 {
+        let fig = Ref::new(Fig(core.clone()));
+        let weak = fig.downgrade();
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                (0..20)
+                    .filter_map(|_| weak.upgrade())
+                    .all(|fig| Arc::ptr_eq(&fig.0, &core))
+            });
+            let handle = fig.into_handle();
+            // SAFETY: nothing is borrowed.
+            assert!(unsafe { Ref::<Fig>::take_from_application(handle) }.is_some());
+        });
+        assert_eq!(Arc::strong_count(&core), 1);
+    }
 }

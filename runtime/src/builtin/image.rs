@@ -5,7 +5,7 @@ use niobe_hw::Encoder;
 
 use super::{Argument, Builtins, in_pieces};
 use crate::Result;
-use crate::image::Pixels;
+use crate::memory::image::Pixels;
 
 /// The kernels and the bytes that each work-item moves, fastest first.
 const KERNELS: [(&str, usize); 3] = [

@@ -3,17 +3,18 @@
 mod image;
 mod transfer;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use niobe_compiler::kernel::ArgumentKind;
 use niobe_compiler::{Family, Module};
-use niobe_hw::{Encoder, Ferry, Memory, Space};
+use niobe_hw::{AddressSpace, CopyEngine, Encoder, Memory};
+use once_cell::sync::OnceCell;
 use opencl_sys::CL_OUT_OF_RESOURCES;
 pub use transfer::LONGEST_PATTERN;
 
-use crate::kernel::{Grid, payload};
-use crate::program::Executable;
-use crate::{Queue, Result};
+use crate::kernel::payload;
+use crate::program::{Executable, Grid};
+use crate::{Device, Queue, Ref, Result};
 
 /// The most that one launch reaches of a buffer.
 const LARGEST_SURFACE: usize = 1 << 31;
@@ -70,9 +71,9 @@ impl Argument<'_> {
 pub struct Builtins(Arc<Library>);
 
 struct Library {
-    ferry: Arc<Ferry>,
+    copy_engine: Arc<CopyEngine>,
     family: Family,
-    executable: OnceLock<Executable>,
+    executable: OnceCell<Executable>,
 }
 
 impl Builtins {
@@ -80,26 +81,26 @@ impl Builtins {
     #[inline]
     pub fn of(queue: &Queue) -> Result<Self> {
         let resources = queue.context().resources()?;
-        let new = || {
-            let family = queue.device().target().product.family();
+        let new = |device: &Ref<Device>| {
             Self(Arc::new(Library {
-                ferry: resources.ferry.clone(),
-                family,
-                executable: OnceLock::new(),
+                copy_engine: resources.copy_engine.clone(),
+                family: device.target().product.family(),
+                executable: OnceCell::new(),
             }))
         };
-        Ok(resources.builtins[queue.gpu()].get_or_init(new).clone())
+        let all: &Vec<Self> = resources.extension(|| queue.context().devices().iter().map(new).collect());
+        Ok(all[queue.gpu()].clone())
     }
 
     /// The space that they run in.
     #[inline]
-    pub fn space(&self) -> &Arc<Space> {
-        self.0.ferry.space()
+    pub fn space(&self) -> &Arc<AddressSpace> {
+        self.0.copy_engine.space()
     }
 
-    /// The way to that space's hidden memory.
-    pub fn ferry(&self) -> &Ferry {
-        &self.0.ferry
+    /// That space's copy engine.
+    pub fn copy_engine(&self) -> &CopyEngine {
+        &self.0.copy_engine
     }
 
     /// Adds a launch of the kernel `name` over `global` work-items. Without `local` the group size is chosen.
@@ -127,8 +128,8 @@ impl Builtins {
                         let (reach, pointer) = (start..start + size as u64, start - u64::from(argument.skip()));
                         state.uses(memory);
                         payload::bind_pointer_with(state, places, reach, pointer, |surface| {
-                            if index == TARGET && memory.is_borrowed() {
-                                adapter.past_l3(surface)
+                            if index == TARGET && memory.is_transfer_userptr() {
+                                adapter.bypassing_l3(surface)
                             } else {
                                 surface
                             }

@@ -10,7 +10,7 @@ use niobe_hw::{CACHE_LINE, Encoder, Memory};
 use super::Argument::{self, Value};
 use super::{Builtins, LARGEST_SURFACE, in_pieces};
 use crate::Result;
-use crate::transfer::{Part, Rect};
+use crate::memory::{Part, Rect};
 
 /// The size of the largest OpenCL type.
 pub const LONGEST_PATTERN: usize = 128;

@@ -1,35 +1,50 @@
-//! Memory for the application's objects, and their first contents.
+//! Memory for the application's objects, and back-pressure on the memory that only queued commands keep alive.
+//!
+//! A program that makes a buffer for each launch and releases it at once would fill the machine's memory as fast as it
+//! can enqueue. So each time that [`BACKLOG_STEP`] bytes have piled up, an allocation waits for the work that was queued
+//! the time before, which leaves the GPU plenty to do.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use niobe_hw::{Direction, Error, Memory};
+use niobe_host::Mutex;
+use niobe_hw::{Error, Fence, Memory};
 use opencl_sys::CL_MEM_OBJECT_ALLOCATION_FAILURE;
 
 use super::Context;
-use crate::transfer::{Operand, Part, STAGED};
-use crate::{Result, Span};
+use crate::Result;
 
-/// Whom memory should be near.
+const BACKLOG_STEP: usize = 256 << 20;
+
+/// Where memory should lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {
-    /// The CPU, which can then use it directly.
+    /// In system memory, which the CPU can use directly.
     Host,
-    /// The kernels. It is hidden if one of the context's devices has memory of its own.
+    /// In VRAM, if one of the context's devices has any.
     Device,
 }
 
+#[derive(Default)]
+pub struct Backlog {
+    bytes: AtomicUsize,
+    /// The ends of all streams when `bytes` last reached a step.
+    fences: Mutex<Vec<Fence>>,
+}
+
 impl Context {
-    /// Memory for an object of the application's.
-    #[inline]
+    /// Memory for an object of the application's. The caller holds no lock.
     pub fn allocate(&self, placement: Placement, size: usize) -> Result<Arc<Memory>> {
-        self.limit_backlog();
-        let space = self.space()?;
-        let allocate = || {
-            if placement == Placement::Host {
-                space.allocate(size)
-            } else {
-                space.allocate_for_kernels(size)
-            }
+        let resources = self.resources()?;
+        if resources.backlog.bytes.load(Ordering::Relaxed) >= BACKLOG_STEP {
+            resources.backlog.bytes.store(0, Ordering::Relaxed);
+            let fences = resources.last_fences();
+            let earlier = std::mem::replace(&mut *resources.backlog.fences.lock(), fences);
+            wait_for(&earlier);
+        }
+        let allocate = || match placement {
+            Placement::Host => resources.space.allocate(size),
+            Placement::Device => resources.space.allocate_for_kernels(size),
         };
         let memory = match allocate() {
             // Commands may still hold memory that the application has released.
@@ -42,47 +57,24 @@ impl Context {
         memory.map_err(|error| error!(CL_MEM_OBJECT_ALLOCATION_FAILURE, "{error}"))
     }
 
-    /// Gives new `memory` the bytes of `contents`.
-    #[inline]
-    pub(crate) fn fill_new(&self, memory: &Arc<Memory>, contents: &Operand) -> Result<()> {
-        if !memory.is_hidden() {
-            memory.span().copy_from(contents.span());
-            return Ok(());
+    /// Notes that the application has let go of `memory`, which commands may still use.
+    pub(crate) fn note_release(&self, memory: &Arc<Memory>) {
+        if Arc::strong_count(memory) > 1
+            && let Some(resources) = self.resources_if_made()
+        {
+            resources.backlog.bytes.fetch_add(memory.size(), Ordering::Relaxed);
         }
-        let ferry = &self.resources()?.ferry;
-        Ok(match *contents {
-            Operand::Gpu(ref part) => ferry.copy((&part.memory, part.offset), (memory, 0), part.size),
-            Operand::Host(host) => {
-                let pinned = (host.len() > STAGED).then(|| ferry.start(Direction::ToCard, host, (memory, 0)));
-                pinned
-                    .flatten()
-                    .map_or_else(|| ferry.upload(host, memory, 0), |copy| copy.wait())
-            }
-        }?)
     }
 
-    /// Gives new `memory` what `write` puts into plain memory of its size.
-    pub(crate) fn initialize(&self, memory: &Arc<Memory>, write: impl FnOnce(&Arc<Memory>)) -> Result<()> {
-        if !memory.is_hidden() {
-            write(memory);
-            return Ok(());
+    /// Waits for all that the context's queues have sent to the GPU.
+    pub fn wait_for_gpus(&self) {
+        if let Some(resources) = self.resources_if_made() {
+            wait_for(&resources.last_fences());
         }
-        let plain = self.allocate(Placement::Host, memory.size())?;
-        write(&plain);
-        self.fill_new(memory, &Operand::Gpu(Part::new(plain, 0, memory.size())))
     }
+}
 
-    /// The bytes at the application's pointer where the CPU can read them: a copy, if that is to hidden memory.
-    #[inline]
-    pub(crate) fn plain_view(&self, host: Span<'static>) -> Result<Operand> {
-        let shared = self.space()?.card().map(|_| self.operand(host)).transpose()?;
-        let Some(Operand::Gpu(Part { memory, offset, size })) = shared.filter(Operand::is_hidden) else {
-            return Ok(Operand::Host(host));
-        };
-        let copy = Part::new(self.allocate(Placement::Host, size)?, 0, size);
-        self.resources()?
-            .ferry
-            .copy((&memory, offset), (&copy.memory, 0), size)?;
-        Ok(Operand::Gpu(copy))
-    }
+/// A failure is the concern of the queue that it happened on.
+fn wait_for(fences: &[Fence]) {
+    fences.iter().for_each(|fence| _ = fence.wait());
 }

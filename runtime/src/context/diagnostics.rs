@@ -14,7 +14,7 @@ pub type Notify = Box<dyn Fn(&str) + Send + Sync>;
 /// What a hint says of the application's choice.
 #[derive(Clone, Copy, Debug)]
 #[repr(u32)]
-pub enum Verdict {
+pub enum HintLevel {
     /// It is the fast way.
     Good = CL_CONTEXT_DIAGNOSTICS_LEVEL_GOOD_INTEL as u32,
     /// It costs time.
@@ -27,8 +27,8 @@ pub enum Verdict {
 pub struct Diagnostics {
     /// The callback.
     pub notify: Option<Notify>,
-    /// The verdicts that the application asked for.
-    pub verdicts: u32,
+    /// The levels of hint that the application asked for.
+    pub hint_levels: u32,
 }
 
 impl Diagnostics {
@@ -43,13 +43,13 @@ impl Diagnostics {
     /// Whether anyone is listening for hints.
     #[inline]
     pub fn wants_hints(&self) -> bool {
-        self.verdicts != 0 || flags::PrintDriverDiagnostics.get()
+        self.hint_levels != 0 || flags::PrintDriverDiagnostics.get()
     }
 
     /// Gives a performance hint.
     #[inline]
-    pub fn hint(&self, verdict: Verdict, message: fmt::Arguments<'_>) {
-        if self.verdicts & verdict as u32 != 0 {
+    pub fn hint(&self, level: HintLevel, message: fmt::Arguments<'_>) {
+        if self.hint_levels & level as u32 != 0 {
             self.report(format_args!("Performance hint: {message}"));
         }
         if flags::PrintDriverDiagnostics.get() {

@@ -1,22 +1,23 @@
 //! A context: some devices, and the address space that they share.
 //!
-//! Creating one makes no system call. What it needs of the kernel is made on first use and goes when it does.
+//! Creating one makes no system call. What it needs of the kernel driver is made on first use.
 
 mod allocation;
-mod backlog;
+
 mod diagnostics;
 mod resources;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 pub use allocation::Placement;
-pub use diagnostics::{Diagnostics, Notify, Verdict};
+pub use diagnostics::{Diagnostics, HintLevel, Notify};
 use niobe_commands::tiling::Tiling;
 use niobe_handles::{Handle, object};
 use niobe_host::Mutex;
-use niobe_hw::{Space, Stream};
+use niobe_hw::AddressSpace;
+use once_cell::sync::OnceCell;
 use opencl_sys::{CL_INVALID_CONTEXT, CL_INVALID_DEVICE, cl_context_properties};
-pub(crate) use resources::Resources;
+use resources::Resources;
 use smallvec::SmallVec;
 
 use crate::{Device, Ref, Result};
@@ -57,7 +58,7 @@ pub struct Context {
     properties: SmallVec<[cl_context_properties; 3]>,
     /// Where its errors and hints go.
     pub diagnostics: Diagnostics,
-    resources: OnceLock<Box<Resources>>,
+    resources: OnceCell<Box<Resources>>,
     /// Its destructor callbacks.
     pub destructors: Destructors,
 }
@@ -117,7 +118,7 @@ impl Context {
 
     /// Its address space.
     #[inline]
-    pub fn space(&self) -> Result<&Arc<Space>> {
+    pub fn space(&self) -> Result<&Arc<AddressSpace>> {
         Ok(&self.resources()?.space)
     }
 
@@ -130,21 +131,14 @@ impl Context {
             .unwrap_or(Tiling::Linear)
     }
 
-    /// Every stream that may have commands.
-    pub(crate) fn streams(&self) -> Vec<Arc<Stream>> {
-        self.resources_if_made().map_or_else(Vec::new, Resources::streams)
-    }
-
     pub(crate) fn resources_if_made(&self) -> Option<&Resources> {
         self.resources.get().map(|resources| &**resources)
     }
 
     #[inline]
     pub(crate) fn resources(&self) -> Result<&Resources> {
-        if let Some(resources) = self.resources.get() {
-            return Ok(resources);
-        }
-        let made = Resources::new(&self.devices)?;
-        Ok(self.resources.get_or_init(|| made))
+        self.resources
+            .get_or_try_init(|| Resources::new(&self.devices))
+            .map(|resources| &**resources)
     }
 }

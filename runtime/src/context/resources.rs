@@ -1,27 +1,28 @@
-//! What a context holds of the kernel's.
+//! What a context holds once it has used a GPU.
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::any::Any;
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Weak};
 
-use niobe_host::Mutex;
-use niobe_hw::{Ferry, Priority, Space, Stream};
+use niobe_host::{Mutex, rank};
+use niobe_hw::{AddressSpace, CopyEngine, Fence, Priority, Stream, create_address_space};
+use once_cell::sync::OnceCell;
 
-use super::backlog::Backlog;
-use crate::builtin::Builtins;
-use crate::memory::{SharedAllocations, SharedMaps};
+use super::allocation::Backlog;
 use crate::{Device, Ref, Result};
 
 /// How many streams of released queues are kept, since a hardware context is slow to make.
 const IDLE_STREAMS: usize = 4;
 
 pub struct Resources {
-    pub space: Arc<Space>,
-    pub ferry: Arc<Ferry>,
-    pub shared: SharedAllocations,
-    pub shared_maps: SharedMaps,
-    /// One for each device.
-    pub builtins: Vec<OnceLock<Builtins>>,
+    pub space: Arc<AddressSpace>,
+    pub copy_engine: Arc<CopyEngine>,
+    /// How many released memory objects have destructor callbacks that wait for the GPU.
+    pub deferred_destructors: AtomicUsize,
     pub(super) backlog: Backlog,
-    streams: Mutex<Streams>,
+    /// See [`Resources::extension`].
+    extensions: [OnceCell<Box<dyn Any + Send + Sync>>; 2],
+    streams: Mutex<Streams, rank::StreamPool>,
 }
 
 #[derive(Default)]
@@ -34,25 +35,30 @@ struct Streams {
 impl Resources {
     #[cold]
     pub fn new(devices: &[Ref<Device>]) -> Result<Box<Self>> {
-        let space = Space::new(devices.iter().map(|device| device.adapter()))?;
+        let space = create_address_space(devices.iter().map(|device| device.adapter()))?;
         Ok(Box::new(Self {
-            ferry: Arc::new(Ferry::new(space.clone())),
+            copy_engine: Arc::new(CopyEngine::new(space.clone())),
             space,
-            shared: SharedAllocations::default(),
-            shared_maps: SharedMaps::default(),
-            builtins: devices.iter().map(|_| OnceLock::new()).collect(),
+            deferred_destructors: AtomicUsize::new(0),
             backlog: Backlog::default(),
+            extensions: Default::default(),
             streams: Mutex::default(),
         }))
+    }
+
+    /// The context's one value of a type from a higher layer, which `new` makes on first use.
+    pub fn extension<T: Any + Send + Sync>(&self, new: impl Fn() -> T) -> &T {
+        let mut values = self.extensions.iter().map(|slot| slot.get_or_init(|| Box::new(new())));
+        values
+            .find_map(|value| value.downcast_ref())
+            .expect("each type of extension has a slot")
     }
 
     /// A stream on the context's device number `gpu`.
     pub fn take_stream(&self, gpu: usize, priority: Priority) -> Result<Arc<Stream>> {
         let mut streams = self.streams.lock();
-        if let Some(index) = streams
-            .idle
-            .iter()
-            .position(|idle| idle.0 == gpu && priority == Priority::default())
+        if priority == Priority::default()
+            && let Some(index) = streams.idle.iter().position(|idle| idle.0 == gpu)
         {
             return Ok(streams.idle.swap_remove(index).1);
         }
@@ -62,23 +68,27 @@ impl Resources {
         Ok(stream)
     }
 
-    /// Takes back a stream whose commands have all run.
+    /// Takes back a stream whose commands have all ended.
     pub fn return_stream(&self, gpu: usize, priority: Priority, stream: Arc<Stream>) {
         let mut streams = self.streams.lock();
-        if priority == Priority::default() && streams.idle.len() < IDLE_STREAMS {
+        if priority == Priority::default() && streams.idle.len() < IDLE_STREAMS && stream.check().is_ok() {
             stream.trim();
             streams.idle.push((gpu, stream));
         }
     }
 
+    /// Every stream that may have commands.
     pub fn streams(&self) -> Vec<Arc<Stream>> {
-        let of_copies = self.ferry.streams();
-        self.streams
-            .lock()
-            .all
+        let mut streams = self.copy_engine.streams();
+        streams.extend(self.streams.lock().all.iter().filter_map(Weak::upgrade));
+        streams
+    }
+
+    /// The end of all that each of those has been given.
+    pub fn last_fences(&self) -> Vec<Fence> {
+        self.streams()
             .iter()
-            .filter_map(Weak::upgrade)
-            .chain(of_copies)
+            .map(|stream| stream.last_fence().to_owned())
             .collect()
     }
 }

@@ -11,10 +11,10 @@ use opencl_sys::*;
 use smallvec::SmallVec;
 
 use super::payload;
-use crate::image::ImageRef;
-use crate::memory::{AllocationKind, SharedAllocations};
+use crate::memory::image::ImageRef;
+use crate::memory::{AllocationKind, shared};
 use crate::sampler::Sampling;
-use crate::{Device, Error, Mem, Ref, Result};
+use crate::{Context, Device, Error, Mem, Ref, Result};
 
 /// A surface state covers at most this many bytes.
 const LARGEST_SURFACE: usize = (4 << 30) - 1;
@@ -227,12 +227,7 @@ impl Arguments {
 
     /// Gives them to a walker of `kernel`.
     #[inline]
-    pub fn write(
-        &self,
-        kernel: &compiled::Kernel,
-        shared: &SharedAllocations,
-        state: &mut DispatchState<'_>,
-    ) -> Result<()> {
+    pub fn write(&self, kernel: &compiled::Kernel, context: &Context, state: &mut DispatchState<'_>) -> Result<()> {
         // Local arguments follow the kernel's own local variables, whose size its code adds to each offset.
         let own_size = kernel.slm_size as usize;
         let mut local_end = own_size;
@@ -280,7 +275,11 @@ impl Arguments {
         }
         if let Some(indirect) = &self.indirect {
             self.listed().for_each(|memory| state.uses(&memory));
-            shared.for_each(|kind| indirect.kinds.contains(&kind), |memory| state.uses(memory));
+            shared::for_each(
+                context,
+                |kind| indirect.kinds.contains(&kind),
+                |memory| state.uses(memory),
+            );
         }
         Ok(())
     }

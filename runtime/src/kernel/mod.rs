@@ -1,46 +1,37 @@
 //! Kernels: a compiled function and the values of its arguments.
 
-mod argument_block;
 mod arguments;
-mod entry;
-mod grid;
-mod launch;
 pub(crate) mod payload;
+mod plan;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arguments::Arguments;
+pub(crate) use arguments::{Arguments, Owners};
 pub use arguments::{Indirect, Value};
-pub use entry::Entry;
-pub use grid::{Grid, NdRange};
-use launch::Plan;
 use niobe_compiler::kernel as compiled;
 use niobe_handles::object;
-use niobe_host::Mutex;
+use niobe_host::{Mutex, rank};
 use opencl_sys::*;
+pub(crate) use plan::Plan;
 use smallvec::SmallVec;
 
-use crate::program::Attachment;
+use crate::program::{Attachment, Entries, Entry};
 use crate::{Context, Device, Program, Ref, Result};
-
-/// A kernel's code for each device of its context that its program is built for. There is at least one.
-pub type Entries = SmallVec<[Option<Arc<Entry>>; 1]>;
 
 /// A kernel.
 pub struct Kernel {
     entries: Entries,
-    state: Mutex<State>,
+    pub(crate) state: Mutex<State, rank::Kernel>,
     attachment: Attachment,
 }
 
 object!(Kernel, b"KERN");
 
 #[derive(Default)]
-struct State {
-    arguments: Arguments,
+pub(crate) struct State {
+    pub arguments: Arguments,
     /// The checks and choices of the last launch, while they hold.
-    plan: Option<Box<Plan>>,
+    pub plan: Option<Box<Plan>>,
     /// With `version` it names the present arguments and plan. It is 0 until the first launch.
     id: u64,
     version: u64,
@@ -48,7 +39,7 @@ struct State {
 
 impl State {
     #[inline]
-    fn key(&mut self) -> niobe_hw::RepeatKey {
+    pub fn key(&mut self) -> niobe_hw::RepeatKey {
         static KERNELS: AtomicU64 = AtomicU64::new(1);
         if self.id == 0 {
             self.id = KERNELS.fetch_add(1, Ordering::Relaxed);
@@ -59,7 +50,7 @@ impl State {
 
 impl Kernel {
     /// The kernel `name` of `program`.
-    #[inline(always)]
+    #[inline]
     pub fn new(program: Ref<Program>, name: &str) -> Result<Ref<Self>> {
         let (attachment, entries) = Program::attach(program, name)?;
         Ok(Ref::new(Self {
@@ -138,7 +129,7 @@ impl Kernel {
     }
 
     /// Sets the argument `index` to a value that suits its declaration.
-    #[inline(always)]
+    #[inline]
     pub fn set_argument(&self, index: u32, value: Value) {
         let mut state = self.state.lock();
         if !self.slot(&mut state, index).is_like(&value) {
@@ -158,7 +149,7 @@ impl Kernel {
     }
 
     /// The argument `index`, which is about to change.
-    #[inline(always)]
+    #[inline]
     fn slot<'a>(&self, state: &'a mut State, index: u32) -> &'a mut Value {
         if state.arguments.values.is_empty() {
             state.arguments.unset(self.description().arguments.len());

@@ -2,33 +2,33 @@
 //!
 //! A command holds the GPU memory that it uses and not the object, so the application can release an object at once.
 
-mod farewell;
+mod contents;
+mod destructors;
 mod flags;
 mod foreign;
-mod map;
-mod migration;
-mod shared;
-mod shared_map;
+pub mod image;
+mod maps;
+mod operand;
+mod rect;
+pub mod shared;
 
 use std::sync::Arc;
 
-pub(crate) use farewell::Farewell;
 pub use flags::MemFlags;
 pub use foreign::{Foreign, VaSource, va_errors};
-pub use map::MapAccess;
-use map::Maps;
-pub use migration::Migration;
+use image::Image;
+pub(crate) use maps::{Map, View};
+pub use maps::{MapAccess, Maps};
 use niobe_debug_flags as debug;
 use niobe_handles::object;
-use niobe_host::Mutex;
 use niobe_hw::{CACHE_LINE, Memory};
 use opencl_sys::*;
-pub use shared::{Allocation, AllocationKind, SharedAllocations};
-pub(crate) use shared_map::SharedMaps;
+pub(crate) use operand::STAGED;
+pub use operand::{Operand, Part};
+pub use rect::Rect;
+pub use shared::AllocationKind;
 
-use crate::context::{Destructors, Placement, Verdict};
-use crate::image::Image;
-use crate::transfer::Part;
+use crate::context::{Destructors, HintLevel, Placement};
 use crate::{Context, Ref, Result, Span};
 
 /// The application's memory behind an object that was created with `CL_MEM_USE_HOST_PTR`.
@@ -48,7 +48,8 @@ pub struct Mem {
     host: Option<HostMemory>,
     image: Option<Box<Image>>,
     foreign: Option<Box<Foreign>>,
-    maps: Mutex<Maps>,
+    /// Its maps.
+    pub maps: Maps,
     /// Its destructor callbacks.
     pub destructors: Destructors,
     /// The object whose memory it shares, and its offset there.
@@ -83,7 +84,7 @@ impl Mem {
             .flatten();
         let host_memory = used.map(|span| HostMemory {
             span,
-            is_copied: in_place.as_ref().is_none_or(|memory| memory.is_hidden()),
+            is_copied: in_place.as_ref().is_none_or(|memory| memory.is_device_local()),
         });
         let memory = in_place.map_or_else(|| allocate_with(&context, flags, size, host), Ok)?;
         Ok(Ref::new(Self::new(context, flags, properties, memory, host_memory)))
@@ -211,7 +212,7 @@ impl Mem {
     /// Whether it was created on shared virtual memory.
     pub fn uses_shared_pointer(&self) -> bool {
         self.host
-            .is_some_and(|host| self.context.find_shared(host.span.address()).is_some())
+            .is_some_and(|host| shared::find(&self.context, host.span.address()).is_some())
     }
 
     /// The `size` bytes from `offset` on.
@@ -222,7 +223,7 @@ impl Mem {
     }
 
     #[inline]
-    fn check_range(&self, offset: usize, size: usize) -> Result<()> {
+    pub(crate) fn check_range(&self, offset: usize, size: usize) -> Result<()> {
         let whole = self.size();
         ensure!(
             size <= whole && offset <= whole - size,
@@ -233,15 +234,10 @@ impl Mem {
     }
 }
 
-fn allocate_with(
-    context: &Context,
-    flags: MemFlags,
-    size: usize,
-    contents: Option<Span<'static>>,
-) -> Result<Arc<Memory>> {
+fn allocate_with(context: &Context, flags: MemFlags, size: usize, host: Option<Span<'static>>) -> Result<Arc<Memory>> {
     let memory = context.allocate(flags.placement(), size)?;
-    if let Some(contents) = contents {
-        context.fill_new(&memory, &context.plain_view(contents)?)?;
+    if let Some(host) = host {
+        contents::write(context, &memory, &contents::readable(context, host)?)?;
     }
     Ok(memory)
 }
@@ -249,12 +245,12 @@ fn allocate_with(
 /// The application's `host` memory as GPU memory, unless it must be copied.
 fn use_in_place(context: &Context, flags: MemFlags, host: Span<'static>) -> Result<Option<Arc<Memory>>> {
     let too_long = |_| error!(CL_INVALID_BUFFER_SIZE, "the buffer leaves its shared allocation");
-    if let Some(Part { memory, offset, size }) = context.shared_part(host).map_err(too_long)? {
+    if let Operand::Gpu(Part { memory, offset, size }) = shared::operand(context, host).map_err(too_long)? {
         return Ok(Some(memory.slice(offset, size)));
     }
     let imported = if debug::DisableZeroCopyForBuffers.get() {
         Err("DisableZeroCopyForBuffers is set".to_owned())
-    } else if flags.placement() == Placement::Device && context.space()?.card().is_some() {
+    } else if flags.placement() == Placement::Device && context.space()?.vram_gpu().is_some() {
         Err("kernels are faster in the GPU's own memory, and CL_MEM_FORCE_HOST_MEMORY_INTEL is not set".to_owned())
     } else if !(host.address() | host.len()).is_multiple_of(CACHE_LINE) {
         Err(format!("its address and size are not both multiples of {CACHE_LINE}"))
@@ -262,16 +258,16 @@ fn use_in_place(context: &Context, flags: MemFlags, host: Span<'static>) -> Resu
         context
             .space()?
             .import(host)
-            .map_err(|error| format!("the kernel cannot give it to the GPU ({error})"))
+            .map_err(|error| format!("i915 cannot give it to the GPU ({error})"))
     };
     let (pointer, size, diagnostics) = (host.as_ptr(), host.len(), &context.diagnostics);
     match &imported {
         Ok(_) => diagnostics.hint(
-            Verdict::Good,
+            HintLevel::Good,
             format_args!("the host pointer {pointer:p} ({size} bytes) is used in place"),
         ),
         Err(why) => diagnostics.hint(
-            Verdict::Bad,
+            HintLevel::Bad,
             format_args!("the host pointer {pointer:p} ({size} bytes) forces a copy: {why}"),
         ),
     }

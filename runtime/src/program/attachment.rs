@@ -1,20 +1,25 @@
 //! What a kernel has of its program.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use niobe_compiler::Compiler;
 use opencl_sys::*;
+use smallvec::SmallVec;
 
-use super::{Build, Executable, Program, not_built, of_device};
-use crate::kernel::{Entries, Entry};
+use super::{Build, Entry, Executable, Program, not_built, of_device};
+
 use crate::{Ref, Result};
+
+/// A kernel's code for each device of its context that its program is built for. There is at least one.
+pub type Entries = SmallVec<[Option<Arc<Entry>>; 1]>;
 
 /// Keeps a program from being rebuilt while a kernel of it exists.
 pub struct Attachment(Ref<Program>);
 
 impl Program {
     /// The kernel `name` for each of the context's devices.
-    #[inline(always)]
+    #[inline]
     pub fn attach(program: Ref<Self>, name: &str) -> Result<(Attachment, Entries)> {
         let mut builds = program.builds.lock();
         let (mut entries, mut is_built) = (Entries::new(), false);
@@ -45,7 +50,7 @@ impl Program {
             CL_INVALID_KERNEL_DEFINITION,
             "the kernel {name} is not declared alike for all devices"
         );
-        program.kernels.add(1);
+        program.kernels.fetch_add(1, Ordering::Relaxed);
         drop(builds);
         Ok((Attachment(program), entries))
     }
@@ -108,7 +113,7 @@ impl Attachment {
 
 impl Clone for Attachment {
     fn clone(&self) -> Self {
-        self.0.kernels.add(1);
+        self.0.kernels.fetch_add(1, Ordering::Relaxed);
         Self(self.0.clone())
     }
 }
@@ -116,6 +121,6 @@ impl Clone for Attachment {
 impl Drop for Attachment {
     #[inline]
     fn drop(&mut self) {
-        self.0.kernels.add(-1);
+        self.0.kernels.fetch_sub(1, Ordering::Release);
     }
 }

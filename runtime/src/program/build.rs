@@ -1,5 +1,7 @@
 //! Building, compiling and linking.
 
+use std::sync::atomic::Ordering;
+
 use niobe_compiler::{Binary, BinaryKind, BuildError, BuildErrorKind, Built, Compiler, Header, Input};
 use opencl_sys::*;
 use smallvec::SmallVec;
@@ -131,7 +133,7 @@ impl Program {
             );
         }
         ensure!(
-            self.kernels.get() == 0,
+            self.kernels.load(Ordering::Acquire) == 0,
             CL_INVALID_OPERATION,
             "the program still has kernels"
         );

@@ -1,14 +1,15 @@
 //! A module's code and data on the GPU.
 
+use std::sync::Arc;
 use std::sync::atomic::{self, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use niobe_compiler::{Module, Placement, Segment};
-use niobe_hw::{Memory, Space};
+use niobe_hw::{AddressSpace, Memory};
+use once_cell::sync::OnceCell;
 use opencl_sys::{CL_INVALID_BINARY, CL_OUT_OF_RESOURCES};
 
+use super::Entry;
 use crate::Result;
-use crate::kernel::Entry;
 
 /// The GPU memory of a module.
 #[derive(Clone)]
@@ -41,17 +42,17 @@ impl Segments {
 pub struct Executable {
     module: Arc<Module>,
     segments: Segments,
-    entries: Vec<OnceLock<Arc<Entry>>>,
+    entries: Vec<OnceCell<Arc<Entry>>>,
 }
 
 impl Executable {
     /// Puts `module` in `space`.
-    pub fn upload(space: &Arc<Space>, module: Arc<Module>) -> Result<Self> {
+    pub fn upload(space: &Arc<AddressSpace>, module: Arc<Module>) -> Result<Self> {
         Self::upload_sharing(space, module, |_| None)
     }
 
     /// Puts another build of the same program in `space`. The two have the same variables.
-    pub(super) fn upload_variant(&self, space: &Arc<Space>, module: Arc<Module>) -> Result<Self> {
+    pub(super) fn upload_variant(&self, space: &Arc<AddressSpace>, module: Arc<Module>) -> Result<Self> {
         let is_same = |segment| {
             let [own, other] =
                 [&self.module, &module].map(|module| (module.segment_size(segment), module.segment_bytes(segment)));
@@ -68,7 +69,7 @@ impl Executable {
     }
 
     fn upload_sharing(
-        space: &Arc<Space>,
+        space: &Arc<AddressSpace>,
         module: Arc<Module>,
         shared: impl Fn(Segment) -> Option<Arc<Memory>>,
     ) -> Result<Self> {
@@ -85,23 +86,23 @@ impl Executable {
         let [code, constants, globals] = Segment::ALL.map(|segment| segments.address(segment));
         for segment in Segment::ALL.into_iter().filter(|&segment| shared(segment).is_none()) {
             if let Some(memory) = segments.get(segment) {
-                memory.span().with_bytes_mut(|bytes| {
-                    module.write_segment(
-                        segment,
-                        Placement {
-                            code,
-                            constants,
-                            globals,
-                        },
-                        bytes,
-                    )
-                });
+                let mut bytes = vec![0; memory.size()];
+                module.write_segment(
+                    segment,
+                    Placement {
+                        code,
+                        constants,
+                        globals,
+                    },
+                    &mut bytes,
+                );
+                memory.span().write(&bytes);
             }
         }
-        // A card's memory is written through buffers of this CPU's, which another thread's submission would not drain.
+        // VRAM is mapped write-combining, and another thread's submission would not drain this CPU's buffers.
         atomic::fence(Ordering::SeqCst);
         Ok(Self {
-            entries: (0..module.kernel_count()).map(|_| OnceLock::new()).collect(),
+            entries: (0..module.kernel_count()).map(|_| OnceCell::new()).collect(),
             module,
             segments,
         })

@@ -3,20 +3,26 @@
 //! A build runs in the calling thread and holds no lock meanwhile: it marks its devices as in progress, which keeps
 //! other builds and new kernels away. Code goes to the GPU when the first kernel is made.
 
+mod argument_block;
 mod attachment;
 mod build;
+mod entry;
 mod executable;
+mod grid;
 pub mod printf;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
-pub use attachment::Attachment;
+pub use attachment::{Attachment, Entries};
 pub use build::Attempt;
 use bytes::Bytes;
+pub use entry::Entry;
 pub use executable::{Executable, Segments};
+pub use grid::{Grid, NdRange};
 use niobe_compiler::{Binary, BinaryKind, Module, Segment, SpecializationError, Spirv};
 use niobe_handles::object;
-use niobe_host::{Counter, Mutex};
+use niobe_host::{Mutex, rank};
 use opencl_sys::*;
 use smallvec::SmallVec;
 
@@ -27,9 +33,9 @@ use crate::{Context, Device, Ref, Result};
 pub struct Program {
     origin: Origin,
     /// By the device's place in the context; nothing for a device that the program is not for.
-    builds: Mutex<Builds>,
+    builds: Mutex<Builds, rank::Program>,
     /// How many kernels it has. This leaves 0 only under the lock of `builds`.
-    kernels: Counter,
+    kernels: AtomicUsize,
     context: Ref<Context>,
 }
 
@@ -72,7 +78,7 @@ pub struct Build {
     /// What it gave, or what the program was created with.
     pub binary: Option<Binary>,
     executable: Option<Arc<Executable>>,
-    /// The same program, for buffers of 4 GiB and more.
+    /// The same program with stateless addressing, for buffers of 4 GiB and more and for unaligned pointers.
     stateless: Option<Arc<Executable>>,
 }
 
@@ -138,7 +144,7 @@ impl Program {
         Ref::new(Self {
             origin,
             builds: Mutex::new(builds),
-            kernels: Counter::default(),
+            kernels: AtomicUsize::new(0),
             context,
         })
     }

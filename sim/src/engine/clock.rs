@@ -19,7 +19,7 @@ pub struct Clock {
 
 impl Clock {
     pub fn new(device: DeviceInfo) -> Self {
-        let is_gen9_core = device.generation() == Generation::Gen9 && device.product.has_llc();
+        let is_gen9_core = device.generation() == Generation::Gen9 && device.product.info().has_llc;
         let frequency = if is_gen9_core { 12_000_000 } else { 19_200_000 };
         Self {
             frequency,

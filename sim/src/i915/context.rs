@@ -192,7 +192,7 @@ impl File {
         let mut tables = self.tables();
         let entry = tables.use_context(param.ctx_id)?;
         param.value = match param.param {
-            I915_CONTEXT_PARAM_GTT_SIZE => 1 << self.gpu.device.product.address_bits(),
+            I915_CONTEXT_PARAM_GTT_SIZE => 1 << self.gpu.device.product.info().address_bits,
             I915_CONTEXT_PARAM_RECOVERABLE => entry.standing.recoverable.load(Relaxed).into(),
             I915_CONTEXT_PARAM_PERSISTENCE => entry.persistent.into(),
             I915_CONTEXT_PARAM_PRIORITY => entry.priority.cast_unsigned(),

@@ -80,7 +80,7 @@ impl File {
     }
 
     fn pat(&self, user: &UserMemory, address: u64) -> Result<u32> {
-        refuse_if(!self.gpu.device.product.is_xe_lpg(), libc::ENODEV)?;
+        refuse_if(!self.gpu.device.product.info().is_xe_lpg, libc::ENODEV)?;
         let index = user.read::<drm_i915_gem_create_ext_set_pat>(address)?.pat_index;
         ensure!(index <= *COHERENT_PATS.end(), "there is no PAT index {index}");
         Ok(index)
@@ -89,7 +89,7 @@ impl File {
     fn allocate(&self, size: u64, home: Home, pat: Option<u32>) -> Result<(u32, u64)> {
         ensure!(size > 0, "the size is zero");
         let size = checked_size(size)?.next_multiple_of(if home.allows(Region::Device) { DEVICE_PAGE } else { PAGE });
-        let is_coherent_by_default = self.gpu.device.product.has_llc() || self.is_xe_hpg();
+        let is_coherent_by_default = self.gpu.device.product.info().has_llc || self.is_xe_hpg();
         let coherent = pat.map_or(is_coherent_by_default, |index| COHERENT_PATS.contains(&index));
         let mut object = Object::allocate(size, home, coherent).ok_or(Refusal::expected(libc::ENOMEM))?;
         object.has_own_pat = pat.is_some();

@@ -141,7 +141,7 @@ impl File {
         let limit = if is_low {
             LOW_ZONE_END
         } else {
-            1 << self.gpu.device.product.address_bits()
+            1 << self.gpu.device.product.info().address_bits
         };
         ensure!(
             address + object.size <= limit,

@@ -84,7 +84,7 @@ impl File {
     }
 
     fn is_discrete(&self) -> bool {
-        self.gpu.device.product.has_device_memory()
+        self.gpu.device.product.info().has_vram
     }
 
     fn tables(&self) -> MutexGuard<'_, Tables> {

@@ -73,7 +73,7 @@ impl File {
             I915_PARAM_SLICE_MASK => low_bits(device.topology.slices) as i32,
             I915_PARAM_SUBSLICE_MASK => low_bits(device.topology.subslices_per_slice) as i32,
             I915_PARAM_NUM_FENCES_AVAIL => FENCE_REGISTERS,
-            I915_PARAM_HAS_LLC => device.product.has_llc().into(),
+            I915_PARAM_HAS_LLC => device.product.info().has_llc.into(),
             I915_PARAM_HAS_ALIASING_PPGTT => FULL_PPGTT,
             I915_PARAM_HAS_GPU_RESET => ENGINE_RESET,
             I915_PARAM_HAS_SCHEDULER => {
@@ -235,7 +235,7 @@ fn firmware_table(device: DeviceInfo) -> [[u32; 3]; 7] {
         (MAX_SLICES, device.chip_subslices() / 4),
         (MAX_SUBSLICES, device.chip_subslices()),
         (EUS_PER_SUBSLICE, device.topology.eus_per_subslice),
-        (THREADS_PER_EU, device.product.threads_per_eu()),
+        (THREADS_PER_EU, device.product.info().threads_per_eu),
         (RENDER_ENGINES, 1),
         (COMPUTE_ENGINES, 1),
         (LOCAL_MEMORY_KIB, 128),

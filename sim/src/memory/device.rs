@@ -112,7 +112,7 @@ impl DeviceMemory {
             .device_memory_mib
             .or(SETTINGS.memory_mib)
             .map_or(DEFAULT_MIB, |mib| mib.get());
-        let size = if device.product.has_device_memory() {
+        let size = if device.product.info().has_vram {
             u64::from(mib) << 20
         } else {
             0

@@ -60,7 +60,7 @@ fn node_name(gpu: usize) -> String {
 /// Adds what is missing of a GPU's files, which other processes of the run may be doing too. An integrated GPU
 /// that comes first has the usual PCI address. Each other GPU has a bus of its own.
 fn add_gpu(root: &Path, gpu: usize) -> io::Result<()> {
-    let (bus, slot) = if SETTINGS.gpus[gpu].product.has_device_memory() {
+    let (bus, slot) = if SETTINGS.gpus[gpu].product.info().has_vram {
         (gpu + 3, 0)
     } else {
         (gpu, 2)

@@ -32,7 +32,7 @@ pub fn check(site: Site<'_>, dispatch: &Dispatch, compute: &ComputeFrontEnd, sta
 
 fn group_shape(site: Site<'_>, compute: &ComputeFrontEnd) {
     let (walker, descriptor) = (&compute.walker, compute.walker.descriptor());
-    let in_subslice = site.device.topology.eus_per_subslice * site.device.product.threads_per_eu();
+    let in_subslice = site.device.topology.eus_per_subslice * site.device.product.info().threads_per_eu;
     let local = descriptor.slm_bytes();
     group_fits(
         site,
@@ -166,7 +166,7 @@ fn post_sync(site: Site<'_>, sync: &WalkerPostSync) {
 /// Intel's driver does this in releases after 22.43, by the number of work-items.
 fn matrix_mode(site: Site<'_>, compute: &ComputeFrontEnd) {
     let walker = &compute.walker;
-    if site.device.product.has_device_memory() && walker.systolic_mode() && !compute.cfe.fused_eu_dispatch_disable() {
+    if site.device.product.info().has_vram && walker.systolic_mode() && !compute.cfe.fused_eu_dispatch_disable() {
         let in_last_thread =
             (walker.execution_mask() << (32 - walker.simd_size().map_or(32, |simd| simd.lanes()))).count_ones();
         let is_single = in_last_thread == 1 && walker.descriptor().threads_per_group() == 1;

@@ -57,7 +57,7 @@ fn group_shape(site: Site<'_>, media: &MediaFrontEnd) {
         threads == declared,
         "the walker has {threads} threads and the descriptor {declared}"
     );
-    let in_subslice = site.device.topology.eus_per_subslice * site.device.product.threads_per_eu();
+    let in_subslice = site.device.topology.eus_per_subslice * site.device.product.info().threads_per_eu;
     group_fits(
         site,
         threads,
@@ -156,7 +156,7 @@ fn scratch(site: Site<'_>, dispatch: &Dispatch, media: &MediaFrontEnd, memory: &
 fn scratch_slots(device: DeviceInfo) -> u32 {
     let shape = device.topology;
     let (threads_per_eu, mesa_subslices) = match device.generation() {
-        Generation::Gen9 => (device.product.threads_per_eu(), 4 * shape.slices),
+        Generation::Gen9 => (device.product.info().threads_per_eu, 4 * shape.slices),
         Generation::Gen11 => (8, 8),
         Generation::Gen12Lp | Generation::XeHpg => (8, shape.subslices()),
     };

@@ -53,7 +53,7 @@ impl Site<'_> {
     /// How far past its last command the engine may read, as Mesa has it.
     fn read_ahead_bytes(&self) -> u64 {
         match self.engine {
-            _ if self.device.product.has_device_memory() => 1024,
+            _ if self.device.product.info().has_vram => 1024,
             Engine::Render if self.is_xe_hpg() => 2048,
             Engine::Compute => 1024,
             _ => 512,

@@ -133,7 +133,7 @@ impl Order {
             Command::PipelineSelect(_) if product == Product::ArrowLakeH => {
                 demand!(site, FlushBeforeMode, stall.cs_stall(), "no stall precedes it");
             }
-            Command::StateComputeMode(_) if product.has_device_memory() && site.engine == Engine::Compute => {
+            Command::StateComputeMode(_) if product.info().has_vram && site.engine == Engine::Compute => {
                 demand!(
                     site,
                     FlushBeforeMode,

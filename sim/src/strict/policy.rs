@@ -24,7 +24,7 @@ enum Policy {
 fn policy(device: DeviceInfo, index: u32) -> Option<Policy> {
     use Generation::{Gen9, Gen11, Gen12Lp, XeHpg};
     match (device.generation(), index) {
-        (XeHpg, _) if device.product.has_device_memory() => match index {
+        (XeHpg, _) if device.product.info().has_vram => match index {
             0..=2 => Some(Policy::BypassesL3),
             _ => (index == 3).then_some(Policy::L3),
         },

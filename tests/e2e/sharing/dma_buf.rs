@@ -271,3 +271,17 @@ fn only_an_import_that_succeeds_takes_the_descriptor() {
         assert_eq!(holdings(), before);
     });
 }
+
+/// Contexts share open render nodes, and i915 gives one handle for a dma-buf however often a node imports it.
+#[test]
+fn an_import_outlives_those_of_other_contexts() {
+    run(|| {
+        let exporter = Exporter::new();
+        let mut all = Vec::from_iter((0..40).map(|_| Gpu::open()).map(|gpu| (exporter.buffer(&gpu), gpu)));
+        while let Some((buffer, gpu)) = all.pop() {
+            gpu.queue.fill(&buffer, &[all.len() as u8], 0, SIZE);
+            gpu.queue.finish();
+            assert_eq!(exporter.bytes()[SIZE - 1], all.len() as u8);
+        }
+    });
+}

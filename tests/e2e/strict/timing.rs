@@ -181,3 +181,40 @@ fn a_batchs_last_commands_outlive_its_fence() {
         }
     });
 }
+
+/// Together the queues hold 64 s of work, and each alone stays far below the limit.
+#[test]
+fn many_queues_of_slow_launches_stay_within_the_request_limit() {
+    Run::new().sim("WALKER_US", 100_000).sim("CLOCK_SCALE", 25).test(|| {
+        let gpu = Gpu::open();
+        let kernel = gpu.kernel(COUNT, "count");
+        let queues = [(); 32].map(|()| (gpu.new_queue(0), gpu.zeros::<u32>(1)));
+        for (queue, total) in &queues {
+            (0..20).for_each(|_| queue.launch(kernel.args(&[total]), 1));
+            queue.flush();
+        }
+        for (queue, total) in &queues {
+            queue.finish();
+            assert_eq!(gpu.read::<u32>(total), [20]);
+        }
+    });
+}
+
+/// Its first launches are quick, and then each takes 100 ms of the GPU's time.
+#[test]
+fn a_kernel_that_gets_slower_stays_within_the_request_limit() {
+    Run::new()
+        .sim("QUICK_WALKERS", 200)
+        .sim("WALKER_US", 100_000)
+        .sim("CLOCK_SCALE", 25)
+        .test(|| {
+            let gpu = Gpu::open();
+            let (total, kernel) = (gpu.zeros::<u32>(1), gpu.kernel(COUNT, "count"));
+            kernel.args(&[&total]);
+            for launches in [200, 600] {
+                (0..launches).for_each(|_| gpu.queue.launch(&kernel, 1));
+                gpu.queue.finish();
+            }
+            assert_eq!(gpu.read::<u32>(&total), [800]);
+        });
+}

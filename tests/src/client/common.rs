@@ -1,6 +1,6 @@
 //! The kernel for tests that care about when commands run, not about what they compute.
 
-use crate::{Enqueue, Gpu, Kernel, Mem};
+use crate::{Enqueue, Gpu, Kernel, Mem, Pointer, Queue, ext};
 
 /// The kernels of most tests, in one program so that the cache spares all builds but one.
 pub const COMMON_KERNELS: &str = "
@@ -57,5 +57,32 @@ impl Digits {
         let mut number = [0];
         self.gpu.new_queue(0).read(&self.number, 0, &mut number);
         number[0]
+    }
+}
+
+/// A kernel that keeps a GPU busy until this is dropped.
+pub struct Busy(Pointer);
+
+impl Gpu {
+    /// Starts such a kernel on `queue`, which writes 7 to `out` when it ends.
+    pub fn keep_busy(&self, queue: &Queue, out: &Mem) -> Busy {
+        let source = "kernel void await(volatile global uint *flag, global uint *out) { while (atomic_or(flag, 0) == 0); *out = 7; }";
+        let flag = Pointer(ext!(clHostMemAllocINTEL_t(
+            self.context.raw(),
+            std::ptr::null(),
+            4,
+            0,
+            std::ptr::null_mut()
+        )));
+        flag.store(&[0u32]);
+        queue.launch(self.kernel(source, "await").args(&[&flag, out]), 1);
+        queue.flush();
+        Busy(flag)
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.store(&[1u32]);
     }
 }

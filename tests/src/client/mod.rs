@@ -13,7 +13,7 @@ mod kernel;
 
 use cl3::ext::{CL_SUCCESS, cl_int};
 pub use command_buffer::CommandBuffer;
-pub use common::{COMMON_KERNELS, Digits};
+pub use common::{Busy, COMMON_KERNELS, Digits};
 pub use enqueue::{After, Enqueue, NdRange, Tried};
 pub use gpu::Gpu;
 pub use handles::{Context, Device, Event, Info, Kernel, Mem, Platform, Program, Queue, Sampler};

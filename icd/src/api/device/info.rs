@@ -1,9 +1,9 @@
 //! What a device says about itself.
 
-use niobe_commands::{Generation, Product};
+use niobe_commands::Generation;
 use niobe_compiler::SPIRV_VERSIONS;
 use niobe_hw::{Adapter, CACHE_LINE, PciAddress};
-use niobe_runtime::image::limits;
+use niobe_runtime::memory::image::limits;
 use niobe_runtime::{Device, Mem, Platform, Result};
 use opencl_sys::*;
 
@@ -22,16 +22,16 @@ const FP_CONFIG: cl_device_fp_config =
 type Answer = Option<Result<()>>;
 
 pub fn get_info(device: Borrowed<Device>, name: cl_device_info, reply: Reply) -> Result<()> {
-    identity(&device, name, reply)
-        .or_else(|| execution(&device, name, reply))
-        .or_else(|| memory(&device, name, reply))
-        .or_else(|| images(&device, name, reply))
-        .or_else(|| language(&device, name, reply))
-        .or_else(|| absent(name, reply))
+    identity(&device, name, &reply)
+        .or_else(|| execution(&device, name, &reply))
+        .or_else(|| memory(&device, name, &reply))
+        .or_else(|| images(&device, name, &reply))
+        .or_else(|| language(&device, name, &reply))
+        .or_else(|| absent(name, &reply))
         .unwrap_or_else(|| reply.unknown(name))
 }
 
-fn identity(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
+fn identity(device: &Device, name: cl_device_info, reply: &Reply) -> Answer {
     let (adapter, info) = (device.adapter(), device.adapter().info);
     Some(match name {
         CL_DEVICE_TYPE => reply.ulong(CL_DEVICE_TYPE_GPU),
@@ -93,15 +93,7 @@ fn identity(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
 
 /// The number that Intel's driver gives, by which libraries choose their kernels.
 fn ip_version(adapter: &Adapter) -> cl_uint {
-    let release = match adapter.info.product {
-        Product::Dg2G10 => 55,
-        Product::Dg2G11 => 56,
-        Product::Dg2G12 => 57,
-        Product::MeteorLakeU | Product::ArrowLakeS => 70,
-        Product::MeteorLakeH => 71,
-        Product::ArrowLakeH => 74,
-        _ => 0,
-    };
+    let release = adapter.product().ip_release;
     match adapter.info.generation() {
         Generation::Gen9 => 9 << 16,
         Generation::Gen11 => 11 << 16,
@@ -115,7 +107,7 @@ fn padded<const LENGTH: usize>(text: &str) -> [u8; LENGTH] {
     std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(0))
 }
 
-fn execution(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
+fn execution(device: &Device, name: cl_device_info, reply: &Reply) -> Answer {
     let (adapter, units) = (device.adapter(), device.adapter().units);
     let group_size = || adapter.max_work_group_size() as usize;
     Some(match name {
@@ -124,16 +116,16 @@ fn execution(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
         CL_DEVICE_NUM_SLICES_INTEL => reply.uint(units.slices),
         CL_DEVICE_NUM_SUB_SLICES_PER_SLICE_INTEL => reply.uint(units.subslices.div_ceil(units.slices)),
         CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL => reply.uint(units.eus.div_ceil(units.subslices)),
-        CL_DEVICE_NUM_THREADS_PER_EU_INTEL => reply.uint(adapter.threads_per_eu()),
+        CL_DEVICE_NUM_THREADS_PER_EU_INTEL => reply.uint(adapter.product().threads_per_eu),
         CL_DEVICE_FEATURE_CAPABILITIES_INTEL => reply.ulong(
             u64::from(adapter.info.generation() >= Generation::Gen12Lp) * CL_DEVICE_FEATURE_FLAG_DP4A_INTEL
-                + u64::from(adapter.info.product.has_systolic_array()) * CL_DEVICE_FEATURE_FLAG_DPAS_INTEL,
+                + u64::from(adapter.info.product.info().has_systolic_array) * CL_DEVICE_FEATURE_FLAG_DPAS_INTEL,
         ),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => reply.uint(3),
         CL_DEVICE_MAX_WORK_ITEM_SIZES => reply.list(&[group_size(); 3]),
         CL_DEVICE_MAX_WORK_GROUP_SIZE => reply.size(group_size()),
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
-            reply.size(SUB_GROUP_SIZES[2] * adapter.fused_threads() as usize)
+            reply.size(SUB_GROUP_SIZES[2] * adapter.product().fused_threads as usize)
         }
         CL_DEVICE_MAX_NUM_SUB_GROUPS => reply.uint(if device.language().has("__opencl_c_subgroups") {
             (group_size() / SUB_GROUP_SIZES[0]) as u32
@@ -170,7 +162,7 @@ fn execution(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
     })
 }
 
-fn memory(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
+fn memory(device: &Device, name: cl_device_info, reply: &Reply) -> Answer {
     const USM_ACCESS: cl_bitfield =
         CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL | CL_UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL;
     let if_svm = |capabilities| reply.ulong(if device.has_svm() { capabilities } else { 0 });
@@ -202,7 +194,7 @@ fn memory(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
         CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE => if_globals(64 << 10),
         CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => if_globals(device.max_allocation() as usize),
         CL_DEVICE_SVM_CAPABILITIES => if_svm(CL_DEVICE_SVM_COARSE_GRAIN_BUFFER),
-        // As in Intel's driver, a card promises no atomics on the host's memory.
+        // As in Intel's driver, a discrete GPU promises no atomics on the host's memory.
         CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL if device.adapter().device_memory().is_some() => {
             if_svm(CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL)
         }
@@ -216,7 +208,7 @@ fn memory(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
     })
 }
 
-fn images(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
+fn images(device: &Device, name: cl_device_info, reply: &Reply) -> Answer {
     Some(match name {
         CL_DEVICE_IMAGE_SUPPORT => reply.flag(true),
         CL_DEVICE_MAX_SAMPLERS => reply.uint(limits::SAMPLERS),
@@ -243,7 +235,7 @@ fn images(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
     })
 }
 
-fn language(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
+fn language(device: &Device, name: cl_device_info, reply: &Reply) -> Answer {
     let language = device.language();
     let atomics = |least: cl_device_atomic_capabilities| {
         let optional = [
@@ -313,7 +305,7 @@ fn language(device: &Device, name: cl_device_info, reply: Reply) -> Answer {
 }
 
 /// Partitions, pipes, device-side queues and built-in kernels, as OpenCL 3.0 reports their absence.
-fn absent(name: cl_device_info, reply: Reply) -> Answer {
+fn absent(name: cl_device_info, reply: &Reply) -> Answer {
     Some(match name {
         CL_DEVICE_PARTITION_MAX_SUB_DEVICES
         | CL_DEVICE_PIPE_SUPPORT

@@ -39,9 +39,9 @@ pub fn get_ids(
     count: Out<cl_uint>,
 ) -> Result<()> {
     let platform = platform::or_default(platform)?;
-    devices.check_list(room, count)?;
+    devices.check_list(room, &count)?;
     count.set(0);
-    devices.list(room, count, of_type(&platform, types)?.iter().map(Ref::handle));
+    devices.list(room, &count, of_type(&platform, types)?.iter().map(Ref::handle));
     Ok(())
 }
 

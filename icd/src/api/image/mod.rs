@@ -4,8 +4,8 @@ mod transfer;
 
 use std::ffi::c_void;
 
-use niobe_runtime::image::{Description, Format, ImageRef, Kind, Pitches, Shape};
 use niobe_runtime::memory::MemFlags;
+use niobe_runtime::memory::image::{Description, Format, ImageRef, Kind, Pitches, Shape};
 use niobe_runtime::{Context, Mem, Ref, Result};
 use opencl_sys::*;
 pub use transfer::*;
@@ -30,7 +30,7 @@ pub fn create(
         flags,
         format,
         descriptor.read(),
-        host.as_input(),
+        host.into_input(),
     )
 }
 
@@ -43,7 +43,7 @@ pub fn create_with_properties(
     host: Out<c_void>,
 ) -> Result<Ref<Mem>> {
     let properties = Properties::read(&context, properties)?;
-    create_from(context, properties, flags, format, descriptor.read(), host.as_input())
+    create_from(context, properties, flags, format, descriptor.read(), host.into_input())
 }
 
 pub fn create_2d(
@@ -121,7 +121,7 @@ fn create_by_size(
         flags,
         format,
         Some(descriptor),
-        host.as_input(),
+        host.into_input(),
     )
     .map_err(|error| match error.code() {
         CL_INVALID_IMAGE_DESCRIPTOR => error.with_code(CL_INVALID_IMAGE_SIZE),
@@ -155,7 +155,7 @@ fn create_from(
         );
         let description = (describe(format, &descriptor)?, descriptor.image_row_pitch != 0);
         return consume_descriptor(dma_buf, |dma_buf| {
-            Mem::import_image(context, flags, properties, description, dma_buf)
+            niobe_runtime::interop::import_image(context, flags, properties, description, dma_buf)
         });
     }
     if !descriptor.buffer.is_null() {
@@ -227,7 +227,7 @@ pub fn get_supported_formats(
         image_channel_order: format.order,
         image_channel_data_type: format.data_type,
     });
-    formats.list(room, count, Vec::from_iter(listed).into_iter());
+    formats.list(room, &count, Vec::from_iter(listed).into_iter());
     Ok(())
 }
 

@@ -2,9 +2,10 @@
 
 use std::ffi::c_void;
 
-use niobe_runtime::image::{Image, ImageCopy, ImageFill, ImageRef, Pitches, Pixels, Region};
+use niobe_runtime::commands::{ImageCopy, ImageFill, map};
 use niobe_runtime::memory::MapAccess;
-use niobe_runtime::transfer::Operand;
+use niobe_runtime::memory::Operand;
+use niobe_runtime::memory::image::{Image, ImageRef, Pitches, Pixels, Region};
 use niobe_runtime::{Mem, Queue, Ref, Result};
 use opencl_sys::*;
 
@@ -80,7 +81,7 @@ pub fn read(
         &image,
         region(&image, origin, size)?,
         Pitches { row, slice },
-        host.as_input(),
+        host.into_input(),
     )?;
     image.flags().check_host_read()?;
     enqueue.submit(
@@ -232,11 +233,11 @@ pub fn map(
         CL_INVALID_VALUE,
         "there is no place for a pitch of the map"
     );
-    let (access, order) = (
+    let (access, options) = (
         MapAccess::of(flags, mem.flags())?,
-        enqueue.order(CL_COMMAND_MAP_IMAGE, blocking),
+        enqueue.options(CL_COMMAND_MAP_IMAGE, blocking),
     );
-    let (address, pitches, event) = image.map(&queue, order, access, region(&mem, origin, size)?)?;
+    let (address, pitches, event) = map::image(&queue, options, image, access, region(&mem, origin, size)?)?;
     row_pitch.set(pitches.row);
     slice_pitch.set(pitches.slice);
     enqueue.deliver(event);

@@ -76,7 +76,7 @@ pub fn get_work_group_info(
         ),
         CL_KERNEL_LOCAL_MEM_SIZE => reply.ulong(kernel.local_memory(entry) as u64),
         CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
-            reply.size((description.simd_size * adapter.fused_threads()) as usize)
+            reply.size((description.simd_size * adapter.product().fused_threads) as usize)
         }
         CL_KERNEL_PRIVATE_MEM_SIZE => {
             let per_thread = description.private_size + description.scratch_size + description.private_scratch_size;

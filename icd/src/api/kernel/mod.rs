@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 pub use info::{get_argument_info, get_info, get_sub_group_info, get_work_group_info};
 use niobe_compiler::kernel::ArgumentKind;
-use niobe_runtime::image::ImageRef;
 use niobe_runtime::kernel::Value;
-use niobe_runtime::memory::AllocationKind;
+use niobe_runtime::memory::image::ImageRef;
+use niobe_runtime::memory::{AllocationKind, shared};
 use niobe_runtime::{Kernel, Mem, Program, Ref, Result, Sampler};
 use opencl_sys::*;
 
-use crate::abi::{Borrowed, Handle, In, Out, borrow};
+use crate::abi::{Borrowed, Handle, In, Out, lookup};
 
 pub fn create(program: Ref<Program>, name: In<c_char>) -> Result<Ref<Kernel>> {
     let name = name
@@ -38,7 +38,7 @@ pub fn create_all(program: Ref<Program>, room: cl_uint, kernels: Out<Handle>, co
         let created: Vec<_> = names
             .map(|name| Kernel::new(program.clone(), name))
             .collect::<Result<_>>()?;
-        kernels.list(room, count, created.into_iter().map(Ref::into_handle));
+        kernels.list(room, &count, created.into_iter().map(Ref::into_handle));
     }
     count.set(total as cl_uint);
     Ok(())
@@ -87,7 +87,7 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
         ArgumentKind::Buffer(_) => {
             check_size(size_of::<Handle>())?;
             match value.cast::<Handle>().read().filter(|handle| !handle.is_null()) {
-                Some(handle) => return set_buffer(&kernel, index, &borrow(handle)?),
+                Some(handle) => return set_buffer(&kernel, index, &lookup(handle)?),
                 None => Value::Null,
             }
         }
@@ -106,7 +106,7 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
         }
         ArgumentKind::Image(_) => {
             check_size(size_of::<Handle>())?;
-            let mem = borrow::<Mem>(handle()?)?;
+            let mem = lookup::<Mem>(handle()?)?;
             ensure!(
                 kernel.context() == mem.context(),
                 CL_INVALID_MEM_OBJECT,
@@ -117,7 +117,7 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
         }
         ArgumentKind::Sampler { .. } => {
             check_size(size_of::<Handle>())?;
-            let sampler = borrow::<Sampler>(handle()?)?;
+            let sampler = lookup::<Sampler>(handle()?)?;
             ensure!(
                 *kernel.context() == sampler.context,
                 CL_INVALID_SAMPLER,
@@ -131,7 +131,7 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
 }
 
 #[inline]
-fn set_buffer(kernel: &Kernel, index: cl_uint, mem: &Borrowed<Mem>) -> Result<()> {
+fn set_buffer(kernel: &Kernel, index: cl_uint, mem: &Ref<Mem>) -> Result<()> {
     ensure!(
         kernel.context() == mem.context(),
         CL_INVALID_MEM_OBJECT,
@@ -151,7 +151,7 @@ pub fn set_pointer_argument(kernel: Borrowed<Kernel>, index: cl_uint, pointer: I
         "argument {index} is not a pointer to global or constant memory"
     );
     let address = pointer.address();
-    let value = match kernel.context().find_shared(address) {
+    let value = match shared::find(kernel.context(), address) {
         Some(allocation) => Value::pointer(&allocation.memory, address),
         None if address == 0 => Value::Null,
         None => fail!(
@@ -206,7 +206,7 @@ pub fn set_exec_info(
             .cast::<usize>()
             .slice(size / size_of::<usize>())
             .unwrap_or_default();
-        let find = |&address: &usize| match kernel.context().find_shared(address) {
+        let find = |&address: &usize| match shared::find(kernel.context(), address) {
             Some(allocation) => Ok(Arc::downgrade(&allocation.memory)),
             None => fail!(CL_INVALID_VALUE, "{address:#x} is not in an allocation of the context"),
         };

@@ -10,7 +10,7 @@ mod record;
 use std::sync::Arc;
 
 use niobe_host::stdio;
-use niobe_hw::{Memory, Space};
+use niobe_hw::{AddressSpace, Memory};
 
 use self::conversion::Conversion;
 use self::record::Records;
@@ -39,7 +39,7 @@ impl<'a> Literals<'a> {
 }
 
 /// An empty buffer for one launch.
-pub(crate) fn new_buffer(space: &Arc<Space>) -> Result<Arc<Memory>> {
+pub(crate) fn new_buffer(space: &Arc<AddressSpace>) -> Result<Arc<Memory>> {
     let buffer = space.allocate(BUFFER_SIZE)?;
     buffer.span().slice(0, HEADER.len()).write(&HEADER);
     Ok(buffer)
@@ -47,15 +47,19 @@ pub(crate) fn new_buffer(space: &Arc<Space>) -> Result<Arc<Memory>> {
 
 /// Writes what a finished launch printed to the application's standard output.
 pub(crate) fn print(buffer: &Memory, constants: &Memory) {
-    constants.span().with_bytes(|bytes| {
-        let literals = Literals {
-            base: constants.address(),
-            bytes,
-        };
-        buffer
-            .span()
-            .with_bytes(|buffer| decode(buffer, literals, stdio::write));
-    });
+    let mut end = HEADER;
+    buffer.span().slice(0, end.len()).read(&mut end);
+    if end == HEADER {
+        return;
+    }
+    let records = buffer
+        .span()
+        .slice(0, (u32::from_le_bytes(end) as usize).clamp(HEADER.len(), BUFFER_SIZE));
+    let literals = Literals {
+        base: constants.address(),
+        bytes: &constants.span().to_vec(),
+    };
+    decode(&records.to_vec(), literals, stdio::write);
     stdio::flush();
 }
 

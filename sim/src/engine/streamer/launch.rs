@@ -42,7 +42,9 @@ impl Batch {
             findings,
             accesses,
         } = outcome.map_err(|fault| self.halt_for(&dispatch, &fault))?;
-        self.gpu.clock.spend(SETTINGS.walker_time);
+        if statistics::read()[Counter::Walkers] >= SETTINGS.quick_walkers.into() {
+            self.gpu.clock.spend(SETTINGS.walker_time);
+        }
         if let Some(checker) = &mut self.checker {
             checker.after_walker(place, &dispatch, &accesses, &self.memory);
         }

@@ -92,12 +92,12 @@ impl ComputeFrontEnd {
             scratch: None,
             thread_ids: physical_thread_ids(device),
             large_registers: self.large_registers,
-            systolic: device.product.has_systolic_array() && self.systolic_mode,
+            systolic: device.product.info().has_systolic_array && self.systolic_mode,
         })
     }
 }
 
 /// Xe-HPG's thread ids say where on the chip a thread runs.
 pub fn physical_thread_ids(device: DeviceInfo) -> u32 {
-    device.chip_subslices() * device.topology.eus_per_subslice * device.product.threads_per_eu()
+    device.chip_subslices() * device.topology.eus_per_subslice * device.product.info().threads_per_eu
 }
