@@ -1,4 +1,4 @@
-//! The host benchmark: prints a Markdown table of what calls cost under Niobe and under Intel's driver.
+//! The host benchmark: prints a Markdown table of what calls cost under Niobe and under Intel's newest driver.
 //!
 //! Each case runs in its own process on the software GPU with kernel execution off, so no figure is a GPU's. The
 //! arguments, if any, choose the cases whose names contain one of them.
@@ -25,7 +25,7 @@ fn main() -> ExitCode {
             continue;
         }
         let [ours, intels] = [Driver::Niobe, Driver::Intel].map(|driver| {
-            let outcome = timer(&Run::new().lenient().driver(driver).sim("SKIP_KERNELS", 1));
+            let outcome = timer(&Run::new().newest().lenient().driver(driver).sim("SKIP_KERNELS", 1));
             outcome
                 .stdout
                 .trim()
@@ -39,8 +39,9 @@ fn main() -> ExitCode {
             failures += 1;
         }
         let [ours, intels] = [ours.ok(), intels.ok()];
-        let ratio = ours.zip(intels).map(|(ours, intels)| intels / ours);
-        ratios.extend(ratio.filter(|_| !name.starts_with(cases::REFERENCE)));
+        let both = ours.zip(intels).filter(|_| cases::is_comparable(&name));
+        let ratio = both.map(|(ours, intels)| intels / ours);
+        ratios.extend(ratio);
         let ratio = ratio.map_or("-".into(), |ratio| format!("{ratio:.1}x"));
         println!("| {name} | {} | {} | {ratio} |", show(ours), show(intels));
     }
@@ -58,13 +59,24 @@ fn main() -> ExitCode {
     }
 }
 
+fn time_one_case() {
+    // Real programs have threads, and glibc's allocator is quicker until a process starts its second.
+    std::thread::spawn(std::thread::park);
+    println!("{}", (cases::all()[input::<usize>()].time)());
+}
+
 fn timers() -> Vec<(String, Timer)> {
     let native = cases::all()
         .into_iter()
         .enumerate()
         .map(|(index, case)| -> (String, Timer) {
-            let body = || println!("{}", (cases::all()[input::<usize>()].time)(&Gpu::open()));
-            (case.name, Box::new(move |run| run.clone().input(index).attempt(body)))
+            let timer = move |run: &Run| {
+                run.clone()
+                    .sim("WALKER_US", case.kernel_us)
+                    .input(index)
+                    .attempt(time_one_case)
+            };
+            (case.name, Box::new(timer))
         });
     let listing = Run::new().program(PYTHON, &[PYTHON_CASES]).passed().stdout;
     let python = listing.lines().map(String::from).map(|name| -> (String, Timer) {

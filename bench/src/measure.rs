@@ -27,3 +27,11 @@ pub fn each<T>(count: usize, mut work: impl FnMut() -> T) -> f64 {
 pub fn enqueued<T>(queue: &niobe_tests::Queue, mut enqueue: impl FnMut(usize) -> T) -> f64 {
     rounds(100, |index| drop(enqueue(index)), || queue.finish())
 }
+
+/// The CPU time of all of this process's threads so far.
+pub fn processor_seconds() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it only writes `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &raw mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+}

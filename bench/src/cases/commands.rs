@@ -13,10 +13,14 @@ fn ready_kernel(gpu: &Gpu) -> (Kernel, Mem) {
     (kernel, values)
 }
 
+/// Each launch gets a new argument, so that none is a repeat of the last.
 fn launch(name: &str, properties: cl_command_queue_properties, enqueue: fn(&Queue, &Kernel)) -> Case {
     case(name, move |gpu| {
         let (queue, (kernel, _values)) = (gpu.new_queue(properties), ready_kernel(gpu));
-        enqueued(&queue, |_| enqueue(&queue, &kernel))
+        enqueued(&queue, |round| {
+            ok((round as u32).set(&kernel, 1));
+            enqueue(&queue, &kernel);
+        })
     })
 }
 
@@ -62,14 +66,14 @@ pub fn cases() -> Vec<Case> {
             enqueued(&gpu.queue, |round| gpu.queue.launch(&kernel, 10 * (round + 1)))
         }),
         case("Launch with a non-uniform last group", |gpu| {
-            let source = "kernel void mark(global uint *out) { out[get_global_id(0)] = 1; }";
+            let source = "kernel void mark(global uint *out, uint to) { out[get_global_id(0)] = to; }";
             let (kernel, out) = (
                 gpu.build(source, "-cl-std=CL3.0").kernel("mark"),
                 gpu.zeros::<u32>(ITEMS),
             );
-            kernel.args(&[&out]);
-            enqueued(&gpu.queue, |_| {
-                gpu.queue.launch(&kernel, NdRange::grouped([1000], [64]))
+            enqueued(&gpu.queue, |round| {
+                gpu.queue
+                    .launch(kernel.args(&[&out, &(round as u32)]), NdRange::grouped([1000], [64]))
             })
         }),
         case("Launch a kernel with printf, and finish", |gpu| {
@@ -86,7 +90,10 @@ pub fn cases() -> Vec<Case> {
             let burst = |_| {
                 let gate = gpu.user_event();
                 gpu.queue.after(&[&gate]).marker();
-                (0..100).for_each(|_| gpu.queue.launch(&kernel, ITEMS));
+                for round in 0..100u32 {
+                    ok(round.set(&kernel, 1));
+                    gpu.queue.launch(&kernel, ITEMS);
+                }
                 gate.complete();
             };
             rounds(1, burst, || gpu.queue.finish()) / 100.0

@@ -4,30 +4,42 @@ mod buffers;
 mod commands;
 mod images;
 mod objects;
+mod process;
 mod programs;
 mod shared;
 
 use niobe_tests::Gpu;
 
 /// Starts the names of the cases in which no driver takes part.
-pub const REFERENCE: &str = "For comparison";
+const REFERENCE: &str = "For comparison";
+/// Niobe answers this from its cache, while Intel's driver compiles again.
+const CACHED_BY_ONE: &str = "Compile and link again";
+
+/// Whether both drivers do the same work in the case `name`, so that a ratio means something.
+pub fn is_comparable(name: &str) -> bool {
+    !name.starts_with(REFERENCE) && name != CACHED_BY_ONE
+}
 
 /// One row of the table.
 pub struct Case {
     pub name: String,
-    /// Gives seconds per operation.
-    pub time: Box<dyn Fn(&Gpu) -> f64>,
+    /// How long each kernel keeps the GPU busy.
+    pub kernel_us: u32,
+    /// Returns seconds per operation.
+    pub time: Box<dyn Fn() -> f64>,
 }
 
 fn case(name: impl Into<String>, time: impl Fn(&Gpu) -> f64 + 'static) -> Case {
     Case {
         name: name.into(),
-        time: Box::new(time),
+        kernel_us: 0,
+        time: Box::new(move || time(&Gpu::open())),
     }
 }
 
 pub fn all() -> Vec<Case> {
     let families = [
+        process::cases,
         objects::cases,
         programs::cases,
         commands::cases,
