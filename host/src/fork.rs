@@ -4,7 +4,6 @@
 //! not have. It never touches either: whatever was made in another [`Epoch`] is leaked.
 
 use std::marker::PhantomData;
-
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 
 use once_cell::race::OnceBool;

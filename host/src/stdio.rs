@@ -56,11 +56,9 @@ pub fn format(padding: Padding<'_>, value: Value<'_>, text: &mut Vec<u8>) {
     let (width, precision) = (c_int::from(padding.width), padding.precision.map_or(-1, c_int::from));
 
     let print = |room: &mut [u8]| {
-        let (start, size, format) = (
-            room.as_mut_ptr().cast::<c_char>(),
-            room.len(),
-            format.as_ptr().cast::<c_char>(),
-        );
+        let start = room.as_mut_ptr().cast::<c_char>();
+        let size = room.len();
+        let format = format.as_ptr().cast::<c_char>();
         // SAFETY: the format was made above for a width, a precision and this type of value. The precision keeps a
         // text, which has no terminator, within its length.
         let length = unsafe {

@@ -74,7 +74,6 @@ impl Device {
     }
 
     /// The hardware.
-    #[inline]
     pub fn adapter(&self) -> &'static Adapter {
         self.adapter
     }

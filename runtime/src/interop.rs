@@ -74,18 +74,10 @@ pub fn import_image(
     if !has_pitch {
         description.pitches.row = description.pitches.row.next_multiple_of(tiling.tile_width());
     }
-    let image = Image::in_rows(
-        description,
-        flags,
-        &memory,
-        Rows {
-            tiling,
-            pitch: description.pitches.row,
-        },
-    )?;
-    Ok(Mem::new(context, flags, properties, memory, None)
-        .with_image(image)
-        .into_foreign(None))
+    let pitch = description.pitches.row;
+    let image = Image::in_rows(description, flags, &memory, Rows { tiling, pitch })?;
+    let mem = Mem::new(context, flags, properties, memory, None);
+    Ok(mem.with_image(image).into_foreign(None))
 }
 
 /// An image over a plane of one of `display`'s surfaces.
@@ -105,28 +97,18 @@ pub fn import_va_surface(
     };
     let (order, step) = if source.plane == 0 { (CL_R, 1) } else { (CL_RG, 2) };
     let [width, height] = plane.size.map(|side| side.div_ceil(step));
-    let (shape, pitches) = (
-        Shape::new(Kind::Image2d, [width, height, 1], 0)?,
-        Pitches {
-            row: plane.pitch,
-            slice: 0,
-        },
-    );
+    let shape = Shape::new(Kind::Image2d, [width, height, 1], 0)?;
+    let pitches = Pitches {
+        row: plane.pitch,
+        slice: 0,
+    };
     let description = Description::new(Format::new(order, data_type)?, shape, pitches)?;
 
     let whole = import(&context, plane.dma_buf.as_fd(), CL_OUT_OF_RESOURCES)?;
     let offset = plane.offset.min(whole.size());
     let memory = whole.slice(offset, whole.size() - offset);
-    let image = Image::in_rows(
-        description,
-        flags,
-        &memory,
-        Rows {
-            tiling: plane.tiling,
-            pitch: plane.pitch,
-        },
-    )?;
-    Ok(Mem::new(context, flags, &[], memory, None)
-        .with_image(image)
-        .into_foreign(Some(source)))
+    let (tiling, pitch) = (plane.tiling, plane.pitch);
+    let image = Image::in_rows(description, flags, &memory, Rows { tiling, pitch })?;
+    let mem = Mem::new(context, flags, &[], memory, None);
+    Ok(mem.with_image(image).into_foreign(Some(source)))
 }

@@ -5,6 +5,9 @@
 //!
 //! None of the application's code runs under a lock. Dropping an object can run its destructor callbacks, so none is
 //! dropped under one either. [`niobe_host::rank`] has the order of the locks.
+//!
+//! Here and in `hw`, `inline(always)` marks the functions on the path of an enqueue that take or return structs. In
+//! profiles of the benchmarks, those copies stalled on store forwarding.
 
 #![forbid(unsafe_code)]
 

@@ -174,22 +174,14 @@ impl Sampling {
     }
 
     /// Gives a walker a sampler that its source declares.
-    pub(crate) fn bind_inline(
-        &InlineSampler {
-            index,
-            addressing,
-            linear,
-            normalized,
-        }: &InlineSampler,
-        state: &mut DispatchState<'_>,
-    ) {
-        Self {
-            normalized,
-            addressing,
-            linear,
+    pub(crate) fn bind_inline(sampler: &InlineSampler, state: &mut DispatchState<'_>) {
+        let sampling = Self {
+            normalized: sampler.normalized,
+            addressing: sampler.addressing,
+            linear: sampler.linear,
             levels: LevelChoice::DEFAULT,
-        }
-        .bind(Some(index), &[], state);
+        };
+        state.set_sampler(sampler.index, sampling.state());
     }
 }
 

@@ -140,11 +140,9 @@ impl Timeline {
     fn add_slice(&mut self, track: u32, category: Category, name: &str, time: Range<u64>) {
         let duration = time.end.saturating_sub(time.start);
         self.summary.add(category, name, duration);
-        let (category, start, duration) = (
-            format!("{category:?}"),
-            microseconds(time.start),
-            microseconds(duration),
-        );
+        let category = format!("{category:?}");
+        let start = microseconds(time.start);
+        let duration = microseconds(duration);
         self.add(
             track,
             json!({"ph": "X", "cat": category, "name": name, "ts": start, "dur": duration}),

@@ -47,7 +47,7 @@ pub struct Field {
 }
 
 impl Field {
-    #[inline(always)]
+    #[inline]
     const fn mask(&self) -> u64 {
         (u64::MAX >> (63 - self.high)) & (u64::MAX << self.low)
     }
@@ -67,7 +67,7 @@ impl Field {
     }
 
     /// Reads the field. Dwords past the end of a short form read as zero.
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, dwords: &[u32]) -> u64 {
         let at = |index: usize| u64::from(dwords.get(index).copied().unwrap_or(0));
         let bits = (at(self.dword) | at(self.dword + 1) << 32) & self.mask();
@@ -78,7 +78,7 @@ impl Field {
     }
 
     /// Writes the field.
-    #[inline(always)]
+    #[inline]
     pub const fn set(&self, dwords: &mut [u32], value: u64) {
         let mask = self.mask();
         let bits = match self.kind {
@@ -277,14 +277,14 @@ macro_rules! layout {
 
                 #[doc = concat!("Reads `", stringify!($field), "`.")]
                 $(#[$field_doc])*
-                #[inline(always)]
+                #[inline]
                 pub fn $field(&self) -> $crate::layout::field_type!(read $type) {
                     $crate::layout::field_type!(from $type Self::[<$field:upper>].get(&self.0))
                 }
 
                 #[doc = concat!("Sets `", stringify!($field), "`.")]
                 $(#[$field_doc])*
-                #[inline(always)]
+                #[inline]
                 #[must_use]
                 pub const fn [<with_ $field>](mut self, value: $type) -> Self {
                     Self::[<$field:upper>].set(&mut self.0, value as u64);
@@ -294,13 +294,13 @@ macro_rules! layout {
 
             $($(
                 #[doc = concat!("Reads the [`", stringify!($part_type), "`] within.")]
-                #[inline(always)]
+                #[inline]
                 pub fn $part(&self) -> $part_type {
                     $crate::layout::Layout::from_dwords(&self.0[$first..])
                 }
 
                 #[doc = concat!("Sets the [`", stringify!($part_type), "`] within.")]
-                #[inline(always)]
+                #[inline]
                 #[must_use]
                 pub const fn [<with_ $part>](mut self, part: $part_type) -> Self {
                     self.0.split_at_mut($first).1.split_at_mut(part.0.len()).0.copy_from_slice(&part.0);
@@ -309,7 +309,7 @@ macro_rules! layout {
             )+)?
 
             /// A value with no field set.
-            #[inline(always)]
+            #[inline]
             pub const fn new() -> Self {
                 let mut dwords = [0; $dwords];
                 dwords[0] = [$($header,)? 0][0];
@@ -318,7 +318,7 @@ macro_rules! layout {
 
             $($(
                 #[doc = concat!("The form of ", $short, " dwords, which lacks the last fields.")]
-                #[inline(always)]
+                #[inline]
                 #[must_use]
                 pub const fn shortened(mut self) -> Self {
                     self.0[0] = $crate::header::with_length(self.0[0], $short);
@@ -356,7 +356,7 @@ macro_rules! layout {
                 value
             }
 
-            #[inline(always)]
+            #[inline]
             fn dwords(&self) -> &[u32] {
                 let has_short_form = const { Self::SCHEMA.min_dwords < Self::SCHEMA.max_dwords };
                 if has_short_form { &self.0[..$crate::header::length(self.0[0]).min($dwords)] } else { &self.0 }

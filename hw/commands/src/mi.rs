@@ -114,7 +114,7 @@ layout! {
 
 impl FlushDw {
     /// Also writes `value` to `address`, which must be a multiple of 8.
-    #[inline(always)]
+    #[inline]
     #[must_use]
     pub const fn with_write(self, address: Address, value: u64) -> Self {
         self.with_post_sync(PostSync::WriteImmediate)

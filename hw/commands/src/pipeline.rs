@@ -144,7 +144,7 @@ layout! {
 
 impl PipeControl {
     /// Also writes `value` to `address`, which must be a multiple of 8.
-    #[inline(always)]
+    #[inline]
     #[must_use]
     pub const fn with_write(self, address: Address, value: u64) -> Self {
         self.with_post_sync(PostSync::WriteImmediate)
@@ -153,7 +153,7 @@ impl PipeControl {
     }
 
     /// Also writes the GPU's clock to `address`, which must be a multiple of 8.
-    #[inline(always)]
+    #[inline]
     #[must_use]
     pub const fn with_timestamp(self, address: Address) -> Self {
         self.with_post_sync(PostSync::WriteTimestamp).with_address(address)

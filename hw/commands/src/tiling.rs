@@ -63,7 +63,7 @@ impl Tiling {
     }
 
     /// What the pitch must be a multiple of.
-    #[inline(always)]
+    #[inline]
     pub const fn tile_width(self) -> usize {
         match self {
             Self::Linear => 1,
@@ -73,7 +73,7 @@ impl Tiling {
     }
 
     /// The rows in a tile.
-    #[inline(always)]
+    #[inline]
     pub const fn tile_height(self) -> usize {
         match self {
             Self::Linear => 1,
@@ -83,7 +83,7 @@ impl Tiling {
     }
 
     /// How many bytes of a row lie together in memory, from a multiple of this number on. Unbounded when linear.
-    #[inline(always)]
+    #[inline]
     pub const fn run(self) -> Option<usize> {
         match self {
             Self::Linear => None,
@@ -93,7 +93,7 @@ impl Tiling {
     }
 
     /// The part of a byte's offset that its position `x` in the row contributes.
-    #[inline(always)]
+    #[inline]
     pub const fn column_offset(self, x: usize) -> usize {
         match self.run() {
             None => x,
@@ -104,7 +104,7 @@ impl Tiling {
     }
 
     /// The part of a byte's offset that its row contributes.
-    #[inline(always)]
+    #[inline]
     pub const fn row_offset(self, y: usize, pitch: usize) -> usize {
         match self.run() {
             None => y * pitch,
@@ -136,7 +136,7 @@ pub struct Area {
 
 impl Rows {
     /// Where byte `x` of row `y` lies.
-    #[inline(always)]
+    #[inline]
     pub const fn offset(self, x: usize, y: usize) -> usize {
         self.tiling.row_offset(y, self.pitch) + self.tiling.column_offset(x)
     }
@@ -175,7 +175,7 @@ impl Rows {
 }
 
 /// Cuts `range` at every multiple of `step`.
-#[inline(always)]
+#[inline]
 fn split(mut range: Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
         (!range.is_empty()).then(|| {

@@ -119,11 +119,8 @@ impl Clock {
             device_ns: host_ns,
             host_ns,
         };
-        Ok(*state.reading.insert(
-            state
-                .reading
-                .map_or(first, |last| self.frequency.advance(last, ticks, host_ns)),
-        ))
+        let advance = |last| self.frequency.advance(last, ticks, host_ns);
+        Ok(*state.reading.insert(state.reading.map_or(first, advance)))
     }
 }
 

@@ -135,7 +135,6 @@ impl Adapter {
     }
 
     /// Its row of the product table.
-    #[inline]
     pub fn product(&self) -> &'static ProductInfo {
         self.info.product.info()
     }
@@ -186,13 +185,8 @@ impl Adapter {
     /// The GPU's highest clock frequency in MHz, if sysfs is there to say.
     pub fn max_frequency(&self) -> Option<u32> {
         let mut cards = fs::read_dir(self.sysfs()?.join("drm")).ok()?.flatten();
-        cards.find_map(|card| {
-            fs::read_to_string(card.path().join("gt_max_freq_mhz"))
-                .ok()?
-                .trim()
-                .parse()
-                .ok()
-        })
+        let text = cards.find_map(|card| fs::read_to_string(card.path().join("gt_max_freq_mhz")).ok())?;
+        text.trim().parse().ok()
     }
 
     /// Its place on the PCI bus.
@@ -224,19 +218,12 @@ impl Adapter {
 
     /// The state through which a kernel reaches `size` bytes at `address`, which is a multiple of 4. Address 0 gives a
     /// surface that reads as zeros. A surface ends after 4 GiB.
-    #[inline]
     pub fn buffer_surface(&self, address: u64, size: usize) -> RenderSurfaceState {
+        use SurfaceType::{Buffer, Null};
+        let length = (size as u64).next_multiple_of(4);
         self.buffer_surface
-            .with_surface_type(if address == 0 {
-                SurfaceType::Null
-            } else {
-                SurfaceType::Buffer
-            })
-            .with_buffer_length(
-                (size as u64)
-                    .next_multiple_of(4)
-                    .clamp(4, RenderSurfaceState::MAX_BUFFER_LENGTH),
-            )
+            .with_surface_type(if address == 0 { Null } else { Buffer })
+            .with_buffer_length(length.clamp(4, RenderSurfaceState::MAX_BUFFER_LENGTH))
             .with_base_address(address)
     }
 

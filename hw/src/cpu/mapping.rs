@@ -44,7 +44,7 @@ impl Mapping {
     /// # Safety
     /// The range must be a readable and writable mapping that nothing else will unmap.
     pub unsafe fn adopt(address: usize, size: usize) -> Self {
-        // SAFETY: it stays mapped until `self` is dropped, and `span` lends it for no longer.
+        // SAFETY: it stays mapped until `self` is dropped, and no span outlives that.
         let whole = unsafe { Span::new(ptr::with_exposed_provenance_mut(address), size) };
         Self { whole, used: whole }
     }
@@ -60,7 +60,6 @@ impl Mapping {
         Ok(unsafe { Self::adopt(start.expose_provenance(), size) })
     }
 
-    #[inline]
     pub fn span(&self) -> Span<'_> {
         self.used
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 /// A range of the process's memory. Every access is checked against its bounds.
 ///
-/// It never lends a slice, because others may change it, and two spans may overlap. OpenCL leaves it to the application to
+/// It never gives out a slice, because others may change it, and two spans may overlap. OpenCL leaves it to the application to
 /// order such accesses; one that does not gets unspecified bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Span<'a> {
@@ -26,7 +26,6 @@ impl Span<'_> {
     ///
     /// # Safety
     /// They must stay readable while the span is read, and writable while it is written.
-    #[inline]
     pub unsafe fn new(start: *mut u8, length: usize) -> Self {
         Self {
             start,
@@ -36,19 +35,16 @@ impl Span<'_> {
     }
 
     /// Its start.
-    #[inline]
     pub fn as_ptr(self) -> *mut u8 {
         self.start
     }
 
     /// Its start, as a number.
-    #[inline]
     pub fn address(self) -> usize {
         self.start.expose_provenance()
     }
 
     /// Its length in bytes.
-    #[inline]
     pub fn len(self) -> usize {
         self.length
     }
@@ -64,7 +60,6 @@ impl Span<'_> {
     }
 
     /// The `length` bytes from `offset` on.
-    #[inline]
     pub fn slice(self, offset: usize, length: usize) -> Self {
         assert!(
             length <= self.length && offset <= self.length - length,
@@ -88,7 +83,6 @@ impl Span<'_> {
     }
 
     /// Overwrites it with `source`, which has the same length.
-    #[inline]
     pub fn copy_from(self, source: Span<'_>) {
         assert_eq!(self.length, source.length);
         // SAFETY: both are valid for their common length, and `copy` allows overlap.
@@ -105,7 +99,6 @@ impl Span<'_> {
     }
 
     /// Overwrites it with `bytes`, which have the same length.
-    #[inline]
     pub fn write(self, bytes: &[u8]) {
         self.copy_from(Span {
             start: bytes.as_ptr().cast_mut(),
@@ -115,7 +108,6 @@ impl Span<'_> {
     }
 
     /// Copies it to `bytes`, which have the same length.
-    #[inline]
     pub fn read(self, bytes: &mut [u8]) {
         Span {
             start: bytes.as_mut_ptr(),
@@ -133,7 +125,6 @@ impl Span<'_> {
     }
 
     /// Fills it with zeros.
-    #[inline]
     pub(crate) fn zero(self) {
         // SAFETY: it is writable for its length.
         unsafe { self.start.write_bytes(0, self.length) };
@@ -155,7 +146,6 @@ impl Span<'_> {
     }
 
     /// The qword number `index`, which the GPU may be writing.
-    #[inline]
     pub(crate) fn load(self, index: usize) -> u64 {
         let word = self
             .slice(index * size_of::<u64>(), size_of::<u64>())

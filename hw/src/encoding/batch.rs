@@ -26,7 +26,6 @@ pub(crate) struct Batch {
     pub(super) refusal: Option<Error>,
     /// The recordings that it calls.
     pub recordings: Vec<Arc<Recording>>,
-
     pub load: Load,
     /// The work-items that it runs of each kernel.
     pub estimates: Vec<(Arc<DurationEstimate>, u64)>,
@@ -40,7 +39,6 @@ impl Batch {
     }
 
     /// Lets the batch reach `memory` on the space's GPU number `gpu`, and holds it until the batch is cleared.
-    #[inline]
     pub fn uses(&mut self, memory: &Arc<Memory>, gpu: usize) {
         let recent = &self.memory[self.memory.len().saturating_sub(RECENT_USES)..];
         if !recent.iter().any(|held| Arc::ptr_eq(held, memory)) {
@@ -59,22 +57,17 @@ impl Batch {
     }
 
     /// Fails if memory that it was told of since the last call cannot be used.
-    #[inline]
     pub fn check_uses(&mut self) -> Result<()> {
         self.refusal.take().map_or(Ok(()), Err)
     }
 
     /// Notes that the batch runs `items` work-items of the kernel that `estimate` measures, and returns its entry.
-    #[inline]
     pub fn runs(&mut self, estimate: &Arc<DurationEstimate>, items: u64) -> usize {
-        let entry = self
-            .estimates
-            .iter()
-            .rposition(|(known, _)| Arc::ptr_eq(known, estimate))
-            .unwrap_or_else(|| {
-                self.estimates.push((estimate.clone(), 0));
-                self.estimates.len() - 1
-            });
+        let is_own = |(known, _): &(_, _)| Arc::ptr_eq(known, estimate);
+        let entry = self.estimates.iter().rposition(is_own).unwrap_or_else(|| {
+            self.estimates.push((estimate.clone(), 0));
+            self.estimates.len() - 1
+        });
         self.estimates[entry].1 = self.estimates[entry].1.saturating_add(items);
         entry
     }

@@ -45,19 +45,16 @@ impl Chunk {
         })
     }
 
-    #[inline]
     pub fn memory(&self) -> &Arc<Memory> {
         &self.memory
     }
 
     /// Where the next command goes.
-    #[inline]
     pub fn position(&self) -> u32 {
         self.command as u32
     }
 
     /// Whether there is room for one launch with this much table and aligned state.
-    #[inline]
     pub fn fits(&self, table_bytes: usize, state_bytes: usize) -> bool {
         let (size, commands_end) = (self.memory.size(), self.command + COMMAND_ROOM);
         self.table + table_bytes <= size / TABLE_SHARE
@@ -65,7 +62,6 @@ impl Chunk {
             && commands_end + PREFETCH <= size
     }
 
-    #[inline]
     pub fn emit(&mut self, command: impl Layout) {
         let bytes = command.bytes();
         self.memory.span().slice(self.command, bytes.len()).write(bytes);
@@ -73,7 +69,6 @@ impl Chunk {
     }
 
     /// Adds earlier `commands` again.
-    #[inline]
     pub fn repeat(&mut self, commands: Range<u32>) {
         self.span(self.command, commands.len())
             .copy_from(self.span(commands.start as usize, commands.len()));
@@ -81,7 +76,6 @@ impl Chunk {
     }
 
     /// Takes room for a binding table, and returns its offset.
-    #[inline]
     pub fn take_table(&mut self, bytes: usize) -> usize {
         let offset = self.table;
         self.table += bytes.next_multiple_of(TABLE_ALIGNMENT);
@@ -89,13 +83,11 @@ impl Chunk {
     }
 
     /// Takes room for state, a multiple of [`STATE_ALIGNMENT`], and returns its offset.
-    #[inline]
     pub fn take_state(&mut self, bytes: usize) -> usize {
         self.state -= bytes;
         self.state
     }
 
-    #[inline]
     pub fn span(&self, offset: usize, length: usize) -> Span<'_> {
         self.memory.span().slice(offset, length)
     }

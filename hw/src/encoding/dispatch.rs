@@ -85,14 +85,12 @@ pub struct Dispatch<'a> {
 }
 
 impl Dispatch<'_> {
-    #[inline]
     pub(super) fn items(&self) -> u64 {
         let along =
             |axis: usize| u64::from(self.end_group[axis] - self.first_group[axis]) * u64::from(self.local_size[axis]);
         along(0).saturating_mul(along(1)).saturating_mul(along(2))
     }
 
-    #[inline]
     pub(super) fn mode(&self, adapter: &Adapter) -> Mode {
         let kernel = self.kernel;
         // On DG2 a fused pair shares one systolic array, so Intel's driver leaves no work-item without a partner.
@@ -131,7 +129,7 @@ pub struct StateLayout {
 }
 
 impl StateLayout {
-    #[inline]
+    #[inline(always)]
     pub fn new(dispatch: &Dispatch<'_>) -> Self {
         let kernel = dispatch.kernel;
         let group = GroupShape::new(kernel, dispatch.local_size);
@@ -167,13 +165,11 @@ impl StateLayout {
         }
     }
 
-    #[inline]
     pub fn table_bytes(kernel: &KernelShape) -> usize {
         kernel.binding_count as usize * BindingTableEntry::BYTES
     }
 
     /// The sampler table, or 0.
-    #[inline]
     pub fn samplers(&self) -> u32 {
         if self.samplers_end == self.border_color {
             0
@@ -183,7 +179,7 @@ impl StateLayout {
     }
 
     /// Takes room in `chunk`, and writes the tables and the local ids.
-    #[inline]
+    #[inline(always)]
     pub fn place(self, kernel: &KernelShape, ids: &mut LocalIds, chunk: &mut Chunk) -> Self {
         let table_bytes = Self::table_bytes(kernel);
         let (table, base) = (chunk.take_table(table_bytes), chunk.take_state(self.end));
@@ -230,7 +226,6 @@ pub struct DispatchState<'a> {
 
 impl DispatchState<'_> {
     /// Calls `fill` with the state that `layout` has placed in `chunk`. The payload is built in `payload` and then copied.
-    #[inline]
     pub(super) fn with<R>(
         layout: &StateLayout,
         chunk: &Chunk,
@@ -257,19 +252,15 @@ impl DispatchState<'_> {
     }
 
     /// Lets the kernel reach `memory`, and keeps that alive until the kernel has run.
-    #[inline]
     pub fn uses(&mut self, memory: &Arc<Memory>) {
         self.batch.uses(memory, self.gpu);
     }
 
     /// Sets an entry of the binding table.
-    #[inline]
     pub fn bind(&mut self, index: u8, surface: &RenderSurfaceState) {
+        let size = RenderSurfaceState::BYTES;
         self.surfaces
-            .slice(
-                usize::from(index) * RenderSurfaceState::BYTES,
-                RenderSurfaceState::BYTES,
-            )
+            .slice(usize::from(index) * size, size)
             .write(surface.bytes());
     }
 

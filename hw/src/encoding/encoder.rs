@@ -39,7 +39,6 @@ impl FenceWords {
     }
 
     /// Whether the batch `seqno` has run. Once its word is reused the answer is no again.
-    #[inline]
     pub fn show(&self, seqno: u64) -> bool {
         self.0.span().load(seqno as usize % Self::COUNT) == seqno
     }
@@ -151,33 +150,26 @@ impl Encoder {
     }
 
     /// Makes later walkers wait for earlier ones, and see what they wrote.
-    #[inline]
     pub fn barrier(&mut self) {
         self.hazards.ordered = self.hazards.running;
     }
 
     /// Adds a walker, whose arguments `fill` supplies. If that fails, the walker is left out.
-    #[inline]
     pub fn dispatch<E: From<crate::Error>>(
         &mut self,
         dispatch: &Dispatch<'_>,
         fill: impl FnOnce(&mut DispatchState<'_>) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
         let (layout, private_address) = self.begin_dispatch(dispatch)?;
-        let filled = DispatchState::with(
-            &layout,
-            &self.chunk,
-            &mut self.payload,
-            (&mut self.open, self.gpu, self.adapter),
-            private_address,
-            fill,
-        );
+        let (target, payload) = ((&mut *self.open, self.gpu, self.adapter), &mut self.payload);
+        let filled = DispatchState::with(&layout, &self.chunk, payload, target, private_address, fill);
         self.open.check_uses()?;
         filled?;
         self.end_dispatch(dispatch, &layout);
         Ok(())
     }
 
+    #[inline(always)]
     fn begin_dispatch(&mut self, dispatch: &Dispatch<'_>) -> Result<(StateLayout, u64)> {
         let (kernel, layout) = (dispatch.kernel, StateLayout::new(dispatch));
         self.pipeline
@@ -191,12 +183,11 @@ impl Encoder {
         let private_address = private
             .inspect(|memory| self.open.uses(memory, self.gpu))
             .map_or(0, |memory| memory.address());
-        Ok((
-            layout.place(kernel, &mut self.local_ids, &mut self.chunk),
-            private_address,
-        ))
+        let layout = layout.place(kernel, &mut self.local_ids, &mut self.chunk);
+        Ok((layout, private_address))
     }
 
+    #[inline(always)]
     fn end_dispatch(&mut self, dispatch: &Dispatch<'_>, layout: &StateLayout) {
         let kernel = dispatch.kernel;
         // Kernels lay their private memory out differently, so two must not use it at once.
@@ -207,12 +198,9 @@ impl Encoder {
         self.pipeline
             .prepare(self.adapter, &mut self.chunk, dispatch.mode(self.adapter));
         self.allow_rereads(kernel, true);
-        let commands = (
-            self.sequences
-                .front_end
-                .walk(self.adapter, dispatch, layout, &mut self.chunk),
-            self.chunk.position(),
-        );
+        let front_end = self.sequences.front_end;
+        let start = front_end.walk(self.adapter, dispatch, layout, &mut self.chunk);
+        let commands = (start, self.chunk.position());
         let items = dispatch.items();
         let (load, estimate) = (dispatch.estimate.load(items), self.open.runs(dispatch.estimate, items));
         let key = dispatch.key.filter(|_| !kernel.uses_sampler);
@@ -228,7 +216,6 @@ impl Encoder {
         self.close_if_full();
     }
 
-    #[inline]
     fn allow_rereads(&mut self, kernel: &KernelShape, allowed: bool) {
         if kernel.rereads_images {
             generation::select(self.adapter).allow_image_rereads(self.adapter, allowed, &mut self.chunk);
@@ -236,7 +223,6 @@ impl Encoder {
     }
 
     /// Runs the last walker again if it had this key and its batch is still open. Returns whether it did.
-    #[inline]
     pub fn repeat(&mut self, key: RepeatKey) -> bool {
         let Some(last) = self.repeatable.filter(|last| last.key == key && self.chunk.fits(0, 0)) else {
             return false;
@@ -250,7 +236,6 @@ impl Encoder {
         true
     }
 
-    #[inline]
     fn settle_hazards(&mut self, uses_sampler: bool) {
         if self.hazards.ordered {
             self.chunk.emit(self.sequences.barrier);
@@ -261,17 +246,12 @@ impl Encoder {
             };
         }
         // A cache is invalidated when the command is parsed, so that must come after the stall and not with it.
-        if uses_sampler
-            && mem::replace(
-                &mut self.hazards.stale_sampler,
-                self.adapter.product().sampler_mixes_formats,
-            )
-        {
+        let stays_stale = || self.adapter.product().sampler_mixes_formats;
+        if uses_sampler && mem::replace(&mut self.hazards.stale_sampler, stays_stale()) {
             self.chunk.emit(STALL.with_texture_cache_invalidate(true));
         }
     }
 
-    #[inline]
     fn note_walker(&mut self, load: Load) {
         self.hazards.running = true;
         self.open.load = self.open.load + load;
@@ -281,7 +261,6 @@ impl Encoder {
         }
     }
 
-    #[inline]
     fn close_if_full(&mut self) {
         if self.open.load.reaches(Load::BATCH) {
             self.close();
@@ -304,13 +283,10 @@ impl Encoder {
         size: usize,
     ) -> Result<()> {
         let ends = [source, target];
-        self.blit_between(
-            ends.map(|(memory, offset)| memory.address() + offset as u64),
-            size,
-            |batch, gpu| {
-                ends.iter().for_each(|(memory, _)| batch.uses(memory, gpu));
-            },
-        )
+        let addresses = ends.map(|(memory, offset)| memory.address() + offset as u64);
+        self.blit_between(addresses, size, |batch, gpu| {
+            ends.iter().for_each(|(memory, _)| batch.uses(memory, gpu));
+        })
     }
 
     /// Like [`Encoder::blit`], between two objects at these addresses. The caller keeps both until it has run.
@@ -371,7 +347,6 @@ impl Encoder {
     }
 
     /// Makes sure of an open batch with room for one more launch.
-    #[inline]
     pub(crate) fn make_room(&mut self, table_bytes: usize, state_bytes: usize) -> Result<()> {
         if !self.chunk.fits(table_bytes, state_bytes) {
             self.next_chunk()?;
@@ -423,7 +398,6 @@ impl Encoder {
     }
 
     /// The number of the last batch that has commands.
-    #[inline]
     pub(crate) fn last_seqno(&self) -> u64 {
         self.open.seqno - u64::from(self.open.is_empty())
     }

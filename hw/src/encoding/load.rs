@@ -19,7 +19,6 @@ const FRACTION_BITS: u32 = 16;
 pub struct DurationEstimate(AtomicU64);
 
 impl DurationEstimate {
-    #[inline]
     pub(crate) fn load(&self, items: u64) -> Load {
         self.known_load(items).unwrap_or(Load {
             walkers: 1,
@@ -28,7 +27,6 @@ impl DurationEstimate {
     }
 
     /// Gives nothing if the kernel has never run.
-    #[inline]
     pub(crate) fn known_load(&self, items: u64) -> Option<Load> {
         let per_item = self.0.load(Ordering::Relaxed);
         (per_item > 0).then(|| Load {
@@ -59,7 +57,7 @@ impl Load {
         walkers: 40,
         ns: 250 * MILLISECOND_NS,
     };
-    #[inline]
+
     pub fn reaches(self, limit: Self) -> bool {
         self.walkers >= limit.walkers || self.ns >= limit.ns
     }
@@ -68,7 +66,6 @@ impl Load {
 impl Add for Load {
     type Output = Self;
 
-    #[inline]
     fn add(self, other: Self) -> Self {
         Self {
             walkers: self.walkers + other.walkers,

@@ -18,7 +18,6 @@ pub struct GroupShape {
 }
 
 impl GroupShape {
-    #[inline]
     pub fn new(kernel: &KernelShape, size: [u32; 3]) -> Self {
         Self {
             size,
@@ -28,17 +27,14 @@ impl GroupShape {
         }
     }
 
-    #[inline]
     pub fn items(&self) -> u32 {
         self.size.iter().product()
     }
 
-    #[inline]
     pub fn threads(&self) -> u32 {
         (self.items() + self.simd - 1) >> self.simd.trailing_zeros()
     }
 
-    #[inline]
     pub fn simd_size(&self) -> SimdSize {
         match self.simd {
             8 => SimdSize::Simd8,
@@ -48,7 +44,6 @@ impl GroupShape {
     }
 
     /// The mask of the lanes that run in the last thread.
-    #[inline]
     pub fn last_lanes(&self) -> u32 {
         u32::MAX >> (u32::BITS - 1 - ((self.items() - 1) & (self.simd - 1)))
     }
@@ -75,13 +70,11 @@ impl GroupShape {
     }
 
     /// The 16-bit lanes of one channel, padded to whole registers.
-    #[inline]
     fn channel_lanes(&self) -> usize {
         (self.simd as usize).max(REGISTER_LANES)
     }
 
     /// The registers that each thread gets. The hardware needs at least one.
-    #[inline]
     pub fn registers(&self) -> u32 {
         (self.channels * (self.channel_lanes() / REGISTER_LANES) as u32).max(1)
     }
@@ -116,7 +109,6 @@ pub struct LocalIds {
 }
 
 impl LocalIds {
-    #[inline]
     pub fn get(&mut self, shape: GroupShape) -> &[u8] {
         let index = self
             .kept

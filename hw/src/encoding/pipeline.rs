@@ -19,7 +19,6 @@ pub struct PerThread {
 
 impl PerThread {
     /// Gives each thread of the space's GPU number `gpu` at least `bytes`, and returns whether the memory has moved.
-    #[inline]
     pub fn grow(&mut self, bytes: u32, space: &Arc<AddressSpace>, gpu: usize) -> Result<bool> {
         if bytes <= self.bytes {
             return Ok(false);
@@ -80,7 +79,6 @@ impl Pipeline {
         (self.has_bases, self.dispatcher_has_scratch, self.mode) = (false, None, None);
     }
 
-    #[inline]
     pub fn reserve_scratch(&mut self, sizes: [u32; 2], space: &Arc<AddressSpace>, gpu: usize) -> Result<()> {
         for (slot, bytes) in self.scratch.iter_mut().zip(sizes) {
             if bytes > 0 && slot.grow(bytes.next_power_of_two().max(SMALLEST_SCRATCH), space, gpu)? {
@@ -107,7 +105,6 @@ impl Pipeline {
     }
 
     /// Sends what has changed for a walker whose state is in `chunk`.
-    #[inline]
     pub fn prepare(&mut self, adapter: &Adapter, chunk: &mut Chunk, mode: Mode) {
         if !self.has_bases || self.mode != Some(mode) {
             self.update(adapter, chunk, mode);

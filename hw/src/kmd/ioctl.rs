@@ -20,13 +20,9 @@ pub struct File {
 
 impl File {
     pub fn open(path: &Path) -> Result<Self> {
-        let file = OpenOptions::new()
-            .read(true)
-            .write(true)
-            .open(path)
-            .map_err(|_| Error::last("open"))?;
+        let file = OpenOptions::new().read(true).write(true).open(path);
         Ok(Self {
-            file,
+            file: file.map_err(|_| Error::last("open"))?,
             path: path.to_owned(),
             epoch: Epoch::watch(),
         })
@@ -49,7 +45,6 @@ impl File {
     ///
     /// # Safety
     /// Every address in `argument` must be valid for what `request` does with it.
-    #[inline]
     pub(super) unsafe fn ioctl<T>(&self, request: Request<T>, mut argument: T) -> Result<T> {
         // SAFETY: `Request<T>` ties the request's number to its argument's type; the rest is the caller's promise.
         unsafe { self.raw_ioctl(request.code, request.name, (&raw mut argument).cast()) }?;
@@ -73,6 +68,7 @@ impl File {
 ///
 /// # Safety
 /// `argument` must be what the request `code` takes.
+#[inline(always)]
 pub(super) unsafe fn retry_ioctl(
     fd: RawFd,
     code: libc::Ioctl,

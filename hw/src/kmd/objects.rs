@@ -157,7 +157,6 @@ pub struct ObjectList {
 }
 
 impl ObjectList {
-    #[inline]
     pub fn add(&mut self, object: &Object, address: u64) {
         self.push(Binding {
             handle: object.handle,
@@ -170,7 +169,7 @@ impl ObjectList {
         other.bindings.iter().for_each(|&binding| self.push(binding));
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, binding: Binding) {
         let (word, bit) = (binding.handle as usize / 64, 1 << (binding.handle % 64));
         if word >= self.listed.len() {

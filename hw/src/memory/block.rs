@@ -28,7 +28,6 @@ enum Pages {
 }
 
 impl Pages {
-    #[inline]
     fn span(&self) -> Span<'_> {
         match self {
             Self::Own(mapping) => mapping.span(),
@@ -61,12 +60,8 @@ impl Objects {
     }
 
     fn over(addresses: &VmLayout, pages: Span<'_>) -> Result<Self> {
-        addresses
-            .gpus
-            .iter()
-            .map(|gpu| Object::userptr(&gpu.vm, pages))
-            .collect::<Result<_>>()
-            .map(Self::Fixed)
+        let objects = addresses.gpus.iter().map(|gpu| Object::userptr(&gpu.vm, pages));
+        objects.collect::<Result<_>>().map(Self::Fixed)
     }
 }
 
@@ -75,11 +70,12 @@ impl Objects {
 pub struct Block {
     pub objects: Objects,
     pages: Pages,
+    /// The span of `pages`, which every command that is encoded goes through.
+    span: Span<'static>,
     address: u64,
     is_device_local: bool,
     addresses: Arc<VmLayout>,
     _reservation: Option<Reservation>,
-
     pinner: Option<Arc<Pinner>>,
     /// A userptr over all its shadow pages, once one was needed.
     pub shadow: Mutex<Option<Arc<Block>>, rank::Shadow>,
@@ -133,12 +129,8 @@ impl Block {
         let place = (!addresses.can_share(shadow.span()))
             .then(|| addresses.reserve(Zone::Data, size))
             .transpose()?;
-        Ok(Self::assemble(
-            addresses,
-            objects,
-            Pages::Device(Arc::new(shadow)),
-            place,
-        ))
+        let pages = Pages::Device(Arc::new(shadow));
+        Ok(Self::assemble(addresses, objects, pages, place))
     }
 
     /// A userptr over the application's whole `pages`.
@@ -164,10 +156,8 @@ impl Block {
 
     /// Another driver's memory, which `objects` are the imports of.
     pub fn from_dma_buf(addresses: &Arc<VmLayout>, objects: Vec<Object>, dma_buf: DmaBuf) -> Result<Self> {
-        let (place, objects) = (
-            addresses.reserve(Zone::Data, dma_buf.span().len())?,
-            Objects::Fixed(objects.into()),
-        );
+        let place = addresses.reserve(Zone::Data, dma_buf.span().len())?;
+        let objects = Objects::Fixed(objects.into());
         Ok(Self::assemble(addresses, objects, Pages::Foreign(Box::new(dma_buf)), Some(place)).written())
     }
 
@@ -177,10 +167,12 @@ impl Block {
             .map_or(pages.span().address() as u64, |place| place.range.start);
         // Another driver's memory may be in VRAM too.
         let is_device_local = matches!(pages, Pages::Device(_) | Pages::Foreign(_)) && addresses.vram.is_some();
-
+        // SAFETY: mappings do not move with their owner, and `Block::span` ties the span to the block, which keeps them.
+        let span = unsafe { Span::new(pages.span().as_ptr(), pages.span().len()) };
         Self {
             objects,
             pages,
+            span,
             address,
             is_device_local,
             addresses: addresses.clone(),
@@ -211,7 +203,6 @@ impl Block {
         }
     }
 
-    #[inline]
     pub fn dma_buf(&self) -> Option<&DmaBuf> {
         if let Pages::Foreign(dma_buf) = &self.pages {
             Some(dma_buf)
@@ -220,7 +211,6 @@ impl Block {
         }
     }
 
-    #[inline]
     pub fn is_device_local(&self) -> bool {
         self.is_device_local
     }
@@ -256,14 +246,12 @@ impl Block {
         !has_listed.load(Ordering::Relaxed) || advise(object)
     }
 
-    #[inline]
     pub fn address(&self) -> u64 {
         self.address
     }
 
-    #[inline]
     pub fn span(&self) -> Span<'_> {
-        self.pages.span()
+        self.span
     }
 }
 

@@ -83,19 +83,16 @@ impl Memory {
     }
 
     /// Its address on every GPU of its space.
-    #[inline]
     pub fn address(&self) -> u64 {
         self.block.address() + self.offset as u64
     }
 
     /// Its size in bytes.
-    #[inline]
     pub fn size(&self) -> usize {
         self.size
     }
 
     /// The CPU's view of it. For device-local memory that is its shadow pages, which nothing keeps in step.
-    #[inline]
     pub fn span(&self) -> Span<'_> {
         self.block.span().slice(self.offset, self.size)
     }
@@ -106,31 +103,26 @@ impl Memory {
     }
 
     /// Whether it may lie in VRAM, so that the CPU cannot touch it.
-    #[inline]
     pub fn is_device_local(&self) -> bool {
         self.block.is_device_local()
     }
 
     /// Whether the CPU can use it as it uses any memory, while no batch does.
-    #[inline]
     pub fn is_plain(&self) -> bool {
         !self.is_device_local() && !self.is_foreign()
     }
 
     /// Whether another driver has made it.
-    #[inline]
     pub fn is_foreign(&self) -> bool {
         self.block.dma_buf().is_some()
     }
 
     /// Whether it is user pages pinned for a transfer, and so may share cache lines with what the CPU is writing.
-    #[inline]
     pub fn is_transfer_userptr(&self) -> bool {
         matches!(self.origin, Origin::TransferUserptr)
     }
 
     /// Whether it moves between the GPUs of its space.
-    #[inline]
     pub fn is_movable(&self) -> bool {
         matches!(self.block.objects, Objects::Movable(_))
     }
@@ -145,7 +137,6 @@ impl Memory {
     }
 
     /// Must precede the CPU's use of memory that may not be plain. It waits for every device's work on foreign memory.
-    #[inline]
     pub fn begin_cpu_access(&self) -> Result<()> {
         if self.is_device_local() {
             return Err(Error::DeviceLocal);
@@ -154,7 +145,6 @@ impl Memory {
     }
 
     /// Must follow that use.
-    #[inline]
     pub fn end_cpu_access(&self) -> Result<()> {
         self.block.dma_buf().map_or(Ok(()), DmaBuf::end_cpu_access)
     }
@@ -167,16 +157,12 @@ impl Memory {
     /// A part of it, which keeps the whole alive.
     pub fn slice(self: &Arc<Self>, offset: usize, size: usize) -> Arc<Self> {
         assert!(size <= self.size && offset <= self.size - size);
-        Self::new(
-            self.block.clone(),
-            self.offset + offset,
-            size,
-            Origin::Parent(self.clone()),
-        )
+        let origin = Origin::Parent(self.clone());
+        Self::new(self.block.clone(), self.offset + offset, size, origin)
     }
 
     /// Makes it reachable by a batch on the space's GPU number `gpu`. The batch must hold what this gives.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn list(&self, gpu: usize, list: &mut ObjectList) -> Result<Option<Arc<Residency>>> {
         let address = self.block.address();
         match &self.block.objects {
@@ -207,10 +193,8 @@ impl Drop for Memory {
         match &self.origin {
             Origin::Slab(space, slab) => {
                 // A block that the pool lets go is freed after its lock.
-                let _surplus = space
-                    .pool(self.is_device_local())
-                    .lock()
-                    .return_piece(*slab, self.offset);
+                let pool = space.pool(self.is_device_local());
+                let _surplus = pool.lock().return_piece(*slab, self.offset);
             }
             Origin::Recycled(space) => space.recycle(&self.block),
             Origin::Unique | Origin::TransferUserptr | Origin::Parent(_) => {}

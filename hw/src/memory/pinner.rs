@@ -24,10 +24,8 @@ pub struct Pinner {
 impl Pinner {
     pub fn new(addresses: &Arc<VmLayout>, gpu: usize) -> Result<Self> {
         // The command streamer reads ahead.
-        let (vm, batch) = (
-            &addresses.gpus[gpu].vm,
-            Block::new(addresses, Zone::Data, Region::System, 2 * PAGE)?,
-        );
+        let vm = &addresses.gpus[gpu].vm;
+        let batch = Block::new(addresses, Zone::Data, Region::System, 2 * PAGE)?;
         batch
             .span()
             .slice(0, BatchBufferEnd::BYTES)

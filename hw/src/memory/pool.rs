@@ -28,7 +28,6 @@ pub fn is_oversized(block: &Block) -> bool {
 pub struct Class(usize);
 
 impl Class {
-    #[inline]
     pub fn holding(size: usize) -> Self {
         Self(size.div_ceil(SMALLEST_PIECE).next_power_of_two().ilog2() as usize)
     }
@@ -73,7 +72,6 @@ pub struct Pool {
 
 impl Pool {
     /// A free piece: its slab, that slab's block and its offset there.
-    #[inline]
     pub fn take_piece(&mut self, class: Class) -> Option<(SlabId, Arc<Block>, usize)> {
         let slabs = &mut self.classes[class.0];
         let index = *slabs.open.last()?;
@@ -105,7 +103,6 @@ impl Pool {
     }
 
     /// Returns the block of a slab that is no longer worth keeping.
-    #[inline]
     pub fn return_piece(&mut self, id: SlabId, offset: usize) -> Option<Arc<Block>> {
         let slabs = &mut self.classes[id.class.0];
         let slab = slabs.all[id.index].as_mut()?;
@@ -142,11 +139,8 @@ impl Pool {
         self.blocks.push_back(block);
         let mut surplus = Vec::new();
         while self.blocks.len() > KEPT_BLOCKS || self.kept_bytes > KEPT_BYTES {
-            surplus.extend(
-                self.blocks
-                    .pop_front()
-                    .inspect(|block| self.kept_bytes -= block.span().len()),
-            );
+            let oldest = self.blocks.pop_front();
+            surplus.extend(oldest.inspect(|block| self.kept_bytes -= block.span().len()));
         }
         surplus
     }

@@ -52,20 +52,17 @@ impl AddressSpace {
     }
 
     /// The number of the GPU whose VRAM holds the device-local memory, if one is discrete.
-    #[inline]
     pub fn vram_gpu(&self) -> Option<usize> {
         self.addresses.vram.as_ref().map(|vram| vram.gpu)
     }
 
     /// `size` bytes of system memory with unspecified contents. They are aligned to 128 bytes or, if it is more, to the
     /// power of two that holds them, up to a page.
-    #[inline]
     pub fn allocate(self: &Arc<Self>, size: usize) -> Result<Arc<Memory>> {
         self.allocate_in(false, size)
     }
 
     /// Like [`AddressSpace::allocate`], where kernels reach it fastest. That is VRAM if there is any.
-    #[inline]
     pub fn allocate_for_kernels(self: &Arc<Self>, size: usize) -> Result<Arc<Memory>> {
         match (self.vram_gpu(), self.addresses.gpus.len()) {
             (Some(_), 1) => self.allocate_in(true, size),
@@ -94,10 +91,8 @@ impl AddressSpace {
 
     /// Memory in a GEM object that holds nothing else.
     pub(crate) fn allocate_block(self: &Arc<Self>, device_local: bool, size: usize) -> Result<Arc<Memory>> {
-        let kept = self
-            .pool(device_local)
-            .lock()
-            .take_block(size.next_multiple_of(if device_local { DEVICE_PAGE } else { PAGE }));
+        let whole = size.next_multiple_of(if device_local { DEVICE_PAGE } else { PAGE });
+        let kept = self.pool(device_local).lock().take_block(whole);
         let kept = kept.filter(|block| !is_oversized(block) || block.reclaim());
         let block = kept.map_or_else(|| self.new_pooled_block(device_local, size), Ok)?;
         Ok(Memory::new(block, 0, size, Origin::Recycled(self.clone())))
@@ -153,21 +148,13 @@ impl AddressSpace {
         self.addresses.reach(host)
     }
 
-    #[inline]
     pub(super) fn pool(&self, device_local: bool) -> &Mutex<Pool> {
         &self.pools[usize::from(device_local)]
     }
 
     fn new_pooled_block(&self, device_local: bool, size: usize) -> Result<Arc<Block>> {
-        self.new_block(
-            Zone::Data,
-            if device_local {
-                Region::DeviceLocal
-            } else {
-                Region::System
-            },
-            size,
-        )
+        use Region::{DeviceLocal, System};
+        self.new_block(Zone::Data, if device_local { DeviceLocal } else { System }, size)
     }
 
     fn new_block(&self, zone: Zone, region: Region, size: usize) -> Result<Arc<Block>> {

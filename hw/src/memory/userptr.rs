@@ -27,11 +27,8 @@ impl AddressSpace {
 
     /// Like [`AddressSpace::pin_for_transfer`], but unfit pages fail the execbuffer that lists them.
     pub(crate) fn userptr_for_transfer(&self, host: Span<'static>, is_target: bool) -> Result<Arc<Memory>> {
-        Ok(for_transfer(
-            Block::from_host(&self.addresses, host.pages())?,
-            host,
-            is_target,
-        ))
+        let block = Block::from_host(&self.addresses, host.pages())?;
+        Ok(for_transfer(block, host, is_target))
     }
 
     /// Pins the shadow pages of `size` bytes at `offset` in device-local `memory`. Those of its whole GEM object are
@@ -44,11 +41,8 @@ impl AddressSpace {
             *whole = Some(pin(0..block.span().len())?);
         }
         let pinned = whole.clone().map_or_else(|| pin(start..start + size), Ok)?;
-        Ok(Memory::over(
-            pinned,
-            memory.span().slice(offset, size),
-            Origin::TransferUserptr,
-        ))
+        let bytes = memory.span().slice(offset, size);
+        Ok(Memory::over(pinned, bytes, Origin::TransferUserptr))
     }
 
     /// Fails unless i915 can pin the userptr `block`. One GPU's answer holds for all.

@@ -95,11 +95,9 @@ impl EngineBudget {
 
     /// The batch whose end makes room next.
     pub fn oldest(&self) -> Option<(Arc<Timeline>, u64)> {
-        self.0
-            .lock()
-            .in_flight
-            .front()
-            .map(|batch| (batch.timeline.clone(), batch.seqno))
+        let state = self.0.lock();
+        let oldest = state.in_flight.front()?;
+        Some((oldest.timeline.clone(), oldest.seqno))
     }
 
     /// Forgets a stream that is being dropped.

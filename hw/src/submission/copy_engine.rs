@@ -84,7 +84,6 @@ impl CopyEngine {
     }
 
     /// The space that it serves.
-    #[inline]
     pub fn space(&self) -> &Arc<AddressSpace> {
         &self.space
     }
@@ -103,11 +102,8 @@ impl CopyEngine {
         let started = self.with_stream(|stream| {
             // Make room for every piece, and for one that is split, so that every execbuffer is made, and any `EFAULT`
             // seen, before this returns.
-            stream.wait(
-                stream
-                    .last_seqno()
-                    .saturating_sub((FenceWords::COUNT - PINNED_PIECES - 1) as u64),
-            )?;
+            let may_stay = (FenceWords::COUNT - PINNED_PIECES - 1) as u64;
+            stream.wait(stream.last_seqno().saturating_sub(may_stay))?;
             for piece in pieces(host.len(), host.len().div_ceil(PINNED_PIECES).max(LEAST_PINNED_PIECE)) {
                 let pages = self
                     .space
@@ -173,7 +169,7 @@ impl CopyEngine {
         end.map(drop)
     }
 
-    /// Lends `work` a stream, and returns the fence of what it has added. After a failure nothing is left running.
+    /// Calls `work` with an idle stream, and returns the fence of what it has added. After a failure nothing is left running.
     fn with_stream(&self, work: impl FnOnce(&Arc<Stream>) -> Result<()>) -> Result<Fence> {
         let idle = self.idle.lock().pop().filter(|stream| stream.check().is_ok());
         let stream = idle.map_or_else(

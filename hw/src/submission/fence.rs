@@ -5,7 +5,6 @@
 
 use std::borrow::Borrow;
 use std::sync::Arc;
-
 use std::time::Duration;
 
 use niobe_host::monotonic_ns;
@@ -45,54 +44,45 @@ pub struct Fence<S = Arc<Stream>> {
 pub type FenceRef<'a> = Fence<&'a Arc<Stream>>;
 
 impl<S: Borrow<Arc<Stream>>> Fence<S> {
-    #[inline]
     pub(super) fn new(stream: S, seqno: u64) -> Self {
         Self { stream, seqno }
     }
 
-    #[inline]
     fn stream(&self) -> &Arc<Stream> {
         self.stream.borrow()
     }
 
     /// The same fence, borrowing the stream.
-    #[inline]
     pub fn borrow(&self) -> FenceRef<'_> {
         Fence::new(self.stream(), self.seqno)
     }
 
     /// The same fence, keeping the stream alive.
-    #[inline]
     pub fn to_owned(&self) -> Fence {
         Fence::new(self.stream().clone(), self.seqno)
     }
 
     /// Its place in its stream.
-    #[inline]
     pub fn seqno(&self) -> u64 {
         self.seqno
     }
 
     /// Whether it belongs to `stream`.
-    #[inline]
     pub fn is_on(&self, stream: &Arc<Stream>) -> bool {
         Arc::ptr_eq(self.stream(), stream)
     }
 
     /// Whether both belong to one stream.
-    #[inline]
     pub fn shares_stream(&self, other: FenceRef<'_>) -> bool {
         self.is_on(other.stream)
     }
 
     /// Whether the batch has been submitted.
-    #[inline]
     pub fn is_submitted(&self) -> bool {
         self.stream().timeline.is_submitted(self.seqno)
     }
 
     /// How far the batch has got.
-    #[inline]
     pub fn poll(&self) -> Progress {
         self.stream().poll(self.seqno)
     }
@@ -119,7 +109,7 @@ impl<S: Borrow<Arc<Stream>>> Fence<S> {
 }
 
 impl Stream {
-    #[inline]
+    #[inline(always)]
     fn progress(&self, seqno: u64) -> Progress {
         if !self.timeline.is_retired(seqno) {
             return Progress::Pending;
@@ -128,7 +118,6 @@ impl Stream {
     }
 
     /// How far the batch `seqno` has got.
-    #[inline]
     pub fn poll(self: &Arc<Self>, seqno: u64) -> Progress {
         if self.timeline.is_submitted(seqno) && !self.timeline.is_retired(seqno) {
             self.state.lock().retire(false);
@@ -242,12 +231,8 @@ impl Dependency {
     /// Whether an execbuffer can wait for it, or need not.
     pub(super) fn resolve(&mut self) -> bool {
         if self.syncobj.is_none() && self.fence.is_submitted() {
-            self.syncobj = self
-                .fence
-                .stream
-                .state
-                .try_lock()
-                .and_then(|state| state.syncobj(self.fence.seqno));
+            let state = self.fence.stream.state.try_lock();
+            self.syncobj = state.and_then(|state| state.syncobj(self.fence.seqno));
         }
         self.syncobj.is_some() || self.fence.stream.timeline.is_retired(self.fence.seqno)
     }

@@ -77,13 +77,11 @@ impl SubmitState {
     }
 
     /// Asks for the submission of the batches up to `seqno` that have commands now.
-    #[inline]
     pub fn request(&mut self, seqno: u64) {
         self.requested = self.requested.max(seqno.min(self.encoder.last_seqno()));
     }
 
     /// Whether there are commands that must be submitted with no further call.
-    #[inline]
     pub fn needs_thread(&self) -> bool {
         let waits_for_flush = || flags::CsrDispatchMode.get() == DispatchMode::Batched && !self.open_is_requested();
         !self.encoder.closed.is_empty() || !(self.encoder.open.is_empty() || waits_for_flush())
@@ -95,7 +93,6 @@ impl SubmitState {
 
     /// Submits closed batches, and the open one if it is requested, while there is room. An open batch that must wait
     /// stays open, so that more commands can join it. Returns whether any was submitted.
-    #[inline]
     pub fn submit_due(&mut self) -> bool {
         let mut any = false;
         while (!self.encoder.closed.is_empty() || self.open_is_requested()) && self.submit_next() {
@@ -126,11 +123,8 @@ impl SubmitState {
             return false;
         }
         let (seqno, load) = (self.next_batch().seqno, self.next_batch().present_load());
-        if load.walkers > 0
-            && !self
-                .budget
-                .admit(&self.timeline, seqno, load, self.in_flight.is_empty(), now)
-        {
+        let is_idle = self.in_flight.is_empty();
+        if load.walkers > 0 && !self.budget.admit(&self.timeline, seqno, load, is_idle, now) {
             return false;
         }
         if self.encoder.closed.is_empty() {
@@ -170,11 +164,8 @@ impl SubmitState {
             print(batch);
         }
         // Whoever still waits on a syncobj must not be handed a later batch.
-        let done = match self
-            .spare_syncobjs
-            .iter()
-            .rposition(|spare| Arc::strong_count(spare) == 1)
-        {
+        let is_unused = |spare: &Arc<_>| Arc::strong_count(spare) == 1;
+        let done = match self.spare_syncobjs.iter().rposition(is_unused) {
             Some(index) => self.spare_syncobjs.swap_remove(index),
             None => Arc::new(self.context.new_syncobj()?),
         };
@@ -185,7 +176,6 @@ impl SubmitState {
     }
 
     /// Releases the batches that have ended. With `check_syncobj` that includes one that was killed just now.
-    #[inline]
     pub fn retire(&mut self, check_syncobj: bool) {
         if !self.in_flight.is_empty() {
             self.retire_at(monotonic_ns(), check_syncobj);
@@ -265,18 +255,12 @@ impl SubmitState {
     /// yet, that is the oldest one, so that the sleeper can submit the next.
     pub fn sleep_target(&self, seqno: u64) -> Option<(u64, Arc<Syncobj>, u64)> {
         let start_ns = self.last_retirement_ns.max(self.in_flight.front()?.submitted_ns);
-        let index = self
-            .in_flight
-            .iter()
-            .position(|own| own.batch.seqno == seqno)
-            .unwrap_or(0);
+        let is_wanted = |own: &InFlight| own.batch.seqno == seqno;
+        let index = self.in_flight.iter().position(is_wanted).unwrap_or(0);
         let load: Load = self.in_flight.range(..=index).map(|own| own.batch.load).sum();
         let target = &self.in_flight[index];
-        Some((
-            target.batch.seqno,
-            target.done.clone(),
-            start_ns.saturating_add(load.ns),
-        ))
+        let end_ns = start_ns.saturating_add(load.ns);
+        Some((target.batch.seqno, target.done.clone(), end_ns))
     }
 
     /// The syncobj of the batch `seqno`, if it is in flight.

@@ -64,7 +64,7 @@ impl Stream {
     }
 
     /// Starts a command.
-    #[inline]
+    #[inline(always)]
     pub fn record(self: &Arc<Self>) -> Result<Recorder<'_>> {
         let state = self.state.lock();
         self.check()?;
@@ -97,13 +97,12 @@ impl Stream {
     }
 
     /// Fails if the stream is lost.
-    #[inline]
+    #[inline(always)]
     pub fn check(&self) -> Result<()> {
         self.timeline.loss().map_or(Ok(()), Err)
     }
 
     /// The fence of the batch `seqno`.
-    #[inline]
     pub fn fence(self: &Arc<Self>, seqno: u64) -> FenceRef<'_> {
         Fence::new(self, seqno)
     }
@@ -114,7 +113,6 @@ impl Stream {
     }
 
     /// The number of the last batch with commands.
-    #[inline]
     pub fn last_seqno(&self) -> u64 {
         self.timeline.encoded.load(Ordering::Acquire)
     }
@@ -138,7 +136,6 @@ impl Stream {
     }
 
     /// Submits what is due and has room, and leaves the rest to the submit thread.
-    #[inline]
     pub(super) fn submit_or_delegate(self: &Arc<Self>, state: &mut SubmitState) {
         state.submit_due();
         if state.needs_thread() && !state.is_with_thread {
@@ -155,7 +152,7 @@ pub struct Recorder<'a> {
 
 impl Recorder<'_> {
     /// Ends the command, and returns the number of the batch in which it ends.
-    #[inline]
+    #[inline(always)]
     pub fn commit(self) -> u64 {
         let Self { stream, mut state } = self;
         let seqno = state.encoder.last_seqno();
@@ -192,14 +189,12 @@ impl Recorder<'_> {
 impl Deref for Recorder<'_> {
     type Target = Encoder;
 
-    #[inline]
     fn deref(&self) -> &Encoder {
         &self.state.encoder
     }
 }
 
 impl DerefMut for Recorder<'_> {
-    #[inline]
     fn deref_mut(&mut self) -> &mut Encoder {
         &mut self.state.encoder
     }

@@ -45,30 +45,28 @@ impl Timeline {
     }
 
     /// Why the batch `seqno` has failed or will.
-    #[inline]
+    #[inline(always)]
     pub fn failure(&self, seqno: u64) -> Option<Error> {
-        let has_failed = seqno >= self.lost_from.load(Ordering::Acquire);
-        self.cause.get().copied().filter(|_| has_failed)
+        if seqno < self.lost_from.load(Ordering::Acquire) {
+            return None;
+        }
+        self.cause.get().copied()
     }
 
     /// Why the stream is lost.
-    #[inline]
     pub fn loss(&self) -> Option<Error> {
         self.failure(u64::MAX - 1)
     }
 
-    #[inline]
     pub fn is_submitted(&self, seqno: u64) -> bool {
         seqno <= self.submitted.load(Ordering::Acquire) || self.is_retired(seqno)
     }
 
-    #[inline]
     pub fn is_retired(&self, seqno: u64) -> bool {
         seqno <= self.retired.load(Ordering::Acquire)
     }
 
     /// Whether the batch has ended, even if nobody has retired it yet.
-    #[inline]
     pub fn has_ended(&self, seqno: u64) -> bool {
         self.words.show(seqno) || self.is_retired(seqno)
     }

@@ -19,7 +19,6 @@ pub trait Argument: Sized {
     unsafe fn from_c(value: Self::C) -> Result<Self>;
 
     /// The handle that `value` is, if it is one.
-    #[inline]
     fn handle(_value: Self::C) -> Handle {
         std::ptr::null_mut()
     }
@@ -74,19 +73,16 @@ fn invalid<T: Named>(handle: Handle) -> Error {
 }
 
 /// The object that `handle` names.
-#[inline]
 pub fn lookup<T: Named>(handle: Handle) -> Result<Ref<T>> {
     Ref::from_handle(handle).ok_or_else(|| invalid::<T>(handle))
 }
 
 /// The object that `handle` names, unless it is null.
-#[inline]
 pub fn lookup_optional<T: Named>(handle: Handle) -> Result<Option<Ref<T>>> {
     (!handle.is_null()).then(|| lookup(handle)).transpose()
 }
 
 /// The objects of a list that must not be empty.
-#[inline]
 pub fn lookup_all<T: Named, List: FromIterator<Ref<T>>>(count: cl_uint, list: In<Handle>) -> Result<List> {
     list.list(count, "the list")?
         .iter()
@@ -97,12 +93,10 @@ pub fn lookup_all<T: Named, List: FromIterator<Ref<T>>>(count: cl_uint, list: In
 impl<T: Named> Argument for Ref<T> {
     type C = Handle;
 
-    #[inline]
     unsafe fn from_c(handle: Handle) -> Result<Self> {
         lookup(handle)
     }
 
-    #[inline]
     fn handle(handle: Handle) -> Handle {
         handle
     }
@@ -120,7 +114,6 @@ impl<T: Named> Argument for Option<Ref<T>> {
 impl<T: Named> Argument for Borrowed<'_, T> {
     type C = Handle;
 
-    #[inline]
     unsafe fn from_c(handle: Handle) -> Result<Self> {
         // SAFETY: the application keeps what it passes alive for the call, which the result does not outlive.
         unsafe { Ref::borrow(handle) }.ok_or_else(|| invalid::<T>(handle))
@@ -141,7 +134,6 @@ pub struct Released<T: Named> {
 impl<T: Named> Argument for Released<T> {
     type C = Handle;
 
-    #[inline]
     unsafe fn from_c(handle: Handle) -> Result<Self> {
         // SAFETY: a release has no other argument, and the calls that borrow run no callback that could make one.
         let Some((object, left)) = (unsafe { Ref::take_from_application(handle) }) else {
@@ -177,7 +169,6 @@ impl<T: Copy> Argument for Ignored<T> {
 impl Argument for bool {
     type C = cl_bool;
 
-    #[inline]
     unsafe fn from_c(value: cl_bool) -> Result<Self> {
         Ok(value != CL_FALSE)
     }
@@ -188,7 +179,6 @@ macro_rules! as_they_are {
         $(impl Argument for $type {
             type C = Self;
 
-            #[inline]
             unsafe fn from_c(value: Self) -> Result<Self> {
                 Ok(value)
             }

@@ -27,7 +27,6 @@ pub type FreeCallback = Callback<unsafe extern "C" fn(Handle, cl_uint, *mut *mut
 impl<F: Copy> Argument for Callback<F> {
     type C = Option<F>;
 
-    #[inline]
     unsafe fn from_c(function: Option<F>) -> Result<Self> {
         Ok(Self(function))
     }
@@ -36,7 +35,6 @@ impl<F: Copy> Argument for Callback<F> {
 impl Argument for UserData {
     type C = *mut c_void;
 
-    #[inline]
     unsafe fn from_c(data: *mut c_void) -> Result<Self> {
         Ok(Self(data.expose_provenance()))
     }
@@ -49,7 +47,6 @@ impl UserData {
 }
 
 impl<F> Callback<F> {
-    #[inline]
     fn required(self) -> Result<F> {
         self.0.ok_or_else(|| error!(CL_INVALID_VALUE, "the callback is null"))
     }
@@ -78,7 +75,6 @@ impl ContextCallback {
 }
 
 impl EventCallback {
-    #[inline]
     pub fn bind(self, data: UserData) -> Result<impl Fn(Handle, cl_int) + Send + 'static> {
         let function = self.required()?;
         Ok(move |event, status| {

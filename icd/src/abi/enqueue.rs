@@ -17,7 +17,7 @@ pub struct Enqueue<'a> {
 impl<'a> TrailingArguments for Enqueue<'a> {
     type Arguments = (cl_uint, In<'a, Handle>, Out<'a, Handle>);
 
-    #[inline]
+    #[inline(always)]
     fn new((count, list, event): Self::Arguments) -> Result<Self> {
         let waits = if count == 0 && list.is_null() {
             Vec::new()
@@ -41,7 +41,6 @@ impl<'a> Enqueue<'a> {
         }
     }
 
-    #[inline]
     pub fn options(&self, kind: cl_command_type, blocking: bool) -> EnqueueOptions<'_> {
         EnqueueOptions {
             kind,
@@ -52,7 +51,6 @@ impl<'a> Enqueue<'a> {
     }
 
     /// Gives the application the command's event, if it asked for it.
-    #[inline]
     pub fn deliver(&self, event: Option<Ref<Event>>) {
         if let Some(event) = event.filter(|_| !self.event.is_null()) {
             self.event.set(event.into_handle());
@@ -60,7 +58,7 @@ impl<'a> Enqueue<'a> {
     }
 
     /// Enqueues `command` and delivers its event.
-    #[inline]
+    #[inline(always)]
     pub fn submit(
         self,
         queue: &Ref<Queue>,

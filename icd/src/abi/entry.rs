@@ -60,7 +60,6 @@ pub struct Nothing;
 impl Returned for () {
     type C = cl_int;
 
-    #[inline]
     fn to_c(result: std::result::Result<(), cl_int>) -> cl_int {
         result.err().unwrap_or(CL_SUCCESS)
     }
@@ -82,14 +81,12 @@ impl Returned for usize {
 }
 
 impl Created for Address {
-    #[inline]
     fn to_c(self) -> (*mut c_void, Option<Error>) {
         (std::ptr::with_exposed_provenance_mut(self.0), None)
     }
 }
 
 impl<T: Object> Created for Ref<T> {
-    #[inline]
     fn to_c(self) -> (*mut c_void, Option<Error>) {
         (self.into_handle(), None)
     }
@@ -103,7 +100,6 @@ impl<T: Object> Created for (Ref<T>, Result<()>) {
 }
 
 /// Runs the `body` of the call `name`, whose first argument is `subject`.
-#[inline]
 fn guard<R>(name: &'static str, subject: Handle, body: impl FnOnce() -> Result<R>) -> std::result::Result<R, cl_int> {
     let observation = IS_OBSERVED.load(Ordering::Relaxed).then(|| Observation::start(name));
     let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(internal_error()));
@@ -172,7 +168,6 @@ fn report(name: &str, subject: Handle, error: Error) -> cl_int {
 ///
 /// # Safety
 /// `status` must be null or writable.
-#[inline]
 unsafe fn create<R: Created>(
     name: &'static str,
     subject: Handle,
@@ -193,7 +188,6 @@ unsafe fn create<R: Created>(
 }
 
 /// The function whose type is `F`.
-#[inline]
 fn function<F: Copy>() -> F {
     const {
         assert!(

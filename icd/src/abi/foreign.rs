@@ -12,7 +12,7 @@ pub fn va_display(address: usize) -> Result<VaDisplay> {
     Ok(unsafe { VaDisplay::new(address) }?)
 }
 
-/// Lends `import` the descriptor that a property names. If that succeeds the descriptor is the driver's, and is closed.
+/// Calls `import` with the descriptor that a property names. If that succeeds the descriptor is the driver's, and is closed.
 pub fn consume_descriptor<T>(value: cl_mem_properties, import: impl FnOnce(BorrowedFd<'_>) -> Result<T>) -> Result<T> {
     let fd = RawFd::try_from(value).map_err(|_| error!(CL_INVALID_PROPERTY, "{value:#x} is not a file descriptor"))?;
     // SAFETY: the application keeps it open during the call, and gives it up if the call succeeds.

@@ -87,14 +87,12 @@ pointers! {
 
 impl<'a, T> In<'a, T> {
     /// The `count` values, unless it is null.
-    #[inline]
     pub fn slice(self, count: usize) -> Option<&'a [T]> {
         // SAFETY: see the module's parent. C requires a list to be aligned.
         (!self.is_null()).then(|| unsafe { slice::from_raw_parts(self.0, count) })
     }
 
     /// The `count` values of `what`, of which there must be some.
-    #[inline]
     pub fn list(self, count: cl_uint, what: &str) -> Result<&'a [T]> {
         self.slice(count as usize)
             .filter(|list| !list.is_empty())
@@ -104,14 +102,12 @@ impl<'a, T> In<'a, T> {
 
 impl<'a, T: Copy> In<'a, T> {
     /// The value, unless it is null.
-    #[inline]
     pub fn read(self) -> Option<T> {
         // SAFETY: see the module's parent.
         (!self.is_null()).then(|| unsafe { self.0.read_unaligned() })
     }
 
     /// The value of `what`.
-    #[inline]
     pub fn required(self, what: &str) -> Result<T> {
         self.read().ok_or_else(|| error!(CL_INVALID_VALUE, "{what} is null"))
     }
@@ -127,7 +123,6 @@ impl<'a, T: Copy> In<'a, T> {
 
 impl<'a, T: Copy + Default + PartialEq> In<'a, T> {
     /// A list of names and values that ends with a zero name, that zero included. It is empty if it is null.
-    #[inline]
     pub fn properties(self) -> &'a [T] {
         let is_end = |&index: &usize| In(self.0.wrapping_add(index), self.1).read() == Some(T::default());
         let length = || (0..).step_by(2).find(is_end).map_or(0, |end| end + 1);
@@ -141,7 +136,6 @@ impl<'a, T: Copy + Default + PartialEq> In<'a, T> {
 
 impl<'a> In<'a, c_char> {
     /// The string, unless it is null.
-    #[inline]
     pub fn string(self) -> Option<&'a CStr> {
         // SAFETY: see the module's parent; a string ends with a zero.
         (!self.is_null()).then(|| unsafe { CStr::from_ptr(self.0) })
@@ -150,13 +144,11 @@ impl<'a> In<'a, c_char> {
 
 impl<'a> In<'a, c_void> {
     /// The `size` bytes, unless it is null.
-    #[inline]
     pub fn bytes(self, size: usize) -> Option<&'a [u8]> {
         self.cast().slice(size)
     }
 
     /// The `size` bytes of host memory that a command reads or writes, or that an object lives in.
-    #[inline]
     pub fn span(self, size: usize) -> Result<Span<'static>> {
         ensure!(!self.is_null(), CL_INVALID_VALUE, "the host pointer is null");
         ensure!(
@@ -172,19 +164,16 @@ impl<'a> In<'a, c_void> {
 
 impl<'a, T> Out<'a, T> {
     /// For a parameter that the headers declare writable although it is only read, or that is both.
-    #[inline]
     pub fn into_input(self) -> In<'a, T> {
         In(self.0, self.1)
     }
 
     /// Writes `value`, unless it is null.
-    #[inline]
     pub fn set(&self, value: T) {
         self.set_at(0, value);
     }
 
     /// Writes the element `index` of a list, unless it is null.
-    #[inline]
     pub fn set_at(&self, index: usize, value: T) {
         if !self.is_null() {
             // SAFETY: see the module's parent.
@@ -219,7 +208,6 @@ impl<'a, T> Out<'a, T> {
 
 impl Out<'_, u8> {
     /// Writes `bytes`, unless it is null.
-    #[inline]
     pub fn set_bytes(&self, bytes: &[u8]) {
         if !self.is_null() {
             // SAFETY: see the module's parent. The driver's own bytes are never the application's.

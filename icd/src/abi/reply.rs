@@ -20,7 +20,6 @@ pub struct Reply<'a> {
 impl<'a> TrailingArguments for Reply<'a> {
     type Arguments = (usize, Out<'a, c_void>, Out<'a, usize>);
 
-    #[inline]
     fn new((room, value, size): Self::Arguments) -> Result<Self> {
         Ok(Self {
             room,
@@ -32,7 +31,6 @@ impl<'a> TrailingArguments for Reply<'a> {
 
 impl<'a> Reply<'a> {
     /// Says that the answer has `size` bytes, and gives the place for them, which may be null.
-    #[inline]
     pub fn reserve(self, size: usize) -> Result<Out<'a, u8>> {
         self.announce(size)?;
         Ok(self.value)
@@ -54,34 +52,28 @@ impl<'a> Reply<'a> {
         (!self.value.is_null()).then_some(self.room)
     }
 
-    #[inline]
     pub fn value<T: NoUninit>(&self, value: T) -> Result<()> {
         self.list(&[value])
     }
 
-    #[inline]
     pub fn list<T: NoUninit>(&self, values: &[T]) -> Result<()> {
         self.announce(size_of_val(values))?;
         self.value.set_bytes(bytemuck::cast_slice(values));
         Ok(())
     }
 
-    #[inline]
     pub fn uint(&self, value: cl_uint) -> Result<()> {
         self.value(value)
     }
 
-    #[inline]
     pub fn ulong(&self, value: cl_ulong) -> Result<()> {
         self.value(value)
     }
 
-    #[inline]
     pub fn size(&self, value: usize) -> Result<()> {
         self.value(value)
     }
 
-    #[inline]
     pub fn flag(&self, value: bool) -> Result<()> {
         self.uint(value.into())
     }
@@ -95,7 +87,6 @@ impl<'a> Reply<'a> {
     }
 
     /// A handle, or null. The application gains no reference.
-    #[inline]
     pub fn object<'o, T: Object>(&self, object: impl Into<Option<&'o Ref<T>>>) -> Result<()> {
         self.size(object.into().map_or(0, |object| object.handle().expose_provenance()))
     }

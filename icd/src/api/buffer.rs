@@ -12,7 +12,6 @@ use super::external::{self, Properties};
 use crate::abi::{Address, Enqueue, In, Out, consume_descriptor};
 
 /// Fails unless `mem` is a buffer that `queue` can use.
-#[inline]
 pub fn check(queue: &Queue, mem: &Mem) -> Result<()> {
     queue.context().owns(mem.context(), "the buffer")?;
     mem.check_buffer()
@@ -50,13 +49,8 @@ fn create_from(
     let flags = MemFlags::new(flags)?;
     flags.check_host_pointer(host.address())?;
     let host = flags.needs_host_pointer().then(|| host.span(size)).transpose();
-    Mem::buffer(
-        context,
-        flags,
-        properties,
-        size,
-        host.map_err(|error| error.with_code(CL_INVALID_BUFFER_SIZE))?,
-    )
+    let host = host.map_err(|error| error.with_code(CL_INVALID_BUFFER_SIZE))?;
+    Mem::buffer(context, flags, properties, size, host)
 }
 
 pub fn create_sub_buffer(
@@ -85,14 +79,8 @@ pub fn map(
 ) -> Result<Address> {
     check(&queue, &buffer)?;
     let access = MapAccess::of(flags, buffer.flags())?;
-    let (address, event) = map::buffer(
-        &queue,
-        enqueue.options(CL_COMMAND_MAP_BUFFER, blocking),
-        &buffer,
-        access,
-        offset,
-        size,
-    )?;
+    let options = enqueue.options(CL_COMMAND_MAP_BUFFER, blocking);
+    let (address, event) = map::buffer(&queue, options, &buffer, access, offset, size)?;
     enqueue.deliver(event);
     Ok(Address(address))
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use niobe_runtime::commands::launch::snapshot;
 use niobe_runtime::scheduling::{BoxedCommand, Command, Marker};
 use niobe_runtime::{CommandBuffer, Kernel, Mem, Queue, Ref, Result};
 use opencl_sys::*;
@@ -165,12 +166,9 @@ pub fn nd_range(
     local: In<usize>,
     record: Record,
 ) -> Result<()> {
-    let launch = niobe_runtime::commands::launch::snapshot(
-        queue_of(&buffer, queue, properties)?,
-        &kernel,
-        &launch::range(dimensions, offset, global, local)?,
-    )?;
-    record.add_boxed(&buffer, launch, false)
+    let queue = queue_of(&buffer, queue, properties)?;
+    let range = launch::range(dimensions, offset, global, local)?;
+    record.add_boxed(&buffer, snapshot(queue, &kernel, &range)?, false)
 }
 
 pub fn copy(
@@ -184,10 +182,8 @@ pub fn copy(
     size: usize,
     record: Record,
 ) -> Result<()> {
-    record.add(
-        &buffer,
-        transfer::copy_command(queue_of(&buffer, queue, properties)?, &source, &target, from, to, size)?,
-    )
+    let command = transfer::copy_command(queue_of(&buffer, queue, properties)?, &source, &target, from, to, size)?;
+    record.add(&buffer, command)
 }
 
 pub fn copy_rect(
@@ -222,10 +218,8 @@ pub fn fill(
     size: usize,
     record: Record,
 ) -> Result<()> {
-    let (queue, pattern) = (
-        queue_of(&buffer, queue, properties)?,
-        transfer::pattern(pattern, pattern_size)?,
-    );
+    let queue = queue_of(&buffer, queue, properties)?;
+    let pattern = transfer::pattern(pattern, pattern_size)?;
     record.add(&buffer, transfer::fill_command(queue, &target, pattern, offset, size)?)
 }
 
@@ -256,10 +250,8 @@ pub fn copy_image_to_buffer(
     record: Record,
 ) -> Result<()> {
     let queue = queue_of(&buffer, queue, properties)?;
-    record.add(
-        &buffer,
-        image::to_buffer_command(queue, &source, &target, image::region(&source, origin, size)?, offset)?,
-    )
+    let command = image::to_buffer_command(queue, &source, &target, image::region(&source, origin, size)?, offset)?;
+    record.add(&buffer, command)
 }
 
 pub fn copy_buffer_to_image(
@@ -274,10 +266,8 @@ pub fn copy_buffer_to_image(
     record: Record,
 ) -> Result<()> {
     let queue = queue_of(&buffer, queue, properties)?;
-    record.add(
-        &buffer,
-        image::from_buffer_command(queue, &source, &target, offset, image::region(&target, origin, size)?)?,
-    )
+    let command = image::from_buffer_command(queue, &source, &target, offset, image::region(&target, origin, size)?)?;
+    record.add(&buffer, command)
 }
 
 pub fn fill_image(
@@ -291,10 +281,8 @@ pub fn fill_image(
     record: Record,
 ) -> Result<()> {
     let queue = queue_of(&buffer, queue, properties)?;
-    record.add(
-        &buffer,
-        image::fill_command(queue, &target, color, image::region(&target, origin, size)?)?,
-    )
+    let command = image::fill_command(queue, &target, color, image::region(&target, origin, size)?)?;
+    record.add(&buffer, command)
 }
 
 pub fn copy_svm(
@@ -306,10 +294,8 @@ pub fn copy_svm(
     size: usize,
     record: Record,
 ) -> Result<()> {
-    record.add(
-        &buffer,
-        svm::copy_command(queue_of(&buffer, queue, properties)?, target, source, size)?,
-    )
+    let command = svm::copy_command(queue_of(&buffer, queue, properties)?, target, source, size)?;
+    record.add(&buffer, command)
 }
 
 pub fn fill_svm(
@@ -322,9 +308,7 @@ pub fn fill_svm(
     size: usize,
     record: Record,
 ) -> Result<()> {
-    let (queue, pattern) = (
-        queue_of(&buffer, queue, properties)?,
-        transfer::pattern(pattern, pattern_size)?,
-    );
+    let queue = queue_of(&buffer, queue, properties)?;
+    let pattern = transfer::pattern(pattern, pattern_size)?;
     record.add(&buffer, svm::fill_command(queue, target, pattern, size)?)
 }

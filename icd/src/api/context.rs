@@ -37,7 +37,6 @@ pub fn create_from_type(
     })
 }
 
-#[inline]
 fn create_with(
     properties: In<cl_context_properties>,
     notify: ContextCallback,
@@ -59,7 +58,6 @@ fn create_with(
     }
 }
 
-#[inline]
 fn read_properties(properties: &[cl_context_properties], diagnostics: &mut Diagnostics) -> Result<()> {
     const SHOW_DIAGNOSTICS: cl_context_properties = CL_CONTEXT_SHOW_DIAGNOSTICS_INTEL as _;
     for pair in pairs(properties, CL_INVALID_PROPERTY) {

@@ -1,6 +1,6 @@
 //! Events.
 
-use niobe_runtime::scheduling::{Status, Trigger};
+use niobe_runtime::scheduling::{Callback, Status, Trigger};
 use niobe_runtime::{Context, Event, Ref, Result};
 use opencl_sys::*;
 use smallvec::SmallVec;
@@ -21,11 +21,8 @@ pub fn set_callback(event: Ref<Event>, code: cl_int, callback: EventCallback, da
     let trigger =
         Trigger::new(code).ok_or_else(|| error!(CL_INVALID_VALUE, "a callback cannot wait for the status {code}"))?;
     let callback = callback.bind(data)?;
-    Event::on(
-        &event,
-        trigger,
-        Box::new(move |event, status| callback(event.handle(), status.code())),
-    );
+    let callback: Callback = Box::new(move |event, status| callback(event.handle(), status.code()));
+    Event::on(&event, trigger, callback);
     Ok(())
 }
 
@@ -39,14 +36,9 @@ pub fn wait(count: cl_uint, handles: In<Handle>) -> Result<()> {
     Event::wait_for_all(&events)
 }
 
-pub fn release(
-    Released {
-        object: event,
-        was_last,
-    }: Released<Event>,
-) -> Result<()> {
-    if was_last {
-        Event::abandon(&event);
+pub fn release(event: Released<Event>) -> Result<()> {
+    if event.was_last {
+        Event::abandon(&event.object);
     }
     Ok(())
 }

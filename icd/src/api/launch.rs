@@ -8,7 +8,6 @@ use opencl_sys::*;
 use crate::abi::{Enqueue, In, Out};
 
 /// A null global size is an empty range.
-#[inline]
 pub fn range(dimensions: cl_uint, offset: In<usize>, global: In<usize>, local: In<usize>) -> Result<NdRange> {
     ensure!(
         (1..=3).contains(&dimensions),
@@ -38,13 +37,8 @@ pub fn nd_range(
     enqueue: Enqueue,
 ) -> Result<()> {
     let range = range(dimensions, offset, global, local)?;
-    launch::enqueue(
-        &queue,
-        enqueue.options(CL_COMMAND_NDRANGE_KERNEL, false),
-        &kernel,
-        &range,
-    )
-    .map(|event| enqueue.deliver(event))
+    let options = enqueue.options(CL_COMMAND_NDRANGE_KERNEL, false);
+    launch::enqueue(&queue, options, &kernel, &range).map(|event| enqueue.deliver(event))
 }
 
 pub fn task(queue: Ref<Queue>, kernel: Ref<Kernel>, enqueue: Enqueue) -> Result<()> {
@@ -76,10 +70,6 @@ pub fn suggest_local_size(
         "the place for the local size is null"
     );
     let local = launch::local_size(&queue, &kernel, &range)?;
-    local
-        .iter()
-        .take(dimensions as usize)
-        .enumerate()
-        .for_each(|(axis, &size)| suggested.set_at(axis, size as usize));
+    (0..dimensions as usize).for_each(|axis| suggested.set_at(axis, local[axis] as usize));
     Ok(())
 }

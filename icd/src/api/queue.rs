@@ -65,7 +65,6 @@ pub fn create_with_properties(
     Ok(Queue::new(context, gpu, properties))
 }
 
-#[inline]
 fn set_flags(properties: &mut Properties, flags: cl_command_queue_properties) -> Result<()> {
     const ON_DEVICE: cl_command_queue_properties = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     let is_on_device = flags & !(CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_PROFILING_ENABLE) == ON_DEVICE;

@@ -2,10 +2,8 @@
 
 use std::ffi::c_void;
 
-use niobe_runtime::commands::{Copy, Fill};
-use niobe_runtime::commands::{Migration, map};
-use niobe_runtime::memory::Operand;
-use niobe_runtime::memory::{AllocationKind, MapAccess, MemFlags, shared};
+use niobe_runtime::commands::{Copy, Fill, Migration, map};
+use niobe_runtime::memory::{AllocationKind, MapAccess, MemFlags, Operand, shared};
 use niobe_runtime::scheduling::{Executor, OnCpu};
 use niobe_runtime::{Context, Queue, Ref, Result};
 use opencl_sys::*;
@@ -51,12 +49,8 @@ pub fn enqueue_free(
         CL_INVALID_VALUE,
         "the list of pointers and its count of {count} disagree"
     );
-    let addresses = pointers
-        .into_input()
-        .cast::<usize>()
-        .slice(count as usize)
-        .unwrap_or_default()
-        .to_vec();
+    let addresses: In<usize> = pointers.into_input().cast();
+    let addresses = addresses.slice(count as usize).unwrap_or_default().to_vec();
     let (own_queue, callback) = (queue.clone(), callback.bind(data));
     let executor = if callback.is_some() {
         Executor::Callback
@@ -80,11 +74,8 @@ pub fn operand(queue: &Queue, pointer: In<c_void>, size: usize) -> Result<Operan
 }
 
 pub fn copy_command(queue: &Queue, target: Out<c_void>, source: In<c_void>, size: usize) -> Result<Copy> {
-    Copy::new(
-        queue,
-        operand(queue, source, size)?,
-        operand(queue, target.into_input(), size)?,
-    )
+    let source = operand(queue, source, size)?;
+    Copy::new(queue, source, operand(queue, target.into_input(), size)?)
 }
 
 pub fn copy(
@@ -95,12 +86,8 @@ pub fn copy(
     size: usize,
     enqueue: Enqueue,
 ) -> Result<()> {
-    enqueue.submit(
-        &queue,
-        CL_COMMAND_SVM_MEMCPY,
-        blocking,
-        copy_command(&queue, target, source, size)?,
-    )
+    let command = copy_command(&queue, target, source, size)?;
+    enqueue.submit(&queue, CL_COMMAND_SVM_MEMCPY, blocking, command)
 }
 
 pub fn fill_command(queue: &Queue, target: Out<c_void>, pattern: &[u8], size: usize) -> Result<Fill> {
@@ -152,13 +139,8 @@ pub fn migrate(
 ) -> Result<()> {
     check_device(&queue)?;
     let mut migration = Migration::new(&queue, flags)?;
-    for (index, &address) in pointers
-        .into_input()
-        .cast::<usize>()
-        .list(count, "the list of pointers")?
-        .iter()
-        .enumerate()
-    {
+    let addresses: In<usize> = pointers.into_input().cast();
+    for (index, &address) in addresses.list(count, "the list of pointers")?.iter().enumerate() {
         let size = sizes.slice(count as usize).map_or(0, |sizes| sizes[index]);
         let allocation = shared::find(queue.context(), address);
         let Some(allocation) = allocation.filter(|found| size <= found.address() + found.memory.size() - address)

@@ -11,7 +11,6 @@ use super::buffer;
 use crate::abi::{Enqueue, In, Out};
 
 /// The `size` bytes of `buffer` from `offset` on.
-#[inline]
 fn part(queue: &Queue, buffer: &Mem, offset: usize, size: usize) -> Result<Operand> {
     buffer::check(queue, buffer)?;
     buffer.part(offset, size).map(Operand::Gpu)
@@ -60,12 +59,8 @@ pub fn copy(
     size: usize,
     enqueue: Enqueue,
 ) -> Result<()> {
-    enqueue.submit(
-        &queue,
-        CL_COMMAND_COPY_BUFFER,
-        false,
-        copy_command(&queue, &source, &target, from, to, size)?,
-    )
+    let command = copy_command(&queue, &source, &target, from, to, size)?;
+    enqueue.submit(&queue, CL_COMMAND_COPY_BUFFER, false, command)
 }
 
 /// The `size` bytes of a fill's pattern.
@@ -94,12 +89,8 @@ pub fn fill(
 }
 
 pub fn rect(origin: In<usize>, region: In<usize>, row_pitch: usize, slice_pitch: usize) -> Result<Rect> {
-    Rect::new(
-        origin.triple("an origin")?,
-        region.triple("the region")?,
-        row_pitch,
-        slice_pitch,
-    )
+    let (origin, size) = (origin.triple("an origin")?, region.triple("the region")?);
+    Rect::new(origin, size, row_pitch, slice_pitch)
 }
 
 fn buffer_box(queue: &Queue, buffer: &Mem, rect: Rect) -> Result<RectOperand> {
@@ -107,10 +98,8 @@ fn buffer_box(queue: &Queue, buffer: &Mem, rect: Rect) -> Result<RectOperand> {
 }
 
 fn host_box(host: In<c_void>, rect: Rect) -> Result<RectOperand> {
-    Ok((
-        Operand::Host(host.span(rect.start + rect.extent)?.slice(rect.start, rect.extent)),
-        rect,
-    ))
+    let span = host.span(rect.start + rect.extent)?;
+    Ok((Operand::Host(span.slice(rect.start, rect.extent)), rect))
 }
 
 pub fn read_rect(
@@ -130,12 +119,8 @@ pub fn read_rect(
     let source = buffer_box(&queue, &buffer, rect(buffer_origin, region, buffer_row, buffer_slice)?)?;
     let target = host_box(host.into_input(), rect(host_origin, region, host_row, host_slice)?)?;
     buffer.flags().check_host_read()?;
-    enqueue.submit(
-        &queue,
-        CL_COMMAND_READ_BUFFER_RECT,
-        blocking,
-        RectCopy::new(&queue, source, target)?,
-    )
+    let command = RectCopy::new(&queue, source, target)?;
+    enqueue.submit(&queue, CL_COMMAND_READ_BUFFER_RECT, blocking, command)
 }
 
 pub fn write_rect(
@@ -155,12 +140,8 @@ pub fn write_rect(
     let target = buffer_box(&queue, &buffer, rect(buffer_origin, region, buffer_row, buffer_slice)?)?;
     let source = host_box(host, rect(host_origin, region, host_row, host_slice)?)?;
     buffer.flags().check_host_write()?;
-    enqueue.submit(
-        &queue,
-        CL_COMMAND_WRITE_BUFFER_RECT,
-        blocking,
-        RectCopy::new(&queue, source, target)?,
-    )
+    let command = RectCopy::new(&queue, source, target)?;
+    enqueue.submit(&queue, CL_COMMAND_WRITE_BUFFER_RECT, blocking, command)
 }
 
 pub fn copy_rect_command(
@@ -194,10 +175,6 @@ pub fn copy_rect(
 ) -> Result<()> {
     let from = rect(source_origin, region, source_row, source_slice)?;
     let to = rect(target_origin, region, target_row, target_slice)?;
-    enqueue.submit(
-        &queue,
-        CL_COMMAND_COPY_BUFFER_RECT,
-        false,
-        copy_rect_command(&queue, &source, &target, from, to)?,
-    )
+    let command = copy_rect_command(&queue, &source, &target, from, to)?;
+    enqueue.submit(&queue, CL_COMMAND_COPY_BUFFER_RECT, false, command)
 }

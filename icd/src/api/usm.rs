@@ -121,12 +121,8 @@ pub fn copy(
     size: usize,
     enqueue: Enqueue,
 ) -> Result<()> {
-    enqueue.submit(
-        &queue,
-        CL_COMMAND_MEMCPY_INTEL,
-        blocking,
-        svm::copy_command(&queue, target, source, size)?,
-    )
+    let command = svm::copy_command(&queue, target, source, size)?;
+    enqueue.submit(&queue, CL_COMMAND_MEMCPY_INTEL, blocking, command)
 }
 
 pub fn fill(

@@ -43,7 +43,6 @@ fn property(properties: &[cl_context_properties], name: cl_context_properties) -
 }
 
 /// Fails if a new context names a display that is on none of its devices.
-#[inline]
 pub fn check_display(properties: &[cl_context_properties], devices: &[Ref<Device>]) -> Result<()> {
     let address = property(properties, CL_CONTEXT_VA_API_DISPLAY_INTEL);
     let is_usable = address == 0 || device_of(devices, address)?.is_some();

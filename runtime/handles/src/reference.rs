@@ -14,7 +14,7 @@ pub struct Ref<T: Object>(&'static Slot<T>);
 
 impl<T: Object> Ref<T> {
     /// Moves `value` into its slab. The application has no reference to it yet.
-    #[inline]
+    #[inline(always)]
     pub fn new(value: T) -> Self {
         let slot = T::slab().take();
         // SAFETY: the slab hands out only empty slots, each to one caller.

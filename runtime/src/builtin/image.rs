@@ -65,18 +65,15 @@ impl Builtins {
         let memory = encoder.space().allocate(pattern.len())?;
         memory.span().write(pattern);
         let numbers = [0, 0, 0, 0, 1, 1, pattern.len() as u32 - 1, 0];
-        in_pieces(
-            target.region.size,
-            |size| target.layout.extent(size),
-            |origin, size| {
-                let from = Side {
-                    memory: Argument::Memory(&memory, 0, pattern.len()),
-                    numbers,
-                    alignment: 0,
-                };
-                self.write_pixels(encoder, from, Side::of(target, origin), size)
-            },
-        )
+        let extent = |size| target.layout.extent(size);
+        in_pieces(target.region.size, extent, |origin, size| {
+            let from = Side {
+                memory: Argument::Memory(&memory, 0, pattern.len()),
+                numbers,
+                alignment: 0,
+            };
+            self.write_pixels(encoder, from, Side::of(target, origin), size)
+        })
     }
 
     fn write_pixels(
@@ -97,12 +94,7 @@ impl Builtins {
             Argument::Value(&from.numbers),
             Argument::Value(&to.numbers),
         ];
-        self.launch(
-            encoder,
-            name,
-            [bytes / unit, rows, slices].map(|count| count as u32),
-            None,
-            &arguments,
-        )
+        let global = [bytes / unit, rows, slices].map(|count| count as u32);
+        self.launch(encoder, name, global, None, &arguments)
     }
 }

@@ -78,7 +78,6 @@ struct Library {
 
 impl Builtins {
     /// Those of `queue`'s device.
-    #[inline]
     pub fn of(queue: &Queue) -> Result<Self> {
         let resources = queue.context().resources()?;
         let new = |device: &Ref<Device>| {
@@ -93,7 +92,6 @@ impl Builtins {
     }
 
     /// The space that they run in.
-    #[inline]
     pub fn space(&self) -> &Arc<AddressSpace> {
         self.0.copy_engine.space()
     }

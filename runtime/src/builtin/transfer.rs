@@ -56,14 +56,8 @@ impl Builtins {
         let repeated: Arc<Memory> = encoder.space().allocate(LONGEST_PATTERN)?;
         repeated.span().write(&rotated);
         for piece in body {
-            self.write_vectors(
-                encoder,
-                "fill_vectors",
-                Argument::Memory(&repeated, 0, LONGEST_PATTERN),
-                target,
-                &piece,
-                0,
-            )?;
+            let source = Argument::Memory(&repeated, 0, LONGEST_PATTERN);
+            self.write_vectors(encoder, "fill_vectors", source, target, &piece, 0)?;
         }
         [head.clone(), tail].iter().try_for_each(|edge| {
             let phase = (edge.start + LONGEST_PATTERN - head.end) % LONGEST_PATTERN;
@@ -112,13 +106,8 @@ impl Builtins {
         let count = (piece.len() / ITEM_BYTES) as u32;
         let group = count.min(GROUP_SIZE);
         let arguments = [source, within(target, piece), Value(&[count]), Value(&[shift])];
-        self.launch(
-            encoder,
-            name,
-            [count.next_multiple_of(group), 1, 1],
-            Some([group, 1, 1]),
-            &arguments,
-        )
+        let global = [count.next_multiple_of(group), 1, 1];
+        self.launch(encoder, name, global, Some([group, 1, 1]), &arguments)
     }
 
     fn write_bytes(

@@ -79,10 +79,7 @@ impl CommandBuffer {
         let is_ordered = is_barrier || !waits.is_empty() || !self.queue.properties().out_of_order;
         let mut draft = self.draft.lock();
         let steps = draft.as_mut().ok_or_else(already_finalized)?;
-        if let Some(unknown) = waits
-            .iter()
-            .find(|&&point| !(1..=steps.len()).contains(&(point as usize)))
-        {
+        if let Some(unknown) = waits.iter().find(|&&point| point == 0 || point as usize > steps.len()) {
             fail!(
                 CL_INVALID_SYNC_POINT_WAIT_LIST_KHR,
                 "no recorded command has the sync point {unknown}"
@@ -128,36 +125,20 @@ impl CommandBuffer {
             "the command buffer is for another device"
         );
         if finalized.recording.is_some() {
-            return Queue::enqueue(
-                queue,
-                options,
-                Replay {
-                    finalized: finalized.clone(),
-                    home: (*queue == self.queue).then(|| queue.gpu()),
-                },
-            );
+            let (finalized, home) = (finalized.clone(), (*queue == self.queue).then(|| queue.gpu()));
+            return Queue::enqueue(queue, options, Replay { finalized, home });
         }
         let mut waits = options.waits.to_vec();
         for step in &finalized.steps {
-            let event = Queue::enqueue(
-                queue,
-                EnqueueOptions {
-                    waits: &waits,
-                    wants_event: true,
-                    ..options
-                },
-                step.command.clone(),
-            )?;
-            waits = Vec::from_iter(event);
-        }
-        Queue::enqueue(
-            queue,
-            EnqueueOptions {
+            let options = EnqueueOptions {
                 waits: &waits,
+                wants_event: true,
                 ..options
-            },
-            Marker,
-        )
+            };
+            waits = Vec::from_iter(Queue::enqueue(queue, options, step.command.clone())?);
+        }
+        let waits = &waits;
+        Queue::enqueue(queue, EnqueueOptions { waits, ..options }, Marker)
     }
 }
 

@@ -15,7 +15,6 @@ pub type Copy = Transfer<Operand>;
 
 impl Copy {
     /// A copy on `queue`. The ranges must not overlap.
-    #[inline]
     pub fn new(queue: &Queue, source: Operand, target: Operand) -> Result<Self> {
         let (from, to) = (source.span(), target.span());
         ensure!(
@@ -30,7 +29,6 @@ impl Copy {
 impl Side for Operand {
     const IS_WHOLE: bool = true;
 
-    #[inline]
     fn operand(&self) -> &Operand {
         self
     }
@@ -39,7 +37,6 @@ impl Side for Operand {
         self
     }
 
-    #[inline]
     fn cost(&self) -> usize {
         self.span().len()
     }
@@ -54,7 +51,6 @@ impl Side for Operand {
         builtins.copy(encoder, self.part(), target.part())
     }
 
-    #[inline]
     fn copy_from(&self, source: &Self) {
         self.span().copy_from(source.span());
     }

@@ -24,7 +24,6 @@ struct Launch<'a> {
 }
 
 impl Command for Launch<'_> {
-    #[inline]
     fn executor(&self, _: bool) -> Executor {
         if self.plan.prints {
             Executor::GpuThenCpu
@@ -33,7 +32,6 @@ impl Command for Launch<'_> {
         }
     }
 
-    #[inline]
     fn encode(&self, encoder: &mut Encoder) -> Result<()> {
         if self.key.is_some_and(|key| encoder.repeat(key)) {
             Ok(())
@@ -53,7 +51,6 @@ impl Command for Launch<'_> {
 
 impl Launch<'_> {
     /// Checks what can change while the plan and the arguments stay.
-    #[inline]
     fn checked(self) -> Result<Self> {
         if self.plan.uses_va_surfaces {
             self.arguments.check_acquired()?;
@@ -62,32 +59,20 @@ impl Launch<'_> {
     }
 
     fn encode_anew(&self, encoder: &mut Encoder, printf: Option<&Arc<Memory>>) -> Result<()> {
-        let Plan {
-            entry,
-            grid,
-            local_memory,
-            ..
-        } = self.plan;
-        entry.encode(encoder, grid, *local_memory, self.key, printf, |state| {
+        let (plan, entry) = (self.plan, &self.plan.entry);
+        entry.encode(encoder, &plan.grid, plan.local_memory, self.key, printf, |state| {
             self.arguments.write(&entry.description, self.context, state)
         })
     }
 
     fn keep(self) -> Result<BoxedCommand> {
-        let Self {
-            context,
-            plan,
-            arguments,
-            key,
-        } = self;
-        let _owners = arguments.owners()?;
         Ok(Box::new(KeptLaunch {
-            plan: plan.clone(),
-            arguments: arguments.clone(),
-            key,
+            _owners: self.arguments.owners()?,
+            plan: self.plan.clone(),
+            arguments: self.arguments.clone(),
+            key: self.key,
             printf: Mutex::default(),
-            _owners,
-            context: context.clone(),
+            context: self.context.clone(),
         }))
     }
 }
@@ -183,7 +168,7 @@ pub fn local_size(queue: &Queue, kernel: &Kernel, range: &NdRange) -> Result<[u3
 }
 
 /// Gives nothing if `range` is empty.
-#[inline]
+#[inline(always)]
 fn prepare<'a>(queue: &Queue, kernel: &'a Kernel, state: &'a mut State, range: &NdRange) -> Result<Option<Launch<'a>>> {
     let context = kernel.context();
     queue.context().owns(context, "the kernel")?;

@@ -43,10 +43,8 @@ pub fn buffer(
         (host.unwrap_or(own).range(), View::Direct)
     };
     let address = range.start;
-    Ok((
-        address,
-        begin(queue, options, &mem.maps, mem.memory(), Map { range, access, view })?,
-    ))
+    let event = begin(queue, options, &mem.maps, mem.memory(), Map { range, access, view })?;
+    Ok((address, event))
 }
 
 /// Enqueues a map of an image, and returns its address and pitches.
@@ -77,11 +75,8 @@ pub fn image(
     } else {
         View::Direct
     };
-    Ok((
-        address,
-        pitches,
-        begin(queue, options, &mem.maps, mem.memory(), Map { range, access, view })?,
-    ))
+    let event = begin(queue, options, &mem.maps, mem.memory(), Map { range, access, view })?;
+    Ok((address, pitches, event))
 }
 
 /// Enqueues a map of SVM.
@@ -91,24 +86,12 @@ pub fn svm(
     access: MapAccess,
     span: Span<'static>,
 ) -> Result<Enqueued> {
-    let (Operand::Gpu(own), Some(maps)) = (
-        shared::operand(queue.context(), span)?,
-        shared::maps_at(queue.context(), span.address()),
-    ) else {
+    let (range, operand) = (span.range(), shared::operand(queue.context(), span)?);
+    let (Operand::Gpu(own), Some(maps)) = (operand, shared::maps_at(queue.context(), range.start)) else {
         return Queue::enqueue(queue, options, Marker);
     };
     let (memory, view) = (own.memory.clone(), View::Bytes(with_copy(queue, own, Some(span))?));
-    begin(
-        queue,
-        options,
-        &maps,
-        &memory,
-        Map {
-            range: span.range(),
-            access,
-            view,
-        },
-    )
+    begin(queue, options, &maps, &memory, Map { range, access, view })
 }
 
 /// Enqueues the end of the map of a buffer or an image at `address`.
@@ -155,6 +138,7 @@ fn transfer(queue: &Queue, view: &View, [from, to]: [usize; 2]) -> Result<BoxedC
     })
 }
 
+#[inline(always)]
 fn begin(
     queue: &Ref<Queue>,
     options: EnqueueOptions<'_>,
@@ -189,6 +173,7 @@ fn begin(
 }
 
 /// Gives back the view of `map`, which is opened again if the unmap is refused.
+#[inline(always)]
 fn end(
     queue: &Ref<Queue>,
     options: EnqueueOptions<'_>,
@@ -284,31 +269,22 @@ impl Command for ShadowMap {
     }
 
     fn run(&self) -> Result<()> {
-        let Effect {
-            maps,
-            range,
-            is_for_writing,
-        } = &self.effect;
+        let (effect, maps) = (&self.effect, &self.effect.maps);
         match &self.own {
             Some((own, builtins)) if self.skips_written.load(Ordering::Relaxed) => {
-                let mut start = 0;
-                for written in maps
-                    .mapped_within(own.span(), true)
-                    .into_iter()
-                    .chain(std::iter::once(own.size..own.size))
-                {
+                let (mut start, mut written) = (0, maps.mapped_within(own.span(), true));
+                written.push(own.size..own.size);
+                for written in written {
                     let gap = own.span().slice(start, written.start - start);
-                    builtins
-                        .copy_engine()
-                        .download(&own.memory, own.offset + start, gap.len(), |at, piece| {
-                            gap.slice(at, piece.len()).copy_from(piece)
-                        })?;
+                    let receive = |at, piece: Span<'_>| gap.slice(at, piece.len()).copy_from(piece);
+                    let engine = builtins.copy_engine();
+                    engine.download(&own.memory, own.offset + start, gap.len(), receive)?;
                     start = written.end;
                 }
             }
             _ => self.fill.run()?,
         }
-        maps.begin_effect(range.clone(), *is_for_writing);
+        maps.begin_effect(effect.range.clone(), effect.is_for_writing);
         Ok(())
     }
 }

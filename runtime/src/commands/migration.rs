@@ -17,7 +17,6 @@ pub struct Migration {
 
 impl Migration {
     /// A migration of nothing yet, on `queue`.
-    #[inline]
     pub fn new(queue: &Queue, flags: cl_mem_migration_flags) -> Result<Self> {
         let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
         ensure!(
@@ -32,7 +31,6 @@ impl Migration {
     }
 
     /// Takes `memory` along.
-    #[inline]
     pub fn add(&mut self, memory: &Arc<Memory>) {
         if self.gpu.is_some() && memory.is_movable() {
             self.memory.push(memory.clone());
@@ -41,7 +39,6 @@ impl Migration {
 }
 
 impl Command for Migration {
-    #[inline]
     fn executor(&self, _: bool) -> Executor {
         if self.memory.is_empty() {
             Executor::None
@@ -50,7 +47,6 @@ impl Command for Migration {
         }
     }
 
-    #[inline]
     fn run(&self) -> Result<()> {
         let Some(gpu) = self.gpu else { return Ok(()) };
         Ok(self.memory.iter().try_for_each(|memory| memory.migrate(gpu))?)

@@ -45,10 +45,7 @@ impl Side for RectOperand {
 
     fn staging(&self, space: &Arc<AddressSpace>) -> Result<Self> {
         let tight = Rect::new([0; 3], self.1.size, 0, 0)?;
-        Ok((
-            Operand::Gpu(Part::new(space.allocate(tight.extent)?, 0, tight.extent)),
-            tight,
-        ))
+        Ok((Operand::Gpu(Part::whole(space.allocate(tight.extent)?)), tight))
     }
 
     fn encode_copy(&self, target: &Self, builtins: &Builtins, encoder: &mut Encoder) -> Result<()> {

@@ -3,6 +3,7 @@
 //! The application may pass a mapped pointer to any transfer, and any part of the range may be mapped. Transfers always
 //! use the VRAM. So the parts that are mapped for writing go there first, and the mapped parts of a target come back after.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use niobe_hw::Encoder;
@@ -16,14 +17,9 @@ use crate::{Context, Result};
 pub struct Shadow(Option<Arc<Maps>>);
 
 impl Shadow {
-    #[inline]
     pub fn of(context: &Context, operand: &Operand) -> Self {
-        Self(
-            operand
-                .is_device_local()
-                .then(|| shared::maps_at(context, operand.span().address()))
-                .flatten(),
-        )
+        let find = || shared::maps_at(context, operand.span().address());
+        Self(operand.is_device_local().then(find).flatten())
     }
 
     /// Whether the operand can be mapped at all.
@@ -57,29 +53,18 @@ impl Shadow {
     }
 
     fn mapped_parts(&self, operand: &Operand, only_for_writing: bool, builtins: &Builtins) -> Result<Vec<[Part; 2]>> {
-        let mut parts = Vec::new();
-        for range in self
-            .0
-            .iter()
-            .flat_map(|maps| maps.mapped_within(operand.span(), only_for_writing))
-        {
-            let vram = Part::new(
-                operand.part().memory.clone(),
-                operand.part().offset + range.start,
-                range.len(),
-            );
-            let shadow = pin(builtins, &vram)?;
-            parts.push([vram, shadow]);
-        }
-        Ok(parts)
+        let Some(maps) = &self.0 else { return Ok(Vec::new()) };
+        let (whole, ranges) = (operand.part(), maps.mapped_within(operand.span(), only_for_writing));
+        let with_shadow = |range: Range<usize>| {
+            let vram = Part::new(whole.memory.clone(), whole.offset + range.start, range.len());
+            pin(builtins, &vram).map(|shadow| [vram, shadow])
+        };
+        ranges.into_iter().map(with_shadow).collect()
     }
 }
 
 /// The shadow pages of `vram`, as GPU memory.
 pub fn pin(builtins: &Builtins, vram: &Part) -> Result<Part> {
-    Ok(Part::new(
-        builtins.space().pin_shadow(&vram.memory, vram.offset, vram.size)?,
-        0,
-        vram.size,
-    ))
+    let pinned = builtins.space().pin_shadow(&vram.memory, vram.offset, vram.size)?;
+    Ok(Part::whole(pinned))
 }

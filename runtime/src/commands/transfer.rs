@@ -77,7 +77,7 @@ pub struct Transfer<S> {
 
 impl<S: Side> Transfer<S> {
     /// A transfer on `queue`. A side in the application's memory may be the very memory that the other uses.
-    #[inline]
+    #[inline(always)]
     pub fn unchecked(queue: &Queue, mut source: S, mut target: S) -> Result<Self> {
         let builtins = Builtins::of(queue)?;
         if builtins.space().vram_gpu().is_some() {
@@ -120,7 +120,6 @@ impl<S: Side> Transfer<S> {
     }
 
     /// Whether it has no bytes, or both sides are the same ones.
-    #[inline]
     fn is_idle(&self) -> bool {
         let (source, target) = (self.source.operand(), self.target.operand());
         let is_same = || {
@@ -141,7 +140,6 @@ impl<S: Side> Transfer<S> {
             && !self.shadows[1].is_mapped(self.target.operand())
     }
 
-    #[inline]
     fn copy_on_cpu(&self, source: &S) -> Result<()> {
         let copy = if self.is_refresh { S::refresh_from } else { S::copy_from };
         on_cpu([source.operand(), self.target.operand()], || copy(&self.target, source))
@@ -173,7 +171,6 @@ impl<S: Side> Transfer<S> {
 }
 
 impl<S: Side> Command for Transfer<S> {
-    #[inline]
     fn executor(&self, busy: bool) -> Executor {
         // A write can copy its source before its turn only if no kernel can still be writing that.
         let may_stage = |source: Span<'_>| source.len() <= STAGED && !self.builtins.space().reaches(source);
@@ -240,7 +237,6 @@ impl<S: Side> Command for Transfer<S> {
             .start(direction, *host, (&vram.memory, vram.offset))
     }
 
-    #[inline]
     fn run(&self) -> Result<()> {
         match [&self.source, &self.target].map(|side| side.operand().is_device_local()) {
             _ if self.is_idle() => Ok(()),
@@ -251,7 +247,6 @@ impl<S: Side> Command for Transfer<S> {
 }
 
 /// What runs a transfer of `size` bytes among `parts`. Foreign memory may be busy with work that no queue knows of.
-#[inline]
 pub fn executor_for<const N: usize>(size: usize, busy: bool, parts: [&Part; N]) -> Executor {
     match size {
         0 => Executor::None,
@@ -261,7 +256,6 @@ pub fn executor_for<const N: usize>(size: usize, busy: bool, parts: [&Part; N]) 
 }
 
 /// Does the CPU's `work` on `operands`.
-#[inline]
 pub fn on_cpu<const N: usize>(operands: [&Operand; N], work: impl FnOnce()) -> Result<()> {
     let for_each = |call: fn(&Memory) -> niobe_hw::Result<()>| {
         operands.iter().try_for_each(|operand| match operand {

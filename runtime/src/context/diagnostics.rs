@@ -41,13 +41,11 @@ impl Diagnostics {
     }
 
     /// Whether anyone is listening for hints.
-    #[inline]
     pub fn wants_hints(&self) -> bool {
         self.hint_levels != 0 || flags::PrintDriverDiagnostics.get()
     }
 
     /// Gives a performance hint.
-    #[inline]
     pub fn hint(&self, level: HintLevel, message: fmt::Arguments<'_>) {
         if self.hint_levels & level as u32 != 0 {
             self.report(format_args!("Performance hint: {message}"));

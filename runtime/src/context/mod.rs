@@ -3,7 +3,6 @@
 //! Creating one makes no system call. What it needs of the kernel driver is made on first use.
 
 mod allocation;
-
 mod diagnostics;
 mod resources;
 
@@ -44,7 +43,6 @@ impl Destructors {
 }
 
 impl Drop for Destructors {
-    #[inline]
     fn drop(&mut self) {
         while let Some(callback) = self.0.get_mut().pop() {
             callback();
@@ -67,6 +65,7 @@ object!(Context, b"CTXT");
 
 impl Context {
     /// A context on `devices`, of which there is at least one.
+    #[inline(always)]
     pub fn new(devices: Devices, properties: &[cl_context_properties], diagnostics: Diagnostics) -> Ref<Self> {
         let (resources, destructors) = Default::default();
         Ref::new(Self {
@@ -79,7 +78,6 @@ impl Context {
     }
 
     /// Its devices. Their order numbers the GPUs of its space.
-    #[inline]
     pub fn devices(&self) -> &[Ref<Device>] {
         &self.devices
     }
@@ -90,14 +88,12 @@ impl Context {
     }
 
     /// The place of `device` among its devices.
-    #[inline]
     pub fn index_of(&self, device: &Ref<Device>) -> Result<usize> {
         let index = self.devices.iter().position(|own| own == device);
         index.ok_or_else(|| error!(CL_INVALID_DEVICE, "the device is not one of the context's"))
     }
 
     /// Fails unless `what`, whose context is `other`, belongs to this one.
-    #[inline]
     pub fn owns(&self, other: &Self, what: &str) -> Result<()> {
         ensure!(
             std::ptr::eq(self, other),
@@ -117,7 +113,6 @@ impl Context {
     }
 
     /// Its address space.
-    #[inline]
     pub fn space(&self) -> Result<&Arc<AddressSpace>> {
         Ok(&self.resources()?.space)
     }
@@ -135,7 +130,6 @@ impl Context {
         self.resources.get().map(|resources| &**resources)
     }
 
-    #[inline]
     pub(crate) fn resources(&self) -> Result<&Resources> {
         self.resources
             .get_or_try_init(|| Resources::new(&self.devices))

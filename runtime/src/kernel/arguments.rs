@@ -59,7 +59,6 @@ fn local_start(end: usize, alignment: u32, size: usize) -> usize {
 
 impl Value {
     /// The buffer `mem`.
-    #[inline]
     pub fn buffer(mem: &Ref<Mem>) -> Self {
         Self::Buffer(mem.downgrade(), needs_stateless(mem.memory(), mem.memory().address()))
     }
@@ -71,20 +70,15 @@ impl Value {
 
     /// The `address` in `memory`.
     pub fn pointer(memory: &Arc<Memory>, address: usize) -> Self {
-        Self::Pointer(
-            Arc::downgrade(memory),
-            address as u64,
-            needs_stateless(memory, address as u64),
-        )
+        let address = address as u64;
+        Self::Pointer(Arc::downgrade(memory), address, needs_stateless(memory, address))
     }
 
-    #[inline]
     fn is_stateless(&self) -> bool {
         matches!(self, Self::Buffer(_, true) | Self::Pointer(_, _, true))
     }
 
     /// Whether changing it to `new` leaves the checks of the last launch valid.
-    #[inline]
     pub(super) fn is_like(&self, new: &Self) -> bool {
         match (self, new) {
             (Self::Unset, _) => false,
@@ -149,12 +143,9 @@ impl Arguments {
 
     /// The VA-API surfaces among them.
     pub fn va_surfaces(&self) -> impl Iterator<Item = Weak<Mem>> {
-        self.values.iter().filter_map(|value| {
-            if let Value::Image(mem, true) = value {
-                Some(*mem)
-            } else {
-                None
-            }
+        self.values.iter().filter_map(|value| match value {
+            Value::Image(mem, true) => Some(*mem),
+            _ => None,
         })
     }
 
@@ -218,7 +209,6 @@ impl Arguments {
     }
 
     /// Whether a launch reaches memory that can change with no call on the kernel.
-    #[inline]
     pub fn reach_all_of_a_kind(&self) -> bool {
         self.indirect
             .as_ref()
@@ -226,7 +216,6 @@ impl Arguments {
     }
 
     /// Gives them to a walker of `kernel`.
-    #[inline]
     pub fn write(&self, kernel: &compiled::Kernel, context: &Context, state: &mut DispatchState<'_>) -> Result<()> {
         // Local arguments follow the kernel's own local variables, whose size its code adds to each offset.
         let own_size = kernel.slm_size as usize;
@@ -234,12 +223,8 @@ impl Arguments {
         for (index, (argument, value)) in kernel.arguments.iter().zip(&self.values).enumerate() {
             let mut bind = |places, memory: &Arc<Memory>, pointer| {
                 state.uses(memory);
-                payload::bind_pointer(
-                    state,
-                    places,
-                    memory.address()..memory.address() + memory.size() as u64,
-                    pointer,
-                );
+                let reach = memory.address()..memory.address() + memory.size() as u64;
+                payload::bind_pointer(state, places, reach, pointer);
             };
             match (&argument.kind, value) {
                 (ArgumentKind::Buffer(places), Value::Buffer(mem, _)) => {
@@ -275,11 +260,7 @@ impl Arguments {
         }
         if let Some(indirect) = &self.indirect {
             self.listed().for_each(|memory| state.uses(&memory));
-            shared::for_each(
-                context,
-                |kind| indirect.kinds.contains(&kind),
-                |memory| state.uses(memory),
-            );
+            shared::for_each(context, &indirect.kinds, |memory| state.uses(memory));
         }
         Ok(())
     }

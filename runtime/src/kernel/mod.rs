@@ -38,7 +38,6 @@ pub(crate) struct State {
 }
 
 impl State {
-    #[inline]
     pub fn key(&mut self) -> niobe_hw::RepeatKey {
         static KERNELS: AtomicU64 = AtomicU64::new(1);
         if self.id == 0 {
@@ -50,7 +49,6 @@ impl State {
 
 impl Kernel {
     /// The kernel `name` of `program`.
-    #[inline]
     pub fn new(program: Ref<Program>, name: &str) -> Result<Ref<Self>> {
         let (attachment, entries) = Program::attach(program, name)?;
         Ok(Ref::new(Self {
@@ -74,27 +72,19 @@ impl Kernel {
     }
 
     /// Its program.
-    #[inline]
     pub fn program(&self) -> &Ref<Program> {
         self.attachment.program()
     }
 
     /// Its context.
-    #[inline]
     pub fn context(&self) -> &Ref<Context> {
         self.program().context()
     }
 
     /// Its declaration, which all devices share.
-    #[inline]
     pub fn description(&self) -> &compiled::Kernel {
-        &self
-            .entries
-            .iter()
-            .flatten()
-            .next()
-            .expect("a kernel is built for a device")
-            .description
+        let first = self.entries.iter().flatten().next();
+        &first.expect("a kernel is built for a device").description
     }
 
     /// Its code for `device`, which may be left out if there is only one.
@@ -115,7 +105,6 @@ impl Kernel {
     }
 
     /// The declaration of the argument `index`.
-    #[inline]
     pub fn argument(&self, index: u32) -> Result<&compiled::Argument> {
         let compiled::Kernel { name, arguments, .. } = self.description();
         let missing = || {
@@ -129,7 +118,7 @@ impl Kernel {
     }
 
     /// Sets the argument `index` to a value that suits its declaration.
-    #[inline]
+    #[inline(always)]
     pub fn set_argument(&self, index: u32, value: Value) {
         let mut state = self.state.lock();
         if !self.slot(&mut state, index).is_like(&value) {
@@ -139,7 +128,6 @@ impl Kernel {
     }
 
     /// Sets the scalar, vector or struct `index` to `bytes`, which have its size.
-    #[inline]
     pub fn set_bytes(&self, index: u32, bytes: &[u8]) {
         match self.slot(&mut self.state.lock(), index) {
             Value::Bytes(old) => compiled::copy_small(old, bytes),
@@ -149,7 +137,6 @@ impl Kernel {
     }
 
     /// The argument `index`, which is about to change.
-    #[inline]
     fn slot<'a>(&self, state: &'a mut State, index: u32) -> &'a mut Value {
         if state.arguments.values.is_empty() {
             state.arguments.unset(self.description().arguments.len());

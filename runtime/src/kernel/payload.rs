@@ -10,7 +10,6 @@ use niobe_hw::DispatchState;
 pub const SURFACE_ALIGNMENT: u64 = 4;
 
 /// Writes the `parts` of `value` that the kernel uses.
-#[inline]
 pub fn write_value(payload: &mut [u8], parts: &[(u32, Field)], value: &[u8]) {
     for &(offset, field) in parts {
         field.write(payload, &value[offset as usize..]);
@@ -18,13 +17,11 @@ pub fn write_value(payload: &mut [u8], parts: &[(u32, Field)], value: &[u8]) {
 }
 
 /// Gives the kernel `pointer`, through which it reaches the GPU addresses `reach`.
-#[inline]
 pub fn bind_pointer(state: &mut DispatchState<'_>, places: &BufferArgument, reach: Range<u64>, pointer: u64) {
     bind_pointer_with(state, places, reach, pointer, |surface| surface);
 }
 
 /// Like [`bind_pointer`], with a change to the surface.
-#[inline]
 pub fn bind_pointer_with(
     state: &mut DispatchState<'_>,
     places: &BufferArgument,

@@ -23,13 +23,8 @@ pub struct Plan {
 
 impl State {
     /// Makes `plan` that for `range` on the context's device number `gpu`. An empty range has none.
-    #[inline]
     pub fn update_plan(&mut self, kernel: &Kernel, gpu: usize, range: &NdRange) -> Result<()> {
-        if self
-            .plan
-            .as_ref()
-            .is_some_and(|plan| plan.gpu == gpu && plan.range == *range)
-        {
+        if matches!(&self.plan, Some(plan) if plan.gpu == gpu && plan.range == *range) {
             return Ok(());
         }
         match (Plan::new(kernel, &self.arguments, gpu, range)?, &mut self.plan) {

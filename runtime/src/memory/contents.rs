@@ -35,7 +35,7 @@ pub fn write_with(context: &Context, memory: &Arc<Memory>, fill: impl FnOnce(&Ar
     }
     let staging = context.allocate(Placement::Host, memory.size())?;
     fill(&staging);
-    write(context, memory, &Operand::Gpu(Part::new(staging, 0, memory.size())))
+    write(context, memory, &Operand::Gpu(Part::whole(staging)))
 }
 
 /// The bytes at the application's pointer where the CPU can read them: a copy, if it points to SVM in VRAM.
@@ -43,19 +43,15 @@ pub fn readable(context: &Context, host: Span<'static>) -> Result<Operand> {
     let Some(maps) = shared::maps_at(context, host.address()) else {
         return Ok(Operand::Host(host));
     };
-    let (source, copy) = (
-        shared::operand(context, host)?,
-        context.allocate(Placement::Host, host.len())?,
-    );
+    let source = shared::operand(context, host)?;
+    let copy = context.allocate(Placement::Host, host.len())?;
     let Part { memory, offset, size } = source.part();
-    context
-        .resources()?
-        .copy_engine
-        .copy((memory, *offset), (&copy, 0), *size)?;
+    let engine = &context.resources()?.copy_engine;
+    engine.copy((memory, *offset), (&copy, 0), *size)?;
     for range in maps.mapped_within(host, true) {
         copy.span()
             .slice(range.start, range.len())
             .copy_from(host.slice(range.start, range.len()));
     }
-    Ok(Operand::Gpu(Part::new(copy, 0, *size)))
+    Ok(Operand::Gpu(Part::whole(copy)))
 }

@@ -21,7 +21,6 @@ pub struct MemFlags(cl_mem_flags);
 
 impl MemFlags {
     /// Checks `bits`.
-    #[inline]
     pub fn new(bits: cl_mem_flags) -> Result<Self> {
         let is_known = bits & !(KERNEL_ACCESS | HOST_ACCESS | HOST_MEMORY | HINTS | UNRESTRICTED_PARTS) == 0;
         ensure!(
@@ -83,7 +82,6 @@ impl MemFlags {
     }
 
     /// Where the object's memory should be.
-    #[inline]
     pub fn placement(self) -> Placement {
         if self.0 & CL_MEM_FORCE_HOST_MEMORY_INTEL == 0 {
             Placement::Device
@@ -98,7 +96,6 @@ impl MemFlags {
     }
 
     /// Fails unless there is a host pointer exactly if the object needs one.
-    #[inline]
     pub fn check_host_pointer(self, address: usize) -> Result<()> {
         ensure!(
             (address != 0) == self.needs_host_pointer(),
@@ -127,7 +124,6 @@ impl MemFlags {
     }
 
     /// Fails unless the host may read the object.
-    #[inline]
     pub fn check_host_read(self) -> Result<()> {
         ensure!(
             self.host_reads(),
@@ -138,7 +134,6 @@ impl MemFlags {
     }
 
     /// Fails unless the host may write the object.
-    #[inline]
     pub fn check_host_write(self) -> Result<()> {
         ensure!(
             self.host_writes(),

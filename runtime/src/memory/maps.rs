@@ -27,7 +27,6 @@ pub struct MapAccess {
 
 impl MapAccess {
     /// Checks the map flags `bits`. None means reading and writing.
-    #[inline]
     pub fn new(bits: cl_map_flags) -> Result<Self> {
         let is_valid = bits == CL_MAP_WRITE_INVALIDATE_REGION || bits & !(CL_MAP_READ | CL_MAP_WRITE) == 0;
         ensure!(
@@ -42,7 +41,6 @@ impl MapAccess {
     }
 
     /// Like [`MapAccess::new`], for an object with `flags`.
-    #[inline]
     pub fn of(bits: cl_map_flags, flags: MemFlags) -> Result<Self> {
         let access = Self::new(bits)?;
         if bits & CL_MAP_READ != 0 {
@@ -94,11 +92,13 @@ impl Maps {
         self.0.lock().open.len()
     }
 
+    #[inline(always)]
     pub(crate) fn open(&self, map: Map) {
         self.0.lock().open.push(map);
     }
 
     /// Takes out the latest open map at `address`.
+    #[inline(always)]
     pub(crate) fn close(&self, address: usize) -> Option<Map> {
         let open = &mut self.0.lock().open;
         Some(open.remove(open.iter().rposition(|map| map.range.start == address)?))

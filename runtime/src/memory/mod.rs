@@ -123,7 +123,6 @@ impl Mem {
     }
 
     /// Fails if it is an image.
-    #[inline]
     pub fn check_buffer(&self) -> Result<()> {
         ensure!(
             self.image.is_none(),
@@ -154,24 +153,17 @@ impl Mem {
             span: host.span.slice(offset, size),
             ..host
         });
-        let part = Self::new(
-            parent.context.clone(),
-            flags,
-            &[],
-            parent.memory.slice(offset, size),
-            host,
-        );
+        let memory = parent.memory.slice(offset, size);
+        let part = Self::new(parent.context.clone(), flags, &[], memory, host);
         Ok(Ref::new(part.with_parent(parent, offset)))
     }
 
     /// Its context.
-    #[inline]
     pub fn context(&self) -> &Ref<Context> {
         &self.context
     }
 
     /// Its flags.
-    #[inline]
     pub fn flags(&self) -> MemFlags {
         self.flags
     }
@@ -182,13 +174,11 @@ impl Mem {
     }
 
     /// What the GPU works on.
-    #[inline]
     pub fn memory(&self) -> &Arc<Memory> {
         &self.memory
     }
 
     /// Its size in bytes.
-    #[inline]
     pub fn size(&self) -> usize {
         self.memory.size()
     }
@@ -199,7 +189,6 @@ impl Mem {
     }
 
     /// What makes it an image, unless it is a buffer.
-    #[inline]
     pub fn image(&self) -> Option<&Image> {
         self.image.as_deref()
     }
@@ -216,13 +205,11 @@ impl Mem {
     }
 
     /// The `size` bytes from `offset` on.
-    #[inline]
     pub fn part(&self, offset: usize, size: usize) -> Result<Part> {
         self.check_range(offset, size)?;
         Ok(Part::new(self.memory.clone(), offset, size))
     }
 
-    #[inline]
     pub(crate) fn check_range(&self, offset: usize, size: usize) -> Result<()> {
         let whole = self.size();
         ensure!(

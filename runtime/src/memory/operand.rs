@@ -23,13 +23,17 @@ pub struct Part {
 
 impl Part {
     /// The `size` bytes of `memory` from `offset` on.
-    #[inline]
     pub fn new(memory: Arc<Memory>, offset: usize, size: usize) -> Self {
         Self { memory, offset, size }
     }
 
+    /// All of `memory`.
+    pub fn whole(memory: Arc<Memory>) -> Self {
+        let size = memory.size();
+        Self::new(memory, 0, size)
+    }
+
     /// The CPU's view of it.
-    #[inline]
     pub fn span(&self) -> Span<'_> {
         self.memory.span().slice(self.offset, self.size)
     }
@@ -51,7 +55,6 @@ pub enum Operand {
 
 impl Operand {
     /// Whether the CPU cannot touch it.
-    #[inline]
     pub fn is_device_local(&self) -> bool {
         matches!(self, Self::Gpu(part) if part.memory.is_device_local())
     }
@@ -65,7 +68,6 @@ impl Operand {
     }
 
     /// The CPU's view of it.
-    #[inline]
     pub fn span(&self) -> Span<'_> {
         match self {
             Self::Gpu(part) => part.span(),

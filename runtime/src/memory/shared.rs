@@ -44,7 +44,6 @@ pub struct Allocation {
 
 impl Allocation {
     /// Its first address.
-    #[inline]
     pub fn address(&self) -> usize {
         self.memory.address() as usize
     }
@@ -58,17 +57,13 @@ fn allocations(context: &Context) -> Option<&Allocations> {
     Some(context.resources_if_made()?.extension(Allocations::default))
 }
 
-/// Calls `visit` with the memory of every allocation of a kind that `is_wanted`.
-pub(crate) fn for_each(
-    context: &Context,
-    is_wanted: impl Fn(AllocationKind) -> bool,
-    mut visit: impl FnMut(&Arc<Memory>),
-) {
+/// Calls `visit` with the memory of every allocation of one of these `kinds`.
+pub(crate) fn for_each(context: &Context, kinds: &[AllocationKind], mut visit: impl FnMut(&Arc<Memory>)) {
     let Some(allocations) = allocations(context) else {
         return;
     };
     for allocation in allocations.0.lock().values() {
-        if is_wanted(allocation.kind) {
+        if kinds.contains(&allocation.kind) {
             visit(&allocation.memory);
         }
     }
@@ -124,12 +119,8 @@ pub fn allocate(
         flags,
     };
     let address = allocation.address();
-    context
-        .resources()?
-        .extension(Allocations::default)
-        .0
-        .lock()
-        .insert(address, allocation);
+    let allocations = context.resources()?.extension(Allocations::default);
+    allocations.0.lock().insert(address, allocation);
     Ok(address)
 }
 
@@ -154,7 +145,6 @@ pub fn find(context: &Context, address: usize) -> Option<Allocation> {
 }
 
 /// The maps of the allocation that holds `address`, if that is in VRAM.
-#[inline]
 pub(crate) fn maps_at(context: &Context, address: usize) -> Option<Arc<Maps>> {
     context.resources_if_made()?.space.vram_gpu()?;
     find(context, address)?.maps

@@ -37,7 +37,6 @@ pub struct Deferring {
 }
 
 impl Deferring {
-    #[inline]
     pub fn begin() -> Self {
         Self {
             is_nested: IS_DEFERRING.with(|flag| flag.replace(true)),
@@ -50,7 +49,6 @@ impl Deferring {
 }
 
 impl Drop for Deferring {
-    #[inline]
     fn drop(&mut self) {
         if !self.is_nested {
             IS_DEFERRING.with(|flag| flag.set(false));
@@ -60,7 +58,6 @@ impl Drop for Deferring {
 }
 
 /// Hands what this thread has deferred to the handler.
-#[inline]
 pub fn post_deferred() {
     for task in DEFERRED.with(|deferred| deferred.take()) {
         handler().post(task);

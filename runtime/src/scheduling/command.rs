@@ -91,7 +91,6 @@ impl<P: Deref<Target = dyn Command + Send + Sync>> Command for P {
 pub struct Marker;
 
 impl Command for Marker {
-    #[inline]
     fn executor(&self, _: bool) -> Executor {
         Executor::None
     }
@@ -110,12 +109,10 @@ impl<T> Command for Keeping<T> {
 pub struct OnCpu<F>(pub Executor, pub F);
 
 impl<F: Fn()> Command for OnCpu<F> {
-    #[inline]
     fn executor(&self, _: bool) -> Executor {
         self.0
     }
 
-    #[inline]
     fn run(&self) -> Result<()> {
         self.1();
         Ok(())

@@ -9,7 +9,7 @@ use opencl_sys::{CL_COMMAND_BARRIER, CL_COMMAND_MARKER};
 use super::event::Outcome;
 use super::handler::{Watch, handler};
 use super::held::HeldCommands;
-use super::profile::{Profile, Times};
+use super::profile::Profile;
 use super::{Command, EnqueueOptions, Event, Executor, Marker, Queue};
 use crate::{Ref, Result};
 
@@ -51,7 +51,7 @@ pub enum Step<'a> {
 }
 
 impl Queue {
-    #[inline]
+    #[inline(always)]
     pub(super) fn role(&self, options: EnqueueOptions<'_>) -> Result<Role> {
         let (in_order, is_barrier) = (!self.properties().out_of_order, options.kind == CL_COMMAND_BARRIER);
         let waits_for_all = (is_barrier || options.kind == CL_COMMAND_MARKER) && options.waits.is_empty();
@@ -64,13 +64,13 @@ impl Queue {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn now_if(&self, is_timed: bool) -> Result<Option<u64>> {
         Ok(is_timed.then(|| self.device().adapter().clock.now_ns()).transpose()?)
     }
 
     /// Dispatches a command that no held command of its queue comes before, or says what must happen to it instead.
-    #[inline]
+    #[inline(always)]
     pub(super) fn dispatch<'a>(
         &'a self,
         held: &mut HeldCommands,
@@ -126,7 +126,7 @@ impl Queue {
     }
 
     /// The batch of its own stream that a command with `role` must follow, if that has not ended.
-    #[inline]
+    #[inline(always)]
     fn pending_fence(&self, held: &HeldCommands, role: Role) -> Result<Option<FenceRef<'_>>> {
         let Some(stream) = self.stream() else { return Ok(None) };
         let fence = if role.follows_all {
@@ -167,7 +167,7 @@ impl Queue {
     }
 
     /// Adds the GPU part of `command` to the queue's stream, after `fences`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn encode(
         &self,
         held: &mut HeldCommands,
@@ -190,13 +190,7 @@ impl Queue {
         let mut profile = None;
         if let Some(queued) = role.queued {
             let (timer, submitted) = GpuTimer::time(&mut recorder, |encoder| command.encode(encoder))?;
-            let host = Times {
-                queued,
-                submitted,
-                started: submitted,
-                ended: submitted,
-            };
-            profile = Some(Box::new(Profile::new(host, Some(timer))));
+            profile = Some(Profile::new([queued, submitted, submitted], Some(timer)));
         } else {
             command.encode(&mut recorder)?;
         }
@@ -215,19 +209,13 @@ impl Queue {
     }
 
     /// Does the CPU part of `command`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(&self, command: &impl Command, role: Role) -> Result<Dispatched> {
         let started = self.now_if(role.queued.is_some())?;
         command.run()?;
         let mut profile = None;
         if let (Some(queued), Some(started), Some(ended)) = (role.queued, started, self.now_if(started.is_some())?) {
-            let host = Times {
-                queued,
-                submitted: started,
-                started,
-                ended,
-            };
-            profile = Some(Box::new(Profile::new(host, None)));
+            profile = Some(Profile::new([queued, started, ended], None));
         }
         Ok(Dispatched { seqno: None, profile })
     }

@@ -41,17 +41,15 @@ object!(Event, b"EVNT");
 
 impl Event {
     /// An event that the application will end.
-    #[inline]
     pub fn user(context: Ref<Context>) -> Ref<Self> {
         Self::new(Source::User(context), Status::SUBMITTED, None)
     }
 
-    #[inline]
     pub(super) fn command(queue: &Ref<Queue>, kind: cl_command_type, status: Status, seqno: Option<u64>) -> Ref<Self> {
         Self::new(Source::Command(queue.clone(), kind), status, seqno)
     }
 
-    #[inline]
+    #[inline(always)]
     fn new(source: Source, status: Status, seqno: Option<u64>) -> Ref<Self> {
         Ref::new(Self {
             life: Lifecycle::new(status, seqno),
@@ -61,7 +59,6 @@ impl Event {
     }
 
     /// Its context.
-    #[inline]
     pub fn context(&self) -> &Ref<Context> {
         match &self.source {
             Source::User(context) => context,
@@ -70,7 +67,6 @@ impl Event {
     }
 
     /// Its queue, unless it is a user's.
-    #[inline]
     pub fn queue(&self) -> Option<&Ref<Queue>> {
         match &self.source {
             Source::User(_) => None,
@@ -200,14 +196,13 @@ impl Event {
             .map(|profile| profile.times())
     }
 
-    #[inline]
     pub(super) fn set_profile(&self, profile: Option<Box<Profile>>) {
         if let Some(profile) = profile {
             _ = self.profile.set(profile);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn outcome(&self) -> Outcome<'_> {
         match self.life.outcome() {
             lifecycle::Outcome::Held => Outcome::Held,
@@ -224,7 +219,6 @@ impl Event {
     }
 
     /// Ends the event if its fence has ended.
-    #[inline]
     pub(super) fn poll(event: &Ref<Self>) {
         if let Outcome::Fenced(fence) = event.outcome() {
             Self::observe(event, fence.poll(), callbacks::run);
@@ -255,6 +249,7 @@ impl Event {
     }
 
     /// Ends the event, dispatches what waited for it and has its callbacks `run`. Returns false if it had ended.
+    #[inline(always)]
     fn end(event: &Ref<Self>, status: Status, run: fn(Task)) -> bool {
         let Some(change) = event.life.advance(status, None) else {
             return false;

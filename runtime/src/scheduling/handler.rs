@@ -89,7 +89,6 @@ pub struct AsyncEventsHandler {
 }
 
 /// Does the handler's work if there is no handler. The caller holds no lock.
-#[inline]
 pub fn poll_if_off() {
     let handler = handler();
     if handler.is_off() && !Deferring::is_active() {
@@ -160,7 +159,6 @@ impl AsyncEventsHandler {
     }
 
     /// Sees to the watches in `scope` whose fences have ended, and returns whether there were any.
-    #[inline]
     pub fn poll(&self, scope: Scope<'_>) -> bool {
         self.has_watches.load(Ordering::Acquire) && self.poll_watches(scope)
     }

@@ -63,7 +63,6 @@ pub struct HeldCommand {
 
 impl HeldCommands {
     /// Whether a new command with `role` must follow a held one.
-    #[inline]
     pub fn hold_back(&self, role: Role) -> bool {
         self.gate.is_some() || (self.count > 0 && role.follows_all)
     }
@@ -217,11 +216,8 @@ impl HeldCommand {
     fn run(&self, work: &mut PendingWork) {
         let queue = self.queue();
         let running = self.event.life.advance(Status::RUNNING, None);
-        Event::fire_or_watch(
-            &self.event,
-            running.and_then(|change| change.next_trigger),
-            callbacks::run,
-        );
+        let trigger = running.and_then(|change| change.next_trigger);
+        Event::fire_or_watch(&self.event, trigger, callbacks::run);
         let outcome = queue.run(&self.command, self.role).map(Some);
         let follow_up = self.finish(&mut queue.held.lock(), outcome, work);
         self.follow_up(follow_up);

@@ -31,7 +31,6 @@ struct Lists<Callback, Dependant> {
 }
 
 impl<Callback, Dependant> Default for Lists<Callback, Dependant> {
-    #[inline]
     fn default() -> Self {
         Self {
             callbacks: [const { SmallVec::new_const() }; _],
@@ -62,7 +61,6 @@ pub enum Outcome<Fence> {
 }
 
 impl<Callback, Dependant> Lifecycle<Callback, Dependant> {
-    #[inline]
     pub fn new(status: Status, seqno: Option<u64>) -> Self {
         Self {
             status: AtomicI32::new(status.0),
@@ -71,12 +69,10 @@ impl<Callback, Dependant> Lifecycle<Callback, Dependant> {
         }
     }
 
-    #[inline]
     pub fn status(&self) -> Status {
         Status(self.status.load(Ordering::Acquire))
     }
 
-    #[inline]
     pub fn outcome(&self) -> Outcome<u64> {
         match (self.status(), self.seqno.load(Ordering::Acquire)) {
             (status, _) if status.has_ended() => Outcome::Ended(status),
@@ -105,7 +101,7 @@ impl<Callback, Dependant> Lifecycle<Callback, Dependant> {
     }
 
     /// Moves to `status`, and to the batch `seqno` if there is one. Gives nothing if the event has ended or is there.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&self, status: Status, seqno: Option<u64>) -> Option<Change<Dependant>> {
         let mut lists = self.lists.lock();
         let before = self.status();
@@ -132,7 +128,6 @@ impl<Callback, Dependant> Lifecycle<Callback, Dependant> {
     }
 
     /// Adds a callback. The caller must then fire it or have it watched.
-    #[inline]
     pub fn add_callback(&self, trigger: Trigger, callback: Callback) {
         self.lists.lock().get_or_insert_default().callbacks[trigger.index()].push(callback);
     }
@@ -167,7 +162,6 @@ impl<Callback, Dependant> Lifecycle<Callback, Dependant> {
 
 impl<Callback, Dependant> Lists<Callback, Dependant> {
     /// The earliest status that a callback waits for.
-    #[inline]
     fn next_trigger(&self) -> Option<Trigger> {
         self.callbacks
             .iter()

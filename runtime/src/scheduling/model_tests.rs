@@ -78,10 +78,8 @@ fn explore(prepare: fn(&Shared), threads: &'static [fn(&Shared)], entries: usize
                 hint_levels: 0,
             },
         );
-        let (queue, gate) = (
-            Queue::new(context.clone(), 0, Properties::default()),
-            Event::user(context),
-        );
+        let queue = Queue::new(context.clone(), 0, Properties::default());
+        let gate = Event::user(context);
         let marker = enqueue(&queue, std::slice::from_ref(&gate), Marker);
         let world = Arc::new(World {
             queue,

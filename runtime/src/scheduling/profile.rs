@@ -25,29 +25,30 @@ pub struct Profile {
 }
 
 impl Profile {
-    #[inline]
-    pub fn new(host: Times, gpu: Option<GpuTimer>) -> Self {
-        Self {
+    /// That of a command that started on the host as soon as it was `submitted`.
+    pub fn new([queued, submitted, ended]: [u64; 3], gpu: Option<GpuTimer>) -> Box<Self> {
+        let host = Times {
+            queued,
+            submitted,
+            started: submitted,
+            ended,
+        };
+        Box::new(Self {
             host,
             gpu,
             started_elsewhere: None,
-        }
+        })
     }
 
     /// The command has run.
     pub fn times(&self) -> Times {
-        let Times {
-            queued,
-            submitted,
-            started,
-            ended,
-        } = self.host;
-        let [started, ended] = self.gpu.as_ref().map_or([started, ended], GpuTimer::read);
+        let host = self.host;
+        let [started, ended] = self.gpu.as_ref().map_or([host.started, host.ended], GpuTimer::read);
         let started = self.started_elsewhere.map_or(started, |earlier| earlier.min(started));
         // The host's times are extrapolated and the GPU's are exact, so the host's give way.
-        let submitted = submitted.min(started);
+        let submitted = host.submitted.min(started);
         Times {
-            queued: queued.min(submitted),
+            queued: host.queued.min(submitted),
             submitted,
             started,
             ended,

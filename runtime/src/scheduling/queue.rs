@@ -60,7 +60,7 @@ pub enum Admitted {
 
 impl Admitted {
     /// Returns its event, if one was asked for. A blocking command has ended by then.
-    #[inline]
+    #[inline(always)]
     pub fn finish(self) -> Result<Option<Ref<Event>>> {
         match self {
             Self::Dispatched(event) => Ok(event),
@@ -94,6 +94,7 @@ impl Admitted {
 
 impl Queue {
     /// A queue on the device number `gpu` of `context`.
+    #[inline(always)]
     pub fn new(context: Ref<Context>, gpu: usize, properties: Properties) -> Ref<Self> {
         Ref::new(Self {
             properties,
@@ -105,36 +106,30 @@ impl Queue {
     }
 
     /// Its context.
-    #[inline]
     pub fn context(&self) -> &Ref<Context> {
         &self.context
     }
 
     /// Its device.
-    #[inline]
     pub fn device(&self) -> &Ref<Device> {
         &self.context.devices()[self.gpu]
     }
 
     /// Its device's place in the context.
-    #[inline]
     pub fn gpu(&self) -> usize {
         self.gpu
     }
 
     /// What it was created with.
-    #[inline]
     pub fn properties(&self) -> &Properties {
         &self.properties
     }
 
-    #[inline]
     pub(crate) fn stream(&self) -> Option<&Arc<Stream>> {
         self.stream.get()
     }
 
     /// Enqueues `command`, and returns its event if `options` ask for one.
-    #[inline]
     pub fn enqueue(
         queue: &Ref<Self>,
         options: EnqueueOptions<'_>,
@@ -144,7 +139,7 @@ impl Queue {
     }
 
     /// Takes `command`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit_owned(
         queue: &Ref<Self>,
         options: EnqueueOptions<'_>,
@@ -154,7 +149,7 @@ impl Queue {
     }
 
     /// Takes `command`, which may borrow from the caller. If it must be held, `keep` makes one that does not.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit<C: Command>(
         queue: &Ref<Self>,
         mut options: EnqueueOptions<'_>,
@@ -191,7 +186,7 @@ impl Queue {
         Ok(Self::dispatched(queue, options, dispatched, traced))
     }
 
-    #[inline]
+    #[inline(always)]
     fn dispatched(
         queue: &Ref<Self>,
         options: EnqueueOptions<'_>,
@@ -252,7 +247,7 @@ impl Queue {
     }
 
     /// Fails if the queue is lost.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(&self, held: &HeldCommands) -> Result<()> {
         let lost = |cause: &dyn std::fmt::Display| {
             error!(

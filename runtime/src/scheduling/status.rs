@@ -36,25 +36,21 @@ impl Status {
     }
 
     /// Its code.
-    #[inline]
     pub fn code(self) -> cl_int {
         self.0
     }
 
     /// Whether it is the last.
-    #[inline]
     pub fn has_ended(self) -> bool {
         self.0 <= CL_COMPLETE
     }
 
     /// Whether it is an error.
-    #[inline]
     pub fn has_failed(self) -> bool {
         self.0 < CL_COMPLETE
     }
 
     /// Whether it is `other` or a later one.
-    #[inline]
     pub(super) fn has_reached(self, other: Self) -> bool {
         self.0 <= other.0
     }
@@ -70,18 +66,15 @@ impl Trigger {
     pub(super) const ALL: [Self; 3] = [Self(Status::SUBMITTED), Self(Status::RUNNING), Self(Status::COMPLETE)];
 
     /// The trigger with this code.
-    #[inline]
     pub fn new(code: cl_int) -> Option<Self> {
         Self::ALL.into_iter().find(|trigger| trigger.0.0 == code)
     }
 
-    #[inline]
     pub(super) fn status(self) -> Status {
         self.0
     }
 
     /// Its place in [`Trigger::ALL`].
-    #[inline]
     pub(super) fn index(self) -> usize {
         (CL_SUBMITTED - self.0.0) as usize
     }

@@ -13,7 +13,6 @@ use super::handler::AsyncEventsHandler;
 /// How long a receiver polls before it sleeps, since waking it takes longer than a short kernel.
 const POLL_TIME: Duration = Duration::from_micros(100);
 
-#[inline]
 pub fn handler() -> &'static AsyncEventsHandler {
     static HANDLER: PerProcess<AsyncEventsHandler> = PerProcess::new();
     HANDLER.get()

@@ -43,13 +43,8 @@ pub fn add<'a>(event: &Ref<Event>, kernel: Option<&str>, waits: impl Iterator<It
         || format!("command {:#x}", event.kind()),
         |name| format!("kernel {name}"),
     );
-    GRAPH.get().lock().insert(
-        id(event),
-        Node {
-            label,
-            waits: waits.map(Ref::downgrade).collect(),
-        },
-    );
+    let waits = waits.map(Ref::downgrade).collect();
+    GRAPH.get().lock().insert(id(event), Node { label, waits });
 }
 
 /// Notes that the command of `event` is held no longer.
@@ -98,12 +93,8 @@ fn report(stuck: &Ref<Event>) {
         }
         let node = graph.get(&id(&event));
         let label = format!("{} {event:?}", node.map_or("user event", |node| &node.label));
-        _ = writeln!(
-            dot,
-            "  e{:x} [label=\"{}\"];",
-            id(&event),
-            label.replace('\\', "\\\\").replace('"', "\\\"")
-        );
+        let quoted = label.replace('\\', "\\\\").replace('"', "\\\"");
+        _ = writeln!(dot, "  e{:x} [label=\"{quoted}\"];", id(&event));
         for wait in node.iter().flat_map(|node| node.held_waits()) {
             _ = writeln!(dot, "  e{:x} -> e{:x};", id(&event), id(&wait));
             unvisited.push(wait);

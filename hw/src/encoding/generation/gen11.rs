@@ -31,14 +31,7 @@ pub struct Gen11;
 
 impl Generation for Gen11 {
     fn sequences(&self) -> &'static Sequences {
-        const {
-            &Sequences {
-                front_end: &MEDIA,
-                barrier: FLUSH,
-                invalidate_all: INVALIDATE_ALL,
-                flush: FLUSH,
-            }
-        }
+        const { &Sequences::before_gen12(&MEDIA) }
     }
 
     fn start(&self, _: &Adapter, out: &mut Chunk) {

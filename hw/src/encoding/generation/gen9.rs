@@ -34,14 +34,7 @@ pub struct Gen9;
 
 impl Generation for Gen9 {
     fn sequences(&self) -> &'static Sequences {
-        const {
-            &Sequences {
-                front_end: &MEDIA,
-                barrier: FLUSH,
-                invalidate_all: INVALIDATE_ALL,
-                flush: FLUSH,
-            }
-        }
+        const { &Sequences::before_gen12(&MEDIA) }
     }
 
     fn start(&self, adapter: &Adapter, out: &mut Chunk) {
@@ -60,14 +53,12 @@ impl Generation for Gen9 {
     /// Makes room for local memory in the L3 cache, or gives the room back.
     fn set_mode(&self, _: &ProductInfo, _: Option<Mode>, Mode { local_memory, .. }: Mode, out: &mut Chunk) {
         out.emit(FLUSH);
-        out.emit(load_register(
-            register::L3_CONTROL,
-            if local_memory {
-                L3_WITH_LOCAL_MEMORY
-            } else {
-                L3_WITHOUT_LOCAL_MEMORY
-            },
-        ));
+        let partition = if local_memory {
+            L3_WITH_LOCAL_MEMORY
+        } else {
+            L3_WITHOUT_LOCAL_MEMORY
+        };
+        out.emit(load_register(register::L3_CONTROL, partition));
     }
 
     /// WaDisableLSQCROPERFforOCL, from Intel's driver. i915 opens the register to batches on Skylake and Kaby Lake.

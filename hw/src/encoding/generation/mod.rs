@@ -46,6 +46,17 @@ pub struct Sequences {
     pub invalidate_all: PipeControl,
 }
 
+impl Sequences {
+    const fn before_gen12(front_end: &'static Media) -> Self {
+        Self {
+            front_end,
+            barrier: FLUSH,
+            flush: FLUSH,
+            invalidate_all: INVALIDATE_ALL,
+        }
+    }
+}
+
 /// What differs between generations.
 pub trait Generation: Debug + Sync {
     fn sequences(&self) -> &'static Sequences;

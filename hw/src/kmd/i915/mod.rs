@@ -122,12 +122,9 @@ impl KernelDriver for I915 {
 
     fn timestamp(&self) -> Result<u64> {
         let offset = u64::from(register::TIMESTAMP) | I915_REG_READ_8B_WA;
+        let request = drm_i915_reg_read { offset, val: 0 };
         // SAFETY: the argument holds no address.
-        Ok(unsafe {
-            self.file
-                .ioctl(DRM_IOCTL_I915_REG_READ, drm_i915_reg_read { offset, val: 0 })
-        }?
-        .val)
+        Ok(unsafe { self.file.ioctl(DRM_IOCTL_I915_REG_READ, request) }?.val)
     }
 
     fn create_vm(&self) -> Result<u32> {

@@ -113,14 +113,8 @@ impl File {
 /// Counts the bits of the masks of slices, subslices and execution units, which follow each other in `masks`.
 fn count_units(header: &drm_i915_query_topology_info, masks: &[u8]) -> Option<Units> {
     let count = |start: u16, bytes: usize| -> Option<u32> {
-        Some(
-            masks
-                .get(start.into()..)?
-                .get(..bytes)?
-                .iter()
-                .map(|byte| byte.count_ones())
-                .sum(),
-        )
+        let mask = masks.get(start.into()..)?.get(..bytes)?;
+        Some(mask.iter().map(|byte| byte.count_ones()).sum())
     };
     let slices = usize::from(header.max_slices);
     let units = Units {

@@ -2,7 +2,7 @@
 
 use niobe_commands::Generation;
 use niobe_compiler::SPIRV_VERSIONS;
-use niobe_hw::{Adapter, CACHE_LINE, PciAddress};
+use niobe_hw::{Adapter, CACHE_LINE};
 use niobe_runtime::memory::image::limits;
 use niobe_runtime::{Device, Mem, Platform, Result};
 use opencl_sys::*;
@@ -57,35 +57,17 @@ fn identity(device: &Device, name: cl_device_info, reply: &Reply) -> Answer {
         CL_DEVICE_REFERENCE_COUNT => reply.uint(1),
         CL_DEVICE_UUID_KHR => {
             // As Mesa and Intel's newer drivers lay it out, so that programs can match a GPU across APIs.
-            let PciAddress {
-                domain,
-                bus,
-                device,
-                function,
-            } = adapter.pci_address();
-            reply.list(&[
-                INTEL,
-                info.pci_id,
-                adapter.revision,
-                domain as u16,
-                (bus | device << 8) as u16,
-                function as u16,
-                0,
-                0,
-            ])
+            let pci = adapter.pci_address();
+            let place = [pci.domain, pci.bus | pci.device << 8, pci.function, 0].map(|part| part as u16);
+            reply.list(&[&[INTEL, info.pci_id, adapter.revision], &place[..], &[0]].concat())
         }
         CL_DRIVER_UUID_KHR => reply.value(padded::<CL_UUID_SIZE_KHR>(&format!("Niobe {DRIVER_VERSION}"))),
         CL_DEVICE_LUID_VALID_KHR => reply.flag(false),
         CL_DEVICE_LUID_KHR => reply.value([0u8; CL_LUID_SIZE_KHR]),
         CL_DEVICE_NODE_MASK_KHR => reply.uint(0),
         CL_DEVICE_PCI_BUS_INFO_KHR => {
-            let PciAddress {
-                domain,
-                bus,
-                device,
-                function,
-            } = adapter.pci_address();
-            reply.list(&[domain, bus, device, function])
+            let pci = adapter.pci_address();
+            reply.list(&[pci.domain, pci.bus, pci.device, pci.function])
         }
         _ => return None,
     })
@@ -119,7 +101,7 @@ fn execution(device: &Device, name: cl_device_info, reply: &Reply) -> Answer {
         CL_DEVICE_NUM_THREADS_PER_EU_INTEL => reply.uint(adapter.product().threads_per_eu),
         CL_DEVICE_FEATURE_CAPABILITIES_INTEL => reply.ulong(
             u64::from(adapter.info.generation() >= Generation::Gen12Lp) * CL_DEVICE_FEATURE_FLAG_DP4A_INTEL
-                + u64::from(adapter.info.product.info().has_systolic_array) * CL_DEVICE_FEATURE_FLAG_DPAS_INTEL,
+                + u64::from(adapter.product().has_systolic_array) * CL_DEVICE_FEATURE_FLAG_DPAS_INTEL,
         ),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => reply.uint(3),
         CL_DEVICE_MAX_WORK_ITEM_SIZES => reply.list(&[group_size(); 3]),
@@ -146,11 +128,8 @@ fn execution(device: &Device, name: cl_device_info, reply: &Reply) -> Answer {
             let mut family = [queue::SUPPORTED_FLAGS, CL_QUEUE_DEFAULT_CAPABILITIES_INTEL]
                 .map(u64::to_ne_bytes)
                 .concat();
-            let engine = if adapter.info.generation() >= Generation::XeHpg {
-                b"ccs"
-            } else {
-                b"rcs"
-            };
+            let is_compute = adapter.product().has_compute_engine;
+            let engine = if is_compute { b"ccs" } else { b"rcs" };
             family.extend(1u32.to_ne_bytes().iter().chain(engine));
             family.resize(size_of::<cl_queue_family_properties_intel>(), 0);
             reply.list(&family)
@@ -166,13 +145,8 @@ fn memory(device: &Device, name: cl_device_info, reply: &Reply) -> Answer {
     const USM_ACCESS: cl_bitfield =
         CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL | CL_UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL;
     let if_svm = |capabilities| reply.ulong(if device.has_svm() { capabilities } else { 0 });
-    let if_globals = |size| {
-        reply.size(if device.language().has("__opencl_c_program_scope_global_variables") {
-            size
-        } else {
-            0
-        })
-    };
+    let has_globals = || device.language().has("__opencl_c_program_scope_global_variables");
+    let if_globals = |size| reply.size(if has_globals() { size } else { 0 });
     Some(match name {
         CL_DEVICE_ADDRESS_BITS => reply.uint(64),
         CL_DEVICE_ENDIAN_LITTLE => reply.flag(true),

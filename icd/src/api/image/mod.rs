@@ -5,7 +5,7 @@ mod transfer;
 use std::ffi::c_void;
 
 use niobe_runtime::memory::MemFlags;
-use niobe_runtime::memory::image::{Description, Format, ImageRef, Kind, Pitches, Shape};
+use niobe_runtime::memory::image::{Description, Format, Image, ImageRef, Kind, Pitches, Shape};
 use niobe_runtime::{Context, Mem, Ref, Result};
 use opencl_sys::*;
 pub use transfer::*;
@@ -24,14 +24,8 @@ pub fn create(
     descriptor: In<cl_image_desc>,
     host: Out<c_void>,
 ) -> Result<Ref<Mem>> {
-    create_from(
-        context,
-        Properties::default(),
-        flags,
-        format,
-        descriptor.read(),
-        host.into_input(),
-    )
+    let (properties, host) = (Properties::default(), host.into_input());
+    create_from(context, properties, flags, format, descriptor.read(), host)
 }
 
 pub fn create_with_properties(
@@ -55,15 +49,8 @@ pub fn create_2d(
     row: usize,
     host: Out<c_void>,
 ) -> Result<Ref<Mem>> {
-    create_by_size(
-        context,
-        flags,
-        format,
-        Kind::Image2d,
-        [width, height, 1],
-        Pitches { row, slice: 0 },
-        host,
-    )
+    let (size, pitches) = ([width, height, 1], Pitches { row, slice: 0 });
+    create_by_size(context, flags, format, Kind::Image2d, size, pitches, host)
 }
 
 pub fn create_3d(
@@ -82,15 +69,8 @@ pub fn create_3d(
         CL_INVALID_IMAGE_SIZE,
         "this call makes images of two slices or more, not {depth}"
     );
-    create_by_size(
-        context,
-        flags,
-        format,
-        Kind::Image3d,
-        [width, height, depth],
-        Pitches { row, slice },
-        host,
-    )
+    let (size, pitches) = ([width, height, depth], Pitches { row, slice });
+    create_by_size(context, flags, format, Kind::Image3d, size, pitches, host)
 }
 
 /// The calls of OpenCL 1.1, which have no descriptor to blame.
@@ -115,15 +95,8 @@ fn create_by_size(
         num_samples: 0,
         buffer: std::ptr::null_mut(),
     };
-    create_from(
-        context,
-        Properties::default(),
-        flags,
-        format,
-        Some(descriptor),
-        host.into_input(),
-    )
-    .map_err(|error| match error.code() {
+    let (properties, host) = (Properties::default(), host.into_input());
+    create_from(context, properties, flags, format, Some(descriptor), host).map_err(|error| match error.code() {
         CL_INVALID_IMAGE_DESCRIPTOR => error.with_code(CL_INVALID_IMAGE_SIZE),
         _ => error,
     })
@@ -131,16 +104,13 @@ fn create_by_size(
 
 fn create_from(
     context: Ref<Context>,
-    Properties {
-        list: properties,
-        dma_buf,
-    }: Properties<'_>,
+    properties: Properties<'_>,
     bits: cl_mem_flags,
     format: In<cl_image_format>,
     descriptor: Option<cl_image_desc>,
     host: In<c_void>,
 ) -> Result<Ref<Mem>> {
-    let flags = MemFlags::new(bits)?;
+    let (flags, dma_buf, properties) = (MemFlags::new(bits)?, properties.dma_buf, properties.list);
     let format = format
         .read()
         .ok_or_else(|| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the format is null"))?;
@@ -166,10 +136,8 @@ fn create_from(
             CL_INVALID_HOST_PTR,
             "the host pointer has no flag"
         );
-        return if parent
-            .image()
-            .is_some_and(|image| image.description().format.is_planar())
-        {
+        let is_planar = |image: &Image| image.description().format.is_planar();
+        return if parent.image().is_some_and(is_planar) {
             Mem::plane_of(&parent, bits, properties, format, descriptor.image_depth)
         } else {
             Mem::image_over(&parent, bits, properties, describe(format, &descriptor)?)

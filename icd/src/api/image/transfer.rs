@@ -3,9 +3,8 @@
 use std::ffi::c_void;
 
 use niobe_runtime::commands::{ImageCopy, ImageFill, map};
-use niobe_runtime::memory::MapAccess;
-use niobe_runtime::memory::Operand;
 use niobe_runtime::memory::image::{Image, ImageRef, Pitches, Pixels, Region};
+use niobe_runtime::memory::{MapAccess, Operand};
 use niobe_runtime::{Mem, Queue, Ref, Result};
 use opencl_sys::*;
 
@@ -76,20 +75,11 @@ pub fn read(
     host: Out<c_void>,
     enqueue: Enqueue,
 ) -> Result<()> {
-    let (source, target) = with_host(
-        &queue,
-        &image,
-        region(&image, origin, size)?,
-        Pitches { row, slice },
-        host.into_input(),
-    )?;
+    let (region, pitches) = (region(&image, origin, size)?, Pitches { row, slice });
+    let (source, target) = with_host(&queue, &image, region, pitches, host.into_input())?;
     image.flags().check_host_read()?;
-    enqueue.submit(
-        &queue,
-        CL_COMMAND_READ_IMAGE,
-        blocking,
-        ImageCopy::unchecked(&queue, source, target)?,
-    )
+    let command = ImageCopy::unchecked(&queue, source, target)?;
+    enqueue.submit(&queue, CL_COMMAND_READ_IMAGE, blocking, command)
 }
 
 pub fn write(
@@ -103,20 +93,11 @@ pub fn write(
     host: In<c_void>,
     enqueue: Enqueue,
 ) -> Result<()> {
-    let (target, source) = with_host(
-        &queue,
-        &image,
-        region(&image, origin, size)?,
-        Pitches { row, slice },
-        host,
-    )?;
+    let (region, pitches) = (region(&image, origin, size)?, Pitches { row, slice });
+    let (target, source) = with_host(&queue, &image, region, pitches, host)?;
     image.flags().check_host_write()?;
-    enqueue.submit(
-        &queue,
-        CL_COMMAND_WRITE_IMAGE,
-        blocking,
-        ImageCopy::unchecked(&queue, source, target)?,
-    )
+    let command = ImageCopy::unchecked(&queue, source, target)?;
+    enqueue.submit(&queue, CL_COMMAND_WRITE_IMAGE, blocking, command)
 }
 
 pub fn fill_command(queue: &Queue, image: &Mem, color: In<c_void>, region: Region) -> Result<ImageFill> {
@@ -137,12 +118,8 @@ pub fn fill(
     size: In<usize>,
     enqueue: Enqueue,
 ) -> Result<()> {
-    enqueue.submit(
-        &queue,
-        CL_COMMAND_FILL_IMAGE,
-        false,
-        fill_command(&queue, &image, color, region(&image, origin, size)?)?,
-    )
+    let command = fill_command(&queue, &image, color, region(&image, origin, size)?)?;
+    enqueue.submit(&queue, CL_COMMAND_FILL_IMAGE, false, command)
 }
 
 pub fn copy_command(
@@ -165,12 +142,8 @@ pub fn copy(
     size: In<usize>,
     enqueue: Enqueue,
 ) -> Result<()> {
-    enqueue.submit(
-        &queue,
-        CL_COMMAND_COPY_IMAGE,
-        false,
-        copy_command(&queue, &source, &target, [from, to], size)?,
-    )
+    let command = copy_command(&queue, &source, &target, [from, to], size)?;
+    enqueue.submit(&queue, CL_COMMAND_COPY_IMAGE, false, command)
 }
 
 pub fn to_buffer_command(queue: &Queue, image: &Mem, buffer: &Mem, region: Region, offset: usize) -> Result<ImageCopy> {
@@ -233,10 +206,8 @@ pub fn map(
         CL_INVALID_VALUE,
         "there is no place for a pitch of the map"
     );
-    let (access, options) = (
-        MapAccess::of(flags, mem.flags())?,
-        enqueue.options(CL_COMMAND_MAP_IMAGE, blocking),
-    );
+    let access = MapAccess::of(flags, mem.flags())?;
+    let options = enqueue.options(CL_COMMAND_MAP_IMAGE, blocking);
     let (address, pitches, event) = map::image(&queue, options, image, access, region(&mem, origin, size)?)?;
     row_pitch.set(pitches.row);
     slice_pitch.set(pitches.slice);

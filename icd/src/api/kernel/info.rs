@@ -98,10 +98,8 @@ pub fn get_sub_group_info(
 ) -> Result<()> {
     const SIZE: usize = size_of::<usize>();
     let (entry, device) = kernel.entry_for(device.as_ref())?;
-    let (simd, largest) = (
-        entry.description.simd_size as usize,
-        entry.max_group_size(device.adapter()) as usize,
-    );
+    let simd = entry.description.simd_size as usize;
+    let largest = entry.max_group_size(device.adapter()) as usize;
     let product = |most: usize| {
         let sizes = input
             .cast::<usize>()

@@ -130,7 +130,6 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
     Ok(())
 }
 
-#[inline]
 fn set_buffer(kernel: &Kernel, index: cl_uint, mem: &Ref<Mem>) -> Result<()> {
     ensure!(
         kernel.context() == mem.context(),

@@ -8,8 +8,7 @@ use niobe_hw::Memory;
 use opencl_sys::*;
 
 use super::{Format, Image, Kind, Layout, Pitches, Pixels, Region, Shape, limits, state};
-use crate::memory::{HostMemory, MemFlags};
-use crate::memory::{Operand, Part, contents};
+use crate::memory::{HostMemory, MemFlags, Operand, Part, contents};
 use crate::{Context, Mem, Ref, Result, Span};
 
 /// The most that a surface state's pitch field holds.
@@ -105,11 +104,7 @@ impl Description {
     }
 
     fn check_flags(&self, flags: MemFlags) -> Result<()> {
-        let Self {
-            format,
-            shape: Shape { kind, .. },
-            ..
-        } = *self;
+        let (format, kind) = (self.format, self.shape.kind);
         let (order, data_type, bits) = (format.order, format.data_type, flags.bits());
         ensure!(
             format.suits(kind, flags),
@@ -203,10 +198,8 @@ impl Mem {
             ..description
         };
         let layout = Layout::choose(room.format, room.shape, context.tiling());
-        let (pixels, limit) = (
-            description.shape.size.iter().product::<usize>(),
-            context.max_allocation(),
-        );
+        let pixels = description.shape.size.iter().product::<usize>();
+        let limit = context.max_allocation();
         let size = (pixels * description.format.size()) as u64;
         ensure!(
             size <= limit,
@@ -217,7 +210,7 @@ impl Mem {
         if let Some(host) = host {
             let host = contents::readable(&context, host)?;
             contents::write_with(&context, &memory, |plain| {
-                let own = Operand::Gpu(Part::new(plain.clone(), 0, plain.size()));
+                let own = Operand::Gpu(Part::whole(plain.clone()));
                 for plane in description.planes() {
                     let source = Pixels::new(host.clone(), description.host_layout(), plane);
                     Pixels::new(own.clone(), layout, plane).copy_from(&source);
@@ -238,57 +231,33 @@ impl Mem {
         parent: &Ref<Self>,
         flags: cl_mem_flags,
         properties: &[cl_mem_properties],
-        description: Description,
+        mut description: Description,
     ) -> Result<Ref<Self>> {
         let (flags, memory) = (parent.flags().for_part(flags)?, parent.memory());
-        let (description, rows) = match parent.image() {
-            None => {
-                let (
-                    Description {
-                        format, shape, pitches, ..
-                    },
-                    alignment,
-                ) = (description, limits::ALIGNMENT);
-                let has_gaps = shape.kind != Kind::Image1dBuffer && pitches.row != shape.size[0] * format.size();
-                let is_usable = !has_gaps || pitches.row.is_multiple_of(alignment);
-                ensure!(
-                    is_usable,
-                    CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
-                    "the row pitch is not a multiple of {alignment}"
-                );
-                (description, description.host_layout().rows)
-            }
-            Some(Image {
-                description: original,
-                layout,
-                ..
-            }) => {
-                let is_alike = description.shape == original.shape && description.format.can_view(original.format);
-                ensure!(
-                    is_alike,
-                    CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
-                    "an image and its parent may differ only in sRGB or depth"
-                );
-                let levels = description.levels.max(original.levels);
-                (
-                    Description {
-                        format: description.format,
-                        levels,
-                        ..*original
-                    },
-                    layout.rows,
-                )
-            }
+        let (Description { format, shape, .. }, alignment) = (description, limits::ALIGNMENT);
+        let rows = if let Some(original) = parent.image() {
+            let is_alike = shape == original.description.shape && format.can_view(original.description.format);
+            ensure!(
+                is_alike,
+                CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+                "an image and its parent may differ only in sRGB or depth"
+            );
+            description.levels = description.levels.max(original.description.levels);
+            description.pitches = original.description.pitches;
+            original.layout.rows
+        } else {
+            let pitch = description.pitches.row;
+            let has_gaps = shape.kind != Kind::Image1dBuffer && pitch != shape.size[0] * format.size();
+            ensure!(
+                !has_gaps || pitch.is_multiple_of(alignment),
+                CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+                "the row pitch is not a multiple of {alignment}"
+            );
+            description.host_layout().rows
         };
         let image = Image::in_rows(description, flags, memory, rows)?;
-        Ok(Self::view(
-            parent,
-            flags,
-            properties,
-            memory.slice(0, memory.size()),
-            parent.host(),
-            image,
-        ))
+        let memory = memory.slice(0, memory.size());
+        Ok(Self::view(parent, flags, properties, memory, parent.host(), image))
     }
 
     /// An image of plane 0 (luma) or 1 (chroma) of the planar image `parent`.
@@ -315,14 +284,12 @@ impl Mem {
             kind: Kind::Image2d,
             size: [plane.size[0] / format.size(), plane.size[1], 1],
         };
-        let (description, flags) = (
-            Description {
-                format,
-                shape,
-                ..whole.description
-            },
-            parent.flags().for_part(flags)?,
-        );
+        let description = Description {
+            format,
+            shape,
+            ..whole.description
+        };
+        let flags = parent.flags().for_part(flags)?;
         let (layout, host_layout) = (whole.layout, whole.description.host_layout());
         let memory = parent
             .memory()
@@ -344,10 +311,7 @@ impl Mem {
         host: Option<HostMemory>,
         image: Image,
     ) -> Ref<Self> {
-        Ref::new(
-            Self::new(parent.context().clone(), flags, properties, memory, host)
-                .with_parent(parent, 0)
-                .with_image(image),
-        )
+        let mem = Self::new(parent.context().clone(), flags, properties, memory, host);
+        Ref::new(mem.with_parent(parent, 0).with_image(image))
     }
 }

@@ -17,7 +17,6 @@ pub use format::Format;
 pub use layout::{Layout, Pitches};
 use niobe_commands::RenderSurfaceState;
 use niobe_commands::mipmap::MipChain;
-
 use opencl_sys::*;
 pub use pixels::Pixels;
 pub use shape::{Kind, Region, Shape, limits};
@@ -51,13 +50,11 @@ pub struct ImageRef<'a> {
 
 impl<'a> ImageRef<'a> {
     /// Fails unless `mem` is an image.
-    #[inline]
     pub fn of(mem: &'a Mem) -> Result<Self> {
         Self::of_any(mem).ok_or_else(|| error!(CL_INVALID_MEM_OBJECT, "the object is a buffer, not an image"))
     }
 
     /// Gives nothing if `mem` is a buffer.
-    #[inline]
     pub fn of_any(mem: &'a Mem) -> Option<Self> {
         Some(Self {
             mem,
@@ -85,13 +82,10 @@ impl<'a> ImageRef<'a> {
             CL_INVALID_VALUE,
             "a region of a packed YUV image must hold whole pairs of pixels"
         );
-        let memory = Operand::Gpu(Part::new(self.mem.memory().clone(), 0, self.mem.size()));
+        let memory = Operand::Gpu(Part::whole(self.mem.memory().clone()));
         let region = self.image.chain.map_or(region, |chain| region.within(chain));
-        Ok(Pixels::new(
-            memory,
-            self.image.layout,
-            self.description().in_bytes(region),
-        ))
+        let region = self.description().in_bytes(region);
+        Ok(Pixels::new(memory, self.image.layout, region))
     }
 
     /// The plain rows at the other end of a transfer of `region`. `memory` is asked for as many bytes as they span.

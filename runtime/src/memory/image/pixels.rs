@@ -117,11 +117,8 @@ impl Pixels {
     /// New system memory for as many bytes, in linear rows without gaps.
     pub(crate) fn staging(&self, space: &Arc<AddressSpace>) -> Result<Self> {
         let size @ [bytes, rows, _] = self.region.size;
-        let memory = Operand::Gpu(Part::new(space.allocate(self.size())?, 0, self.size()));
-        Ok(Self::new(
-            memory,
-            Layout::linear(bytes, bytes * rows),
-            Region::whole(size),
-        ))
+        let memory = Operand::Gpu(Part::whole(space.allocate(self.size())?));
+        let layout = Layout::linear(bytes, bytes * rows);
+        Ok(Self::new(memory, layout, Region::whole(size)))
     }
 }

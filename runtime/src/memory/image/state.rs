@@ -103,9 +103,7 @@ impl ImageRef<'_> {
 
     /// Gives the image to a walker.
     pub(crate) fn bind(self, places: &ImageArgument, state: &mut DispatchState<'_>) {
-        let Description {
-            format, shape, levels, ..
-        } = self.description();
+        let Description { format, shape, .. } = self.description();
         state.uses(self.mem.memory());
         if let Some(index) = places.binding {
             let has_alpha = format.texel().components.sources()[3].is_some();
@@ -126,7 +124,7 @@ impl ImageRef<'_> {
                 ImageProperty::ArraySize => shape.layers() as u32,
                 ImageProperty::ChannelDataType => format.data_type,
                 ImageProperty::ChannelOrder => format.order,
-                ImageProperty::MipLevels => *levels,
+                ImageProperty::MipLevels => self.description().levels,
                 ImageProperty::Samples => 0,
             };
             field.write(state.payload, &value.to_le_bytes());
