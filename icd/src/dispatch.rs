@@ -1,8 +1,7 @@
 //! Which function answers each call: the ICD dispatch table, and the functions of extensions.
 
-use once_cell::sync::OnceCell;
-
 use niobe_runtime::{CommandBuffer, Context, Event, Kernel, Mem, Program, Queue, Sampler};
+use once_cell::sync::OnceCell;
 use opencl_sys::cl_icd::*;
 use opencl_sys::{CL_INVALID_CONTEXT, CL_INVALID_GL_OBJECT, CL_INVALID_OPERATION};
 

@@ -77,17 +77,15 @@ pub fn lookup<T: Named>(handle: Handle) -> Result<Ref<T>> {
     Ref::from_handle(handle).ok_or_else(|| invalid::<T>(handle))
 }
 
-/// The object that `handle` names, unless it is null.
-pub fn lookup_optional<T: Named>(handle: Handle) -> Result<Option<Ref<T>>> {
-    (!handle.is_null()).then(|| lookup(handle)).transpose()
-}
-
 /// The objects of a list that must not be empty.
 pub fn lookup_all<T: Named, List: FromIterator<Ref<T>>>(count: cl_uint, list: In<Handle>) -> Result<List> {
-    list.list(count, "the list")?
-        .iter()
-        .map(|&handle| lookup(handle))
-        .collect()
+    list.list(count, "the list")?.iter().copied().map(lookup).collect()
+}
+
+/// The objects of a list that may be left out.
+pub fn lookup_any<T: Named, List: FromIterator<Ref<T>>>(count: cl_uint, list: In<Handle>) -> Result<List> {
+    let handles = list.optional_list(count, "the list")?;
+    handles.iter().copied().map(lookup).collect()
 }
 
 impl<T: Named> Argument for Ref<T> {
@@ -106,7 +104,7 @@ impl<T: Named> Argument for Option<Ref<T>> {
     type C = Handle;
 
     unsafe fn from_c(handle: Handle) -> Result<Self> {
-        lookup_optional(handle)
+        (!handle.is_null()).then(|| lookup(handle)).transpose()
     }
 }
 

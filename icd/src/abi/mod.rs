@@ -14,7 +14,7 @@ mod foreign;
 mod pointer;
 mod reply;
 
-pub use argument::{Ignored, Named, Released, lookup, lookup_all};
+pub use argument::{Ignored, Named, Released, lookup, lookup_all, lookup_any};
 pub use callback::*;
 pub use enqueue::Enqueue;
 pub use entry::{Address, Nothing};

@@ -98,6 +98,14 @@ impl<'a, T> In<'a, T> {
             .filter(|list| !list.is_empty())
             .ok_or_else(|| error!(CL_INVALID_VALUE, "{what} is null or empty"))
     }
+
+    /// The same for a list that may be left out, with a null pointer and a count of 0.
+    pub fn optional_list(self, count: cl_uint, what: &str) -> Result<&'a [T]> {
+        if self.is_null() && count == 0 {
+            return Ok(&[]);
+        }
+        self.list(count, what)
+    }
 }
 
 impl<'a, T: Copy> In<'a, T> {

@@ -103,21 +103,14 @@ impl<'a> TrailingArguments for Record<'a> {
     );
 
     fn new((count, list, point, mutable): Self::Arguments) -> Result<Self> {
-        let agree = list.is_null() == (count == 0);
-        ensure!(
-            agree,
-            CL_INVALID_SYNC_POINT_WAIT_LIST_KHR,
-            "the sync points and their count of {count} disagree"
-        );
+        let waits = list.optional_list(count, "the list of sync points").map(Vec::from);
+        let waits = waits.map_err(|error| error.with_code(CL_INVALID_SYNC_POINT_WAIT_LIST_KHR))?;
         ensure!(
             mutable.is_null(),
             CL_INVALID_VALUE,
             "recorded commands cannot be changed, so they have no handle"
         );
-        Ok(Self {
-            waits: list.slice(count as usize).unwrap_or_default().to_vec(),
-            point,
-        })
+        Ok(Self { waits, point })
     }
 }
 

@@ -5,7 +5,7 @@ use niobe_runtime::scheduling::Marker;
 use niobe_runtime::{Context, Mem, Queue, Ref, Result};
 use opencl_sys::*;
 
-use crate::abi::{Enqueue, Handle, In, lookup, lookup_all};
+use crate::abi::{Enqueue, Handle, In, lookup, lookup_any};
 
 /// The kinds of handle that can be imported.
 pub const HANDLE_TYPES: [cl_external_memory_handle_type_khr; 1] = [CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR];
@@ -65,11 +65,7 @@ pub fn check_no_host_memory<T>(flags: MemFlags, host: In<T>) -> Result<()> {
 
 /// The objects of an acquire or a release, of which there may be none.
 pub fn objects(queue: &Queue, count: cl_uint, list: In<Handle>) -> Result<Vec<Ref<Mem>>> {
-    let objects: Vec<Ref<Mem>> = if count == 0 && list.is_null() {
-        Vec::new()
-    } else {
-        lookup_all(count, list)?
-    };
+    let objects: Vec<Ref<Mem>> = lookup_any(count, list)?;
     for mem in &objects {
         queue.context().owns(mem.context(), "a memory object")?;
         ensure!(

@@ -1,7 +1,6 @@
 //! Programs. A build runs inside its call, and its callback before that returns.
 
-use std::ffi::c_char;
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 
 use niobe_compiler::Header;
 use niobe_runtime::context::Devices;
@@ -9,7 +8,7 @@ use niobe_runtime::program::Attempt;
 use niobe_runtime::{Context, Device, Program, Ref, Result};
 use opencl_sys::*;
 
-use crate::abi::{Borrowed, Handle, In, ObjectCallback, Out, Reply, UserData, lookup, lookup_all};
+use crate::abi::{Borrowed, Handle, In, ObjectCallback, Out, Reply, UserData, lookup_all, lookup_any};
 
 pub fn create_with_source(
     context: Ref<Context>,
@@ -18,13 +17,8 @@ pub fn create_with_source(
     lengths: In<usize>,
 ) -> Result<Ref<Program>> {
     let mut source = Vec::new();
-    for (index, string) in strings
-        .into_input()
-        .cast::<In<c_char>>()
-        .list(count, "the list of strings")?
-        .iter()
-        .enumerate()
-    {
+    let strings: In<In<c_char>> = strings.into_input().cast();
+    for (index, string) in strings.list(count, "the list of strings")?.iter().enumerate() {
         let bytes = match lengths.slice(count as usize).map_or(0, |lengths| lengths[index]) {
             0 => string.string().map(|string| string.to_bytes()),
             length => string.cast().slice(length),
@@ -57,10 +51,8 @@ pub fn create_with_binary(
         .map(|device| context.index_of(device))
         .collect::<Result<Vec<_>>>()?;
     let lengths = lengths.list(count, "the list of lengths")?;
-    let binaries = binaries
-        .into_input()
-        .cast::<In<u8>>()
-        .list(count, "the list of binaries")?;
+    let binaries: In<In<u8>> = binaries.into_input().cast();
+    let binaries = binaries.list(count, "the list of binaries")?;
     let load = |index: usize| {
         let bytes = binaries[index].slice(lengths[index]).filter(|bytes| !bytes.is_empty());
         let bytes = bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "binary {index} is null or empty"));
@@ -102,7 +94,7 @@ pub fn build(
     data: UserData,
 ) -> Result<()> {
     let (devices, notify) = (
-        optional_list::<Device, Devices>(count, devices)?,
+        lookup_any::<Device, Devices>(count, devices)?,
         notify.bind_optional(data)?,
     );
     conclude(&program, program.build(&devices, bytes(options)), notify)
@@ -120,19 +112,11 @@ pub fn compile(
     data: UserData,
 ) -> Result<()> {
     let (devices, notify) = (
-        optional_list::<Device, Devices>(count, devices)?,
+        lookup_any::<Device, Devices>(count, devices)?,
         notify.bind_optional(data)?,
     );
-    ensure!(
-        names.is_null() == (header_count == 0),
-        CL_INVALID_VALUE,
-        "the headers' names and their count disagree"
-    );
-    let names = names
-        .into_input()
-        .cast::<In<c_char>>()
-        .slice(header_count as usize)
-        .unwrap_or_default();
+    let names: In<In<c_char>> = names.into_input().cast();
+    let names = names.optional_list(header_count, "the list of the headers' names")?;
     let header = |(program, name): (&Ref<Program>, &In<c_char>)| {
         let name = name
             .string()
@@ -145,7 +129,7 @@ pub fn compile(
             text: text.clone(),
         })
     };
-    let headers = optional_list::<Program, Vec<_>>(header_count, headers)?;
+    let headers = lookup_any::<Program, Vec<_>>(header_count, headers)?;
     let headers = headers.iter().zip(names).map(header).collect::<Result<Vec<_>>>()?;
     conclude(&program, program.compile(&devices, bytes(options), &headers), notify)
 }
@@ -161,7 +145,7 @@ pub fn link(
     data: UserData,
 ) -> Result<(Ref<Program>, Result<()>)> {
     let (devices, notify) = (
-        optional_list::<Device, Devices>(count, devices)?,
+        lookup_any::<Device, Devices>(count, devices)?,
         notify.bind_optional(data)?,
     );
     let inputs: Vec<_> = lookup_all(input_count, inputs)?;
@@ -175,21 +159,6 @@ fn conclude(program: &Ref<Program>, attempt: Attempt, notify: Option<impl Fn(Han
     let ((), outcome) = attempt?;
     notify.inspect(|notify| notify(program.handle()));
     outcome
-}
-
-/// The objects of a list that may be left out.
-fn optional_list<T: crate::abi::Named, List: FromIterator<Ref<T>>>(count: cl_uint, list: In<Handle>) -> Result<List> {
-    ensure!(
-        list.is_null() == (count == 0),
-        CL_INVALID_VALUE,
-        "a list of {}s and its count of {count} disagree",
-        T::NAME
-    );
-    list.slice(count as usize)
-        .unwrap_or_default()
-        .iter()
-        .map(|&handle| lookup(handle))
-        .collect()
 }
 
 fn bytes<'a>(options: In<'a, c_char>) -> &'a [u8] {

@@ -137,13 +137,6 @@ pub fn wait_for_events(queue: Ref<Queue>, count: cl_uint, events: In<Handle>) ->
 }
 
 fn barrier_after(queue: &Ref<Queue>, waits: &[Ref<Event>]) -> Result<()> {
-    Queue::enqueue(
-        queue,
-        EnqueueOptions {
-            waits,
-            ..EnqueueOptions::new(CL_COMMAND_BARRIER)
-        },
-        Marker,
-    )
-    .map(drop)
+    let options = EnqueueOptions::new(CL_COMMAND_BARRIER);
+    Queue::enqueue(queue, EnqueueOptions { waits, ..options }, Marker).map(drop)
 }

@@ -44,13 +44,9 @@ pub fn enqueue_free(
     enqueue: Enqueue,
 ) -> Result<()> {
     check_device(&queue)?;
-    ensure!(
-        pointers.is_null() == (count == 0),
-        CL_INVALID_VALUE,
-        "the list of pointers and its count of {count} disagree"
-    );
+
     let addresses: In<usize> = pointers.into_input().cast();
-    let addresses = addresses.slice(count as usize).unwrap_or_default().to_vec();
+    let addresses = addresses.optional_list(count, "the list of pointers")?.to_vec();
     let (own_queue, callback) = (queue.clone(), callback.bind(data));
     let executor = if callback.is_some() {
         Executor::Callback

@@ -3,8 +3,7 @@
 use std::ffi::c_void;
 
 use niobe_runtime::commands::Migration;
-use niobe_runtime::memory::Operand;
-use niobe_runtime::memory::{AllocationKind, shared};
+use niobe_runtime::memory::{AllocationKind, Operand, shared};
 use niobe_runtime::scheduling::Marker;
 use niobe_runtime::{Context, Device, Queue, Ref, Result};
 use opencl_sys::*;
@@ -30,14 +29,8 @@ pub fn allocate_device(
     size: usize,
     alignment: cl_uint,
 ) -> Result<Address> {
-    allocate(
-        &context,
-        AllocationKind::Device,
-        Some(device),
-        properties,
-        size,
-        alignment,
-    )
+    let device = Some(device);
+    allocate(&context, AllocationKind::Device, device, properties, size, alignment)
 }
 
 pub fn allocate_shared(
@@ -141,12 +134,8 @@ pub fn set(queue: Ref<Queue>, target: Out<c_void>, value: cl_int, size: usize, e
 }
 
 fn fill_with(queue: &Ref<Queue>, target: Out<c_void>, pattern: &[u8], size: usize, enqueue: Enqueue) -> Result<()> {
-    enqueue.submit(
-        queue,
-        CL_COMMAND_MEMFILL_INTEL,
-        false,
-        svm::fill_command(queue, target, pattern, size)?,
-    )
+    let fill = svm::fill_command(queue, target, pattern, size)?;
+    enqueue.submit(queue, CL_COMMAND_MEMFILL_INTEL, false, fill)
 }
 
 pub fn migrate(

@@ -34,12 +34,8 @@ fn device_of(devices: &[Ref<Device>], address: usize) -> Result<Option<&Ref<Devi
 
 /// The value of a context's property, or 0.
 fn property(properties: &[cl_context_properties], name: cl_context_properties) -> usize {
-    properties
-        .as_chunks()
-        .0
-        .iter()
-        .find(|&&[own, _]| own == name)
-        .map_or(0, |&[_, value]| value as usize)
+    let pair = properties.as_chunks().0.iter().find(|&&[own, _]| own == name);
+    pair.map_or(0, |&[_, value]| value as usize)
 }
 
 /// Fails if a new context names a display that is on none of its devices.
@@ -108,16 +104,12 @@ pub fn create_image(context: Ref<Context>, flags: cl_mem_flags, surface: In<u32>
     let id = surface
         .required("the surface")
         .map_err(|error| error.with_code(CL_INVALID_VA_API_MEDIA_SURFACE_INTEL))?;
-    interop::import_va_surface(
-        context,
-        MemFlags::new(flags)?,
-        &display,
-        VaSource {
-            surface: id,
-            pointer: surface.address(),
-            plane,
-        },
-    )
+    let source = VaSource {
+        surface: id,
+        pointer: surface.address(),
+        plane,
+    };
+    interop::import_va_surface(context, MemFlags::new(flags)?, &display, source)
 }
 
 /// Marks the listed images as acquired or released, if `enqueue` succeeds for their sources.

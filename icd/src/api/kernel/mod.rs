@@ -10,20 +10,17 @@ use niobe_compiler::kernel::ArgumentKind;
 use niobe_runtime::kernel::Value;
 use niobe_runtime::memory::image::ImageRef;
 use niobe_runtime::memory::{AllocationKind, shared};
-use niobe_runtime::{Kernel, Mem, Program, Ref, Result, Sampler};
+use niobe_runtime::{Context, Kernel, Mem, Program, Ref, Result, Sampler};
 use opencl_sys::*;
 
-use crate::abi::{Borrowed, Handle, In, Out, lookup};
+use crate::abi::{Borrowed, Handle, In, Named, Out, lookup};
 
 pub fn create(program: Ref<Program>, name: In<c_char>) -> Result<Ref<Kernel>> {
     let name = name
         .string()
         .ok_or_else(|| error!(CL_INVALID_VALUE, "the kernel's name is null"))?;
-    Kernel::new(
-        program,
-        name.to_str()
-            .map_err(|_| error!(CL_INVALID_KERNEL_NAME, "the name {name:?} is not UTF-8"))?,
-    )
+    let not_text = |_| error!(CL_INVALID_KERNEL_NAME, "the name {name:?} is not UTF-8");
+    Kernel::new(program, name.to_str().map_err(not_text)?)
 }
 
 pub fn create_all(program: Ref<Program>, room: cl_uint, kernels: Out<Handle>, count: Out<cl_uint>) -> Result<()> {
@@ -87,7 +84,7 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
         ArgumentKind::Buffer(_) => {
             check_size(size_of::<Handle>())?;
             match value.cast::<Handle>().read().filter(|handle| !handle.is_null()) {
-                Some(handle) => return set_buffer(&kernel, index, &lookup(handle)?),
+                Some(handle) => return set_buffer(&kernel, index, handle),
                 None => Value::Null,
             }
         }
@@ -106,38 +103,34 @@ pub fn set_argument(kernel: Borrowed<Kernel>, index: cl_uint, size: usize, value
         }
         ArgumentKind::Image(_) => {
             check_size(size_of::<Handle>())?;
-            let mem = lookup::<Mem>(handle()?)?;
-            ensure!(
-                kernel.context() == mem.context(),
-                CL_INVALID_MEM_OBJECT,
-                "the image belongs to another context"
-            );
+            let mem = lookup_in(kernel.context(), handle()?, Mem::context)?;
             ImageRef::of(&mem)?.check_access(argument.info.access)?;
             Value::image(&mem)
         }
         ArgumentKind::Sampler { .. } => {
             check_size(size_of::<Handle>())?;
-            let sampler = lookup::<Sampler>(handle()?)?;
-            ensure!(
-                *kernel.context() == sampler.context,
-                CL_INVALID_SAMPLER,
-                "the sampler belongs to another context"
-            );
-            Value::Sampler(sampler.sampling)
+            Value::Sampler(lookup_in(kernel.context(), handle()?, |sampler: &Sampler| &sampler.context)?.sampling)
         }
     };
     kernel.set_argument(index, value);
     Ok(())
 }
 
-fn set_buffer(kernel: &Kernel, index: cl_uint, mem: &Ref<Mem>) -> Result<()> {
+/// The object that `handle` names, whose context must be `context`.
+fn lookup_in<T: Named>(context: &Ref<Context>, handle: Handle, own: impl Fn(&T) -> &Ref<Context>) -> Result<Ref<T>> {
+    let (object, name) = (lookup(handle)?, T::NAME);
     ensure!(
-        kernel.context() == mem.context(),
-        CL_INVALID_MEM_OBJECT,
-        "the buffer belongs to another context"
+        own(&object) == context,
+        T::INVALID,
+        "the {name} belongs to another context"
     );
+    Ok(object)
+}
+
+fn set_buffer(kernel: &Kernel, index: cl_uint, handle: Handle) -> Result<()> {
+    let mem = lookup_in(kernel.context(), handle, Mem::context)?;
     mem.check_buffer()?;
-    kernel.set_argument(index, Value::buffer(mem));
+    kernel.set_argument(index, Value::buffer(&mem));
     Ok(())
 }
 
@@ -185,10 +178,7 @@ pub fn set_exec_info(
             CL_INVALID_VALUE,
             "the value is a cl_bool, not {size} bytes"
         );
-        value
-            .cast::<cl_bool>()
-            .required("the value")
-            .map(|flag| flag != CL_FALSE)
+        Ok(value.cast::<cl_bool>().required("the value")? != CL_FALSE)
     };
     let list = |which: usize| {
         ensure!(
