@@ -18,7 +18,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 use crate::binary::PRODUCER;
 use crate::dependencies::Dependencies;
-use crate::{Binary, Built, Installation};
+use crate::{Binary, Installation, debug};
 
 const ENTRY_EXTENSION: &str = "program";
 /// The file to which each writer appends the size of its entry, so that nobody need list a large folder.
@@ -58,7 +58,8 @@ impl Key {
 /// A result, which holds while its dependencies are unchanged.
 #[derive(Clone)]
 pub(crate) struct Entry {
-    pub built: Built,
+    pub binary: Binary,
+    pub log: String,
     pub dependencies: Dependencies,
 }
 
@@ -82,7 +83,7 @@ impl Recent {
     }
 
     pub fn store(&self, key: Key, entry: &Entry) {
-        if entry.built.binary.stored.len() <= Self::LARGEST_ENTRY
+        if entry.binary.stored.len() <= Self::LARGEST_ENTRY
             && let Ok(mut entries) = self.0.try_lock()
         {
             entries.retain(|(known, _)| *known != key);
@@ -92,6 +93,7 @@ impl Recent {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Cache {
     directory: PathBuf,
     limit: u64,
@@ -113,35 +115,49 @@ impl Cache {
         let (log, dependencies) = postcard::from_bytes(Some(header).filter(|header| seal == key.seal(header))?).ok()?;
         let binary = Binary::parse(file.slice_ref(binary)).ok()?;
         Some(Entry {
-            built: Built { binary, log },
+            binary,
+            log,
             dependencies,
         })
     }
 
-    pub fn store(&self, key: Key, entry: &Entry) -> io::Result<()> {
-        let header = postcard::to_allocvec(&(&entry.built.log, &entry.dependencies)).map_err(io::Error::other)?;
-        let mut file = postcard::to_allocvec(&(key.seal(&header), &header)).map_err(io::Error::other)?;
-        file.extend_from_slice(&entry.built.binary.stored);
-        without_file_size_signal(|| self.write(key, &file))
+    /// Stores `entries`, as far as it can.
+    pub fn store(&self, entries: &[(Key, Entry)]) {
+        if let Err(error) = without_file_size_signal(|| self.write_all(entries)) {
+            debug(format_args!("the program cannot be cached: {error}"));
+        }
     }
 
-    fn write(&self, key: Key, entry: &[u8]) -> io::Result<()> {
-        if entry.len() as u64 > self.limit {
+    fn write_all(&self, entries: &[(Key, Entry)]) -> io::Result<()> {
+        let mut size = 0;
+        let written = entries
+            .iter()
+            .try_for_each(|(key, entry)| self.write(*key, entry).map(|more| size += more));
+        if size > 0 {
+            let known = self.recorded_size();
+            self.record(size)?;
+            if known.is_none_or(|known| known.saturating_add(size) > self.limit) {
+                self.evict()?;
+            }
+        }
+        written
+    }
+
+    /// Gives the size of the entry's file.
+    fn write(&self, key: Key, entry: &Entry) -> io::Result<u64> {
+        let header = postcard::to_allocvec(&(&entry.log, &entry.dependencies)).map_err(io::Error::other)?;
+        let mut contents = postcard::to_allocvec(&(key.seal(&header), &header)).map_err(io::Error::other)?;
+        contents.extend_from_slice(&entry.binary.stored);
+        if contents.len() as u64 > self.limit {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         DirBuilder::new().recursive(true).mode(0o700).create(&self.directory)?;
         // With an entry's extension, one that a crash leaves behind is evicted in its turn.
         let suffix = format!(".{ENTRY_EXTENSION}");
         let mut file = above_standard_streams(|| tempfile::NamedTempFile::with_suffix_in(suffix, &self.directory))?;
-        file.write_all(entry)?;
+        file.write_all(&contents)?;
         file.persist(self.path(key))?;
-
-        let known = self.recorded_size();
-        self.record(entry.len() as u64)?;
-        if known.is_none_or(|size| size.saturating_add(entry.len() as u64) > self.limit) {
-            self.evict()?;
-        }
-        Ok(())
+        Ok(contents.len() as u64)
     }
 
     fn path(&self, key: Key) -> PathBuf {
@@ -197,12 +213,10 @@ mod tests {
     use super::*;
     use crate::binary::tests::sample;
 
-    fn built() -> Entry {
+    fn entry() -> Entry {
         Entry {
-            built: Built {
-                binary: sample(),
-                log: "warning: none\n".into(),
-            },
+            binary: sample(),
+            log: "warning: none\n".into(),
             dependencies: Dependencies::default(),
         }
     }
@@ -224,12 +238,12 @@ mod tests {
             directory: folder.path().into(),
             limit: u64::MAX,
         };
-        cache.store(Key(1), &built()).unwrap();
-        assert_eq!(cache.load(Key(1)).unwrap().built.log, built().built.log);
+        cache.store(&[(Key(1), entry())]);
+        assert_eq!(cache.load(Key(1)).unwrap().log, entry().log);
 
-        let entry = fs::read(cache.path(Key(1))).unwrap();
-        for index in 0..entry.len() {
-            let mut damaged = entry.clone();
+        let file = fs::read(cache.path(Key(1))).unwrap();
+        for index in 0..file.len() {
+            let mut damaged = file.clone();
             damaged[index] ^= 0x10;
             fs::write(cache.path(Key(1)), damaged).unwrap();
             assert!(cache.load(Key(1)).is_none(), "byte {index}");
@@ -241,13 +255,13 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache {
             directory: folder.path().into(),
-            limit: 10 * built().built.binary.bytes().len() as u64,
+            limit: 10 * entry().binary.bytes().len() as u64,
         };
         for key in 0..100 {
             if key % 17 == 0 {
                 fs::write(folder.path().join(LEDGER), "junk").unwrap();
             }
-            cache.store(Key(key), &built()).unwrap();
+            cache.store(&[(Key(key), entry())]);
             assert!(entry_sizes(&cache).iter().sum::<u64>() <= cache.limit);
         }
         assert!(entry_sizes(&cache).len() >= 5);
@@ -261,7 +275,7 @@ mod tests {
             directory: folder.path().into(),
             limit: 1000,
         };
-        (0..10).for_each(|key| cache.store(Key(key), &built()).unwrap());
+        (0..10).for_each(|key| cache.store(&[(Key(key), entry())]));
         assert!(folder.path().join("notes.txt").exists());
     }
 }

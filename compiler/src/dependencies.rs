@@ -42,6 +42,10 @@ impl Found {
 }
 
 impl Dependencies {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Whether the front end would find the same again.
     pub fn are_unchanged(&self) -> bool {
         self.0

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use niobe_debug_flags::report;
 use niobe_host::{above_standard_streams, without_file_size_signal};
 
+use crate::kernel::{CODE_ALIGNMENT, Kernel};
 use crate::{BuildError, Built, Segment};
 
 /// Writes `niobe-PID-N.*`. Kernel names stay out of file names; the `.kernels` file gives each one's place in `.isa`.
@@ -26,26 +27,40 @@ pub(crate) fn dump(source: Option<&[u8]>, options: &[u8], outcome: &Result<Built
 
     source.inspect(|source| write("cl", source));
     write("options", options);
+    // This waits for every kernel, so that the log is whole too.
+    let binary = outcome
+        .as_ref()
+        .ok()
+        .map(|built| built.binary().unwrap_or_else(|_| built.binary.clone()));
     write(
         "log",
         outcome
             .as_ref()
-            .map_or_else(|error| &error.log, |built| &built.log)
+            .map_or_else(|error| error.log.clone(), Built::log)
             .as_bytes(),
     );
-    let Ok(Built { binary, .. }) = outcome else { return };
+    let Some(binary) = binary else { return };
     for (index, unit) in binary.units.iter().enumerate() {
         write(&format!("{index}.spv"), unit.bytes());
     }
-    if let Some(module) = binary.module() {
-        write("isa", module.segment_bytes(Segment::Code));
-        let kernels = (0..module.kernel_count()).filter_map(|index| module.kernel(index).ok());
-        write(
-            "kernels",
-            kernels
-                .map(|kernel| format!("{kernel:#?}\n"))
-                .collect::<String>()
-                .as_bytes(),
-        );
+    let Some(code) = binary.code else { return };
+    let (mut isa, mut kernels) = (Vec::new(), String::new());
+    for module in &code.modules {
+        let start = isa.len().next_multiple_of(CODE_ALIGNMENT as usize);
+        isa.resize(start + module.segment_size(Segment::Code), 0);
+        let bytes = module.segment_bytes(Segment::Code);
+        isa[start..][..bytes.len()].copy_from_slice(bytes);
+        for kernel in (0..module.names().count()).filter_map(|index| module.kernel(index).ok()) {
+            let code = start as u32 + kernel.code.start..start as u32 + kernel.code.end;
+            kernels += &format!(
+                "{:#?}\n",
+                Kernel {
+                    code,
+                    ..Kernel::clone(kernel)
+                }
+            );
+        }
     }
+    write("isa", &isa);
+    write("kernels", kernels.as_bytes());
 }

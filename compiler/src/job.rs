@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dependencies::Dependencies;
 use crate::options::Options;
-use crate::{BuildError, Spirv, Target, preprocessor};
+use crate::{Spirv, Target, preprocessor};
 
 /// A header that clCompileProgram is given in memory.
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
@@ -82,9 +82,4 @@ pub(crate) struct Output {
     pub log: String,
     /// The files on which the front end's output depends, if it depends on nothing else and they are known.
     pub dependencies: Option<Dependencies>,
-}
-
-/// Something that carries out jobs: IGC itself, or a helper process that has it loaded.
-pub(crate) trait Worker {
-    fn run(&mut self, job: Job) -> Result<Output, BuildError>;
 }

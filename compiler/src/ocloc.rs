@@ -91,8 +91,9 @@ fn import_elf(bytes: &[u8], target: &Target) -> Result<Binary, InvalidBinary> {
         module.is_some() || spirv.is_some(),
         "the binary has neither SPIR-V nor code in the zebin format"
     );
-    let code = module.as_deref().map(|module| Code {
-        module,
+    let module = module.as_deref();
+    let code = module.is_some().then(|| Code {
+        modules: module.as_slice(),
         zebin: is_editable.then_some(bytes),
     });
     Binary::new(kind, *target, &options.back_end(), spirv.as_slice(), code)

@@ -40,6 +40,8 @@ flags! {
     EnableFP64Emulation or NEO_FP64_EMULATION: bool = "0", "Offer cl_khr_fp64 on GPUs without double precision, through slow emulation.";
     CompilerTimeout: u32 = "600", "Seconds after which a compilation is stopped and the build fails.";
     CompilerIdleTime: u32 = "10", "Seconds for which the compiler's process waits for another build. With 0, each build starts its own.";
+    CompilerProcesses: u32 = "0", "How many of the compiler's processes may work at once. With 0, one for each core and 2 GiB of RAM, and at least two.";
+    DeferCodeGeneration: bool = "1", "Let clBuildProgram return before all kernels of a large program have their machine code.";
     FilterBuiltInHeaders: bool = "1", "Give the front end only the declarations of the built-in functions that a program names. This changes no result.";
     IgcDirectory: Option<Text> = "", "Load Intel's compiler from this folder only, instead of the system's library path.";
     CachePersistent or NEO_CACHE_PERSISTENT: bool = "1", "Keep compiled programs on disk.";

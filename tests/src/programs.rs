@@ -63,6 +63,21 @@ pub fn specialize(program: &Program, id: u32, value: &[u8]) -> cl_int {
     ))
 }
 
+/// A program with the kernels `k0`, `k1` and so on, of which each takes IGC about as long as a small program does.
+/// Kernel `n` writes `n + salt + squares[x & 7]` for the `x` that it is given, if that is not negative.
+pub fn library(kernels: usize, salt: u32) -> String {
+    let kernel = |index| {
+        format!(
+            "kernel void k{index}(global int *x) {{
+                if (*x < 0) *x = pow(sin((float)x[1]), {index}.5f) + pow(cos((float)x[2]), tan((float)x[3]));
+                else *x = {index} + {salt}u + squares[*x & 7];
+            }}\n"
+        )
+    };
+    let table = "constant int squares[8] = { 0, 1, 4, 9, 16, 25, 36, 49 };\n".to_owned();
+    std::iter::once(table).chain((0..kernels).map(kernel)).collect()
+}
+
 /// Compiles `program` with these headers.
 pub fn compile(program: Program, headers: &[(&CStr, &Program)]) -> Result<Program, cl_int> {
     let (names, programs): (Vec<_>, Vec<_>) = headers.iter().map(|(name, text)| (name.as_ptr(), text.raw())).unzip();

@@ -1,7 +1,7 @@
 //! Programs and kernels.
 
 use niobe_tests::prelude::*;
-use niobe_tests::programs::{assembled, compile, from_il, link, specialize};
+use niobe_tests::programs::{assembled, compile, from_il, library, link, specialize};
 
 use super::{Case, case};
 use crate::measure::each;
@@ -40,6 +40,20 @@ fn binary_of(program: &Program) -> Vec<u8> {
     binary
 }
 
+/// The kernels of the library that stands for an application's.
+const LIBRARY: usize = 24;
+
+/// A number that no earlier build in any cache has had.
+fn salt() -> u32 {
+    std::time::UNIX_EPOCH.elapsed().unwrap().as_micros() as u32
+}
+
+/// Builds `source` and makes its last `count` kernels, which waits for their machine code.
+fn build_and_use(gpu: &Gpu, source: &str, count: usize) {
+    let program = gpu.build(source, "");
+    (LIBRARY - count..LIBRARY).for_each(|index| drop(program.kernel(&format!("k{index}"))));
+}
+
 pub fn cases() -> Vec<Case> {
     let by_size = [(1, "1 kernel"), (500, "500 kernels")]
         .into_iter()
@@ -47,6 +61,8 @@ pub fn cases() -> Vec<Case> {
             [
                 case(format!("Build from the cache, {size}"), move |gpu| {
                     let source = source(kernels);
+                    // The binary is what has all kernels generated and cached.
+                    binary_of(&gpu.build(&source, ""));
                     each(1, || gpu.build(&source, ""))
                 }),
                 case(format!("Load a binary, {size}"), move |gpu| {
@@ -64,6 +80,25 @@ pub fn cases() -> Vec<Case> {
             each(1, || {
                 gpu.build(&format!("// {:?}\n{}", std::time::SystemTime::now(), source(1)), "")
             })
+        }),
+        case("Build a new library and use one kernel", |gpu| {
+            each(1, || build_and_use(gpu, &library(LIBRARY, salt()), 1))
+        }),
+        case("Build a new library and use every kernel", |gpu| {
+            each(1, || build_and_use(gpu, &library(LIBRARY, salt()), LIBRARY))
+        }),
+        case("Build a library after an edit of one kernel", |gpu| {
+            let source = library(LIBRARY, 0);
+            build_and_use(gpu, &source, LIBRARY);
+            each(1, || {
+                build_and_use(gpu, &source.replacen("0u", &format!("{}u", salt()), 1), LIBRARY)
+            })
+        }),
+        case("Build from the cache, with a header", |gpu| {
+            let header = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&header, source(1)).unwrap();
+            let source = format!("#include \"{}\"", header.path().display());
+            each(1, || gpu.build(&source, "").kernel("k0"))
         }),
         case("Compile and link again", |gpu| {
             let source = source(1);

@@ -19,6 +19,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::elf::{self, Elf, NOTE_FAMILY, NOTE_PRODUCT, Section};
 use crate::error::{invalid, require};
+use crate::module::ModuleList;
 use crate::options::{Call, Options};
 use crate::spirv::{REPAIRS_REVISION, Repairs};
 use crate::{InvalidBinary, Module, Spirv, Target, ocloc};
@@ -30,11 +31,14 @@ const SECTION_ZE_INFO: u32 = 0xff00_0011;
 const SECTION_CONTENTS: u32 = 0x8000_0000 | u32::from_be_bytes(*b"\0NIO");
 /// Holds the [`REPAIRS_REVISION`] with which the code was generated. A binary without one has older code than any with.
 const SECTION_REPAIRS: u32 = 0x8000_0000 | u32::from_be_bytes(*b"\0NIR");
+/// Holds the modules of a program that has several, in place of [`Contents::module`]. A driver that does not know this
+/// section finds no code, and generates it from the SPIR-V.
+const SECTION_MODULES: u32 = 0x8000_0000 | u32::from_be_bytes(*b"\0NIM");
 /// Raised with every change to what is stored here or in a [`Module`], and to what it means. The driver's
 /// embedded kernels are modules too: `cargo xtask builtins` makes them again.
 const FORMAT_VERSION: u32 = 6;
 /// Raised with every change to what IGC is told, to a cache entry's layout or to a helper's messages.
-const PIPELINE_REVISION: u32 = 2;
+const PIPELINE_REVISION: u32 = 3;
 /// What a cache entry or a helper process must have in common with this driver.
 pub(crate) const PRODUCER: (&str, [u32; 3]) = (
     env!("CARGO_PKG_VERSION"),
@@ -68,8 +72,8 @@ type Blob<'a> = &'a serde_bytes::Bytes;
 /// An executable's machine code.
 #[derive(Clone, Copy)]
 pub(crate) struct Code<'a> {
-    /// A stored [`Module`].
-    pub module: &'a [u8],
+    /// Stored [`Module`]s.
+    pub modules: &'a [&'a [u8]],
     /// What applications are given in place of our own format.
     pub zebin: Option<&'a [u8]>,
 }
@@ -84,7 +88,8 @@ pub struct Binary {
     /// The options that the back end was, or is to be, given.
     pub(crate) options: String,
     pub(crate) units: Vec<Spirv>,
-    module: Option<Arc<Module>>,
+    /// The machine code.
+    pub(crate) code: Option<Arc<ModuleList>>,
     repairs_revision: Option<u32>,
 }
 
@@ -127,7 +132,7 @@ impl Binary {
         let module = crate::zebin::translate(zebin, uniform)?.module;
         Ok(Self {
             zebin: Some(zebin.clone()),
-            module: Some(Arc::new(Module::load(module)?)),
+            code: Some(Arc::new(ModuleList::new(vec![Arc::new(Module::load(module)?)]))),
             ..origin
         })
     }
@@ -143,10 +148,13 @@ impl Binary {
             .iter()
             .map(|unit| (unit.bytes().into(), unit.constants.clone()))
             .collect();
-        let (module, zebin) = (
-            code.map(|code| code.module.into()),
-            code.and_then(|code| code.zebin).map(Into::into),
+        let modules = Vec::from_iter(
+            code.iter()
+                .flat_map(|code| code.modules)
+                .map(|&module| Blob::from(module)),
         );
+        let module = modules.first().copied().filter(|_| modules.len() == 1);
+        let zebin = code.and_then(|code| code.zebin).map(Into::into);
         let contents = postcard::to_allocvec(&Contents {
             kind,
             target,
@@ -160,7 +168,7 @@ impl Binary {
             (NOTE_FAMILY, target.product.family().core()),
         ];
         let data = [&FORMAT_VERSION.to_le_bytes(), &contents[..]].concat();
-        let sections = vec![
+        let mut sections = vec![
             Section::compatibility_notes(&notes),
             Section {
                 kind: SECTION_CONTENTS,
@@ -178,6 +186,13 @@ impl Binary {
                 data: Vec::new(),
             },
         ];
+        if modules.len() > 1 {
+            sections.push(Section {
+                kind: SECTION_MODULES,
+                name: b".niobe.modules",
+                data: postcard::to_allocvec(&modules)?,
+            });
+        }
         let mut file = elf::write(FILE_RELOCATABLE, sections)?;
         file.extend(xxh3_64(&file).to_le_bytes());
         Self::parse(file.into())
@@ -213,19 +228,25 @@ impl Binary {
             code: bytes.slice_ref(code),
             constants,
         });
-        let module = module
-            .map(|module| Module::load(bytes.slice_ref(module)))
-            .transpose()?
-            .map(Arc::new);
+        let elf = Elf::parse(&bytes)?;
+        let modules: Vec<Blob<'_>> = match elf.section_of_type(SECTION_MODULES) {
+            Some(modules) => postcard::from_bytes(modules)?,
+            None => module.into_iter().collect(),
+        };
+        let modules = modules
+            .into_iter()
+            .map(|module| Module::load(bytes.slice_ref(module)).map(Arc::new));
+        let modules = modules.collect::<Result<Vec<_>, _>>()?;
+        let code = (!modules.is_empty()).then(|| Arc::new(ModuleList::new(modules)));
         let zebin = zebin.map(|zebin| bytes.slice_ref(zebin));
-        let repairs = Elf::parse(&bytes)?.section_of_type(SECTION_REPAIRS);
+        let repairs = elf.section_of_type(SECTION_REPAIRS);
         Ok(Self {
             repairs_revision: repairs.and_then(|revision| Some(u32::from_le_bytes(revision.try_into().ok()?))),
             kind,
             target,
             options: options.into(),
             units: units.collect(),
-            module,
+            code,
             zebin,
             stored: bytes.clone(),
         })
@@ -248,11 +269,6 @@ impl Binary {
     /// How far it has been built.
     pub fn kind(&self) -> BinaryKind {
         self.kind
-    }
-
-    /// The machine code. Every executable that a [`Compiler`](crate::Compiler) returns has it.
-    pub fn module(&self) -> Option<&Arc<Module>> {
-        self.module.as_ref()
     }
 }
 

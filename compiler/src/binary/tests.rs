@@ -98,7 +98,7 @@ pub(crate) fn sample() -> Binary {
         "-cl-std=CL3.0",
         &[unit],
         Some(Code {
-            module: &module,
+            modules: &[&module],
             zebin: None,
         }),
     )
@@ -115,7 +115,7 @@ fn the_format_is_that_of_the_stored_binary() {
     let stored = &include_bytes!("stored.bin")[..];
     assert_eq!(own_section(sample().bytes()), own_section(stored));
     let binary = Binary::load(stored, &target()).unwrap();
-    assert_eq!(binary.module().unwrap().kernel(0).unwrap().arguments.len(), 5);
+    assert_eq!(binary.code.unwrap().kernel(0).unwrap().description.arguments.len(), 5);
 }
 
 #[test]
@@ -148,7 +148,7 @@ fn another_product_refuses_a_binary_and_another_stepping_rebuilds_it() {
             ..target()
         })
         .unwrap()
-        .module()
+        .code
         .is_none()
     );
 }

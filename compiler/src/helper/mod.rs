@@ -2,10 +2,11 @@
 //!
 //! The driver is a single file, so the helper is the driver's own library, run by the dynamic loader as a program:
 //! its entry point calls [`serve`]. Messages pass over a socket on its standard input; what IGC prints goes to a
-//! file in memory, and into the log if the helper dies. A helper serves one build at a time, and waits a few seconds
-//! for another, which then finds IGC loaded.
+//! file in memory, and into the log if the helper dies. A helper runs one half of IGC, for one job at a time, and waits a
+//! few seconds for another, which then finds IGC loaded.
 
 mod client;
+mod pool;
 mod process;
 mod supervisor;
 mod system;
@@ -18,17 +19,36 @@ use niobe_debug_flags as flags;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::client::Helper;
+pub(crate) use self::client::Helpers;
+pub(crate) use self::pool::{Permit, helper_limit};
 pub(crate) use self::system::LOADER;
 use crate::binary::PRODUCER;
 use crate::igc::InProcess;
-use crate::job::{Job, Output, Step, Worker};
+use crate::job::{Job, Output, Step};
 use crate::{BuildError, Installation};
 
 /// Deep expressions make LLVM recurse deeply, whatever the application's own stack limit is.
 const STACK_SIZE: usize = 256 << 20;
 /// A helper that has grown to this many bytes ends, since it gives no memory back. A small build needs a third.
 const RETIRING_SIZE: u64 = 512 << 20;
+
+/// How much a background job adds to the application's nice value. It gets about a quarter of a contended core.
+const BACKGROUND_NICENESS: i32 = 5;
+
+/// Whether the application waits for a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Priority {
+    Foreground,
+    Background,
+}
+
+/// What the driver sends, after the [`Installation`].
+#[derive(Serialize, Deserialize)]
+enum Request<J> {
+    /// It has no reply.
+    LoadBackEnd,
+    Run(J, Priority),
+}
 
 type Reply = Result<Output, BuildError>;
 
@@ -62,15 +82,30 @@ pub unsafe extern "C" fn serve() -> ! {
 fn serve_jobs(socket: &UnixStream) -> io::Result<()> {
     send(socket, &Greeting::ours())?;
     loop {
-        let (installation, job): (Installation, Job) = receive(socket)?;
+        let (installation, request): (Installation, Request<Job>) = receive(socket)?;
+        socket.set_read_timeout(idle_limit())?;
+        let igc = InProcess(installation);
+        let Request::Run(job, priority) = request else {
+            igc.load_back_end();
+            continue;
+        };
         // The back end leaves a failed build by an exception or a `longjmp`, in no state to be trusted.
         let is_back_end = !matches!(job.step, Step::FrontEnd(_));
-        let reply: Reply = InProcess(installation).run(job);
+        let reply: Reply = match priority {
+            Priority::Foreground => igc.run(job),
+            // A thread's nice value cannot be lowered again, so the job gets a thread of its own.
+            Priority::Background => {
+                let politely = || {
+                    supervisor::lower_priority_of_thread(BACKGROUND_NICENESS);
+                    igc.run(job)
+                };
+                on_large_stack(politely, || ())?.0
+            }
+        };
         send(socket, &reply)?;
         if (is_back_end && reply.is_err()) || supervisor::peak_memory() > RETIRING_SIZE {
             return Ok(());
         }
-        socket.set_read_timeout(idle_limit())?;
     }
 }
 

@@ -1,5 +1,6 @@
 //! One helper as the driver sees it: starting it, the time limit, and explaining its death.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::net::Shutdown;
@@ -12,7 +13,7 @@ use std::process::Command;
 use niobe_debug_flags as flags;
 use niobe_host::above_standard_streams;
 
-use super::{Greeting, Reply, receive, seconds, send, system};
+use super::{Greeting, Priority, Reply, Request, receive, seconds, send, system};
 use crate::job::Job;
 use crate::{BuildError, BuildErrorKind, Installation};
 
@@ -50,14 +51,14 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub fn start(installation: &Installation, emulate_doubles: bool) -> Result<Self, BuildError> {
+    pub fn start(installation: &Installation, environment: &[(OsString, OsString)]) -> Result<Self, BuildError> {
         let unavailable = |cause: &dyn std::fmt::Display| {
             BuildError::new(
                 BuildErrorKind::Unavailable,
                 format!("cannot start the compiler's process: {cause}"),
             )
         };
-        let process = Self::spawn(installation, emulate_doubles).map_err(|error| unavailable(&error))?;
+        let process = Self::spawn(installation, environment).map_err(|error| unavailable(&error))?;
         match receive::<Greeting>(&process.socket) {
             Ok(greeting) if greeting == Greeting::ours() => Ok(process),
             Ok(_) => Err(unavailable(
@@ -67,7 +68,7 @@ impl Process {
         }
     }
 
-    fn spawn(installation: &Installation, emulate_doubles: bool) -> io::Result<Self> {
+    fn spawn(installation: &Installation, environment: &[(OsString, OsString)]) -> io::Result<Self> {
         let (socket, helpers_end) = above_standard_streams(UnixStream::pair)?;
         socket.set_read_timeout(seconds(flags::CompilerTimeout.get()))?;
         let printed = above_standard_streams(system::memory_file)?;
@@ -76,10 +77,11 @@ impl Process {
             .map_or_else(|| system::dynamic_loader().map(Command::new), Ok)?;
         let mut child = loader
             .arg(system::own_library()?)
+            .env_clear()
+            .envs(environment.iter().cloned())
             // A preloaded library was meant for the application, and may bring another LLVM.
             .env_remove("LD_PRELOAD")
             .env("GLIBC_TUNABLES", HEAP_SETTINGS)
-            .envs(emulate_doubles.then_some(("IGC_EnableDPEmulation", "1")))
             // The terminal's interrupt is the application's to handle.
             .process_group(0)
             .stdin(OwnedFd::from(helpers_end))
@@ -92,10 +94,22 @@ impl Process {
         Ok(Self { socket, printed })
     }
 
-    pub fn run(&self, installation: &Installation, job: &Job) -> Result<Reply, Failure> {
+    /// Has the helper load the back end, and does not wait for that.
+    pub fn load_back_end(&self, installation: &Installation) -> io::Result<()> {
+        send(&self.socket, &(installation, Request::<&Job>::LoadBackEnd))
+    }
+
+    pub fn run(
+        &self,
+        installation: &Installation,
+        job: &Job,
+        priority: Priority,
+        meanwhile: impl Fn(),
+    ) -> Result<Reply, Failure> {
         let printed_before = self.printed_size();
-        send(&self.socket, &(installation, job))
-            .and_then(|()| receive(&self.socket))
+        let sent = send(&self.socket, &(installation, Request::Run(job, priority)));
+        meanwhile();
+        sent.and_then(|()| receive(&self.socket))
             .map_err(|error| match error.kind() {
                 ErrorKind::WouldBlock => Failure::TimedOut,
                 _ => Failure::Died(self.last_words(printed_before)),

@@ -28,6 +28,8 @@ pub(super) unsafe fn become_worker() -> io::Result<UnixStream> {
                 rlim_max: 0,
             },
         );
+        // The driver's own threads block signals, and a process inherits that.
+        libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
         libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         // The application's `RLIMIT_FSIZE` also applies to the file in which the helper's output is kept.
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
@@ -80,6 +82,12 @@ fn supervise(worker: libc::pid_t, socket: &UnixStream, worker_lives: &PipeReader
         ExitStatus::from_raw(status)
     );
     exit_at_once(0)
+}
+
+/// Adds `niceness` to the calling thread's nice value. On Linux each thread has its own.
+pub(super) fn lower_priority_of_thread(niceness: i32) {
+    // SAFETY: nice has no preconditions.
+    unsafe { libc::nice(niceness) };
 }
 
 /// The most memory that this process has had, in bytes.

@@ -91,3 +91,10 @@ pub(super) fn reap_if_adopted(group: u32) {
         let _ = niobe_host::spawn("niobe-reaper", move || while wait(0) > 0 {});
     }
 }
+
+/// The bytes of RAM.
+pub(super) fn memory_size() -> u64 {
+    // SAFETY: sysconf has no preconditions.
+    let [pages, page_size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    (pages * page_size).unsigned_abs()
+}

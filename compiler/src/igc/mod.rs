@@ -12,14 +12,19 @@ pub(crate) use self::cif::CodeType;
 use self::cif::{Library, Translation};
 pub(crate) use self::container::SECTION_SPIRV;
 pub use self::installation::Installation;
-use crate::job::{Job, Output, Step, Worker};
+use crate::job::{Job, Output, Step};
 use crate::{BuildError, BuildErrorKind, Spirv, zebin};
 
 /// Carries out jobs in this process, which IGC may take down with it.
 pub(crate) struct InProcess(pub Installation);
 
-impl Worker for InProcess {
-    fn run(&mut self, job: Job) -> Result<Output, BuildError> {
+impl InProcess {
+    /// Loads the back end ahead of its first job, which reports any failure.
+    pub fn load_back_end(&self) {
+        let _ = load(&self.0.back_end());
+    }
+
+    pub fn run(&self, job: Job) -> Result<Output, BuildError> {
         match &job.step {
             Step::FrontEnd(source) => self.front_end(&job, source),
             Step::BackEnd {

@@ -3,6 +3,7 @@
 mod words;
 
 use std::ffi::OsString;
+use std::hash::Hash;
 use std::os::unix::ffi::OsStringExt;
 
 use self::words::{VALUE_OPTIONS, split};
@@ -157,6 +158,11 @@ impl Options {
     /// The options for the back end.
     pub fn back_end(&self) -> String {
         [&self.code[..], self.register_file.as_slice()].concat().join(" ")
+    }
+
+    /// What the back end's output depends on.
+    pub fn for_code(&self) -> impl Hash {
+        (&self.code, &self.register_file)
     }
 
     /// Takes over those options of a separately compiled object that only the back end can honour.

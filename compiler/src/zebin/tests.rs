@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::*;
 use crate::igc::{CodeType, InProcess};
-use crate::job::{Job, Source, Step, Worker};
+use crate::job::{Job, Source, Step};
 use crate::kernel::{Addressing, ArgumentKind, ImageType, Implicit, Kernel};
 use crate::options::{Call, Options};
 use crate::{BufferAccess, Family, Installation, Language, Module, Placement, Segment, Spirv, build_embedded};
@@ -35,7 +35,7 @@ static ZEBIN: LazyLock<Bytes> = LazyLock::new(|| {
         internal_options: options.internal(&target, Language::new(target)),
         step: Step::FrontEnd(Source::new(&SOURCE.into(), &[], &options)),
     };
-    let mut igc = InProcess(Installation::find(Family::Gen12Lp).unwrap().clone());
+    let igc = InProcess(Installation::find(Family::Gen12Lp).unwrap().clone());
     let spirv = Spirv::new(igc.run(job()).unwrap().bytes).unwrap();
     igc.back_end(&job(), &[spirv], CodeType::DeviceBinary).unwrap().bytes
 });
@@ -55,7 +55,7 @@ fn exercise(module: &Module) {
             );
         }
     }
-    for kernel in (0..module.kernel_count()).filter_map(|index| module.kernel(index).ok()) {
+    for kernel in (0..module.names().count()).filter_map(|index| module.kernel(index).ok()) {
         let mut payload = vec![0; kernel.cross_thread_size as usize];
         kernel
             .implicit
@@ -80,7 +80,7 @@ fn mutated(original: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
 #[test]
 fn a_kernel_is_described_as_it_was_declared() {
     let module = module();
-    assert_eq!(module.kernel_names(), "y");
+    assert_eq!(module.names().text(), "y");
     let kernel: &Kernel = module.kernel(0).unwrap();
     assert_eq!((kernel.simd_size, kernel.uses_barrier), (16, true));
     assert_eq!(

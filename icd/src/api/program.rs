@@ -1,10 +1,10 @@
-//! Programs. A build runs inside its call, and its callback before that returns.
+//! Programs. A build or a compilation with a callback runs in a thread of its own; a link runs inside its call.
 
 use std::ffi::{c_char, c_void};
 
-use niobe_compiler::Header;
+use niobe_compiler::{Header, KernelNames};
 use niobe_runtime::context::Devices;
-use niobe_runtime::program::Attempt;
+use niobe_runtime::program::Notify;
 use niobe_runtime::{Context, Device, Program, Ref, Result};
 use opencl_sys::*;
 
@@ -97,7 +97,7 @@ pub fn build(
         lookup_any::<Device, Devices>(count, devices)?,
         notify.bind_optional(data)?,
     );
-    conclude(&program, program.build(&devices, bytes(options)), notify)
+    Program::build(&program, &devices, bytes(options), notify.map(boxed))
 }
 
 pub fn compile(
@@ -131,7 +131,7 @@ pub fn compile(
     };
     let headers = lookup_any::<Program, Vec<_>>(header_count, headers)?;
     let headers = headers.iter().zip(names).map(header).collect::<Result<Vec<_>>>()?;
-    conclude(&program, program.compile(&devices, bytes(options), &headers), notify)
+    Program::compile(&program, &devices, bytes(options), headers, notify.map(boxed))
 }
 
 pub fn link(
@@ -154,11 +154,8 @@ pub fn link(
     Ok((program, outcome))
 }
 
-/// Runs the callback of a build that started, whatever came of it.
-fn conclude(program: &Ref<Program>, attempt: Attempt, notify: Option<impl Fn(Handle)>) -> Result<()> {
-    let ((), outcome) = attempt?;
-    notify.inspect(|notify| notify(program.handle()));
-    outcome
+fn boxed(notify: impl Fn(Handle) + Send + 'static) -> Notify {
+    Box::new(move |program| notify(program.handle()))
 }
 
 fn bytes<'a>(options: In<'a, c_char>) -> &'a [u8] {
@@ -175,16 +172,16 @@ pub fn get_info(program: Borrowed<Program>, name: cl_program_info, reply: Reply)
         CL_PROGRAM_IL => reply.list(program.spirv().as_ref().map_or(&[][..], |spirv| spirv.bytes())),
         CL_PROGRAM_BINARY_SIZES => {
             let sizes = program
-                .binaries()
+                .binaries()?
                 .into_iter()
                 .map(|binary| binary.map_or(0, |binary| binary.bytes().len()));
             reply.list(&sizes.collect::<Vec<_>>())
         }
         CL_PROGRAM_BINARIES => binaries(&program, reply),
-        CL_PROGRAM_NUM_KERNELS => reply.size(program.module()?.kernel_count()),
-        CL_PROGRAM_KERNEL_NAMES => reply.text(program.module()?.kernel_names()),
+        CL_PROGRAM_NUM_KERNELS => reply.size(program.with_kernel_names(KernelNames::count)?),
+        CL_PROGRAM_KERNEL_NAMES => program.with_kernel_names(|names| reply.text(names.text()))?,
         CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => {
-            program.module().and_then(|_| reply.flag(false))
+            program.with_kernel_names(|_| reply.flag(false))?
         }
         _ => reply.unknown(name),
     }
@@ -192,7 +189,7 @@ pub fn get_info(program: Borrowed<Program>, name: cl_program_info, reply: Reply)
 
 /// This answer alone is not written where it is asked for: the application puts pointers there, and they get it.
 fn binaries(program: &Program, reply: Reply) -> Result<()> {
-    let binaries = program.binaries();
+    let binaries = program.binaries()?;
     let places = reply
         .reserve(binaries.len() * size_of::<Out<u8>>())?
         .cast::<Out<u8>>()
@@ -209,10 +206,12 @@ pub fn get_build_info(
     name: cl_program_build_info,
     reply: Reply,
 ) -> Result<()> {
+    if name == CL_PROGRAM_BUILD_STATUS {
+        return reply.value(program.status(&device)? as cl_build_status);
+    }
     program.inspect(&device, |build| match name {
-        CL_PROGRAM_BUILD_STATUS => reply.value(build.status as cl_build_status),
         CL_PROGRAM_BUILD_OPTIONS => reply.text(&build.options),
-        CL_PROGRAM_BUILD_LOG => reply.text(&build.log),
+        CL_PROGRAM_BUILD_LOG => reply.text(build.log()),
         CL_PROGRAM_BINARY_TYPE => reply.uint(build.binary_type()),
         CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => reply.size(build.globals_size()),
         _ => reply.unknown(name),

@@ -113,7 +113,13 @@ impl Builtins {
         arguments: &[Argument<'_>],
     ) -> Result<()> {
         let executable = self.executable()?;
-        let entry = executable.entry(executable.module().find_kernel(name).expect("a built-in kernel's name"))?;
+        let entry = executable.entry(
+            executable
+                .module()
+                .names()
+                .find(name)
+                .expect("a built-in kernel's name"),
+        )?;
         let local = local.unwrap_or_else(|| entry.choose_local_size(encoder.adapter(), global, 0));
         let skips = [0, 1].map(|side| arguments[side].skip());
         entry.encode(encoder, &Grid::new(3, [0; 3], global, local), 0, None, None, |state| {

@@ -1,12 +1,15 @@
 //! Building, compiling and linking.
 
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 
-use niobe_compiler::{Binary, BinaryKind, BuildError, BuildErrorKind, Built, Compiler, Header, Input};
+use niobe_compiler::{BinaryKind, BuildError, BuildErrorKind, Built, Compiler, Header, Input, Spirv};
+use niobe_host::Mutex;
 use opencl_sys::*;
 use smallvec::SmallVec;
 
-use super::{Build, BuildStatus, Origin, Program, of_device};
+use super::{Build, BuildStatus, Loaded, Origin, Program, of_device};
+use crate::scheduling::callbacks::{self, Task};
 use crate::{Context, Device, Error, Ref, Result};
 
 /// The codes with which one of the three calls fails.
@@ -45,7 +48,21 @@ impl Codes {
 
 /// The outer error says why the work did not start. Otherwise it ran, the program's logs tell of it, and the
 /// application's callback is due.
-pub type Attempt<T = ()> = Result<(T, Result<()>)>;
+pub type Attempt<T> = Result<(T, Result<()>)>;
+
+/// The application's callback for the end of a build that started, whatever came of it.
+pub type Notify = Box<dyn Fn(&Ref<Program>) + Send>;
+
+/// Wakes the threads that wait for a build when it is dropped, so also after a panic.
+struct EndOfBuild(Option<Arc<OnceLock<()>>>);
+
+impl Drop for EndOfBuild {
+    fn drop(&mut self) {
+        if let Some(end) = &self.0 {
+            end.get_or_init(|| ());
+        }
+    }
+}
 
 type Outcome = std::result::Result<Built, BuildError>;
 /// Places of devices in the context.
@@ -53,33 +70,53 @@ type Gpus = SmallVec<[usize; 1]>;
 
 impl Program {
     /// Makes an executable for `devices`, or for all its devices if there are none.
-    pub fn build(&self, devices: &[Ref<Device>], options: &[u8]) -> Attempt {
+    pub fn build(program: &Ref<Self>, devices: &[Ref<Device>], options: &[u8], notify: Option<Notify>) -> Result<()> {
         ensure!(
-            !matches!(self.origin, Origin::Link),
+            !matches!(program.origin, Origin::Link),
             CL_INVALID_OPERATION,
             "a linked program cannot be built"
         );
-        let spirv = self.spirv();
-        let input = self.source().map(Input::Source).or(spirv.as_ref().map(Input::Spirv));
-        let gpus = self.begin(devices, options)?;
-        let outcome = self.run(&gpus, &BUILD, |gpu, compiler| match input {
-            Some(input) => compiler.build(input, options),
-            None => compiler.build_binary(&self.binary(gpu).expect("a program from binaries keeps them"), options),
-        });
-        Ok(((), outcome))
+        let spirv = program.spirv();
+        Self::start(
+            program,
+            devices,
+            options,
+            &BUILD,
+            notify,
+            move |program, gpu, compiler, options| match program.input(&spirv) {
+                Some(input) => compiler.build(input, options),
+                None => compiler.build_binary(
+                    &program.built(gpu).expect("a program from binaries keeps them"),
+                    options,
+                ),
+            },
+        )
     }
 
     /// Makes an object for `devices`, or for all its devices if there are none.
-    pub fn compile(&self, devices: &[Ref<Device>], options: &[u8], headers: &[Header]) -> Attempt {
-        let spirv = self.spirv();
-        let Some(input) = self.source().map(Input::Source).or(spirv.as_ref().map(Input::Spirv)) else {
-            fail!(CL_INVALID_OPERATION, "the program has no source or SPIR-V to compile");
-        };
-        let gpus = self.begin(devices, options)?;
-        Ok((
-            (),
-            self.run(&gpus, &COMPILE, |_, compiler| compiler.compile(input, headers, options)),
-        ))
+    pub fn compile(
+        program: &Ref<Self>,
+        devices: &[Ref<Device>],
+        options: &[u8],
+        headers: Vec<Header>,
+        notify: Option<Notify>,
+    ) -> Result<()> {
+        let spirv = program.spirv();
+        ensure!(
+            program.input(&spirv).is_some(),
+            CL_INVALID_OPERATION,
+            "the program has no source or SPIR-V to compile"
+        );
+        Self::start(
+            program,
+            devices,
+            options,
+            &COMPILE,
+            notify,
+            move |program, _, compiler, options| {
+                compiler.compile(program.input(&spirv).expect("it was checked above"), &headers, options)
+            },
+        )
     }
 
     /// Links `inputs` into a new program for `devices`, or for all of the context's if there are none.
@@ -113,14 +150,57 @@ impl Program {
         }
     }
 
-    fn binary(&self, gpu: usize) -> Option<Binary> {
-        self.builds.lock()[gpu].as_ref()?.binary.clone()
+    /// Its source, or else `spirv`, which is its own with the constants that it had when the build was asked for.
+    fn input<'a>(&'a self, spirv: &'a Option<Spirv>) -> Option<Input<'a>> {
+        self.source().map(Input::Source).or(spirv.as_ref().map(Input::Spirv))
+    }
+
+    fn built(&self, gpu: usize) -> Option<Built> {
+        self.builds.lock()[gpu].as_ref()?.built().cloned()
+    }
+
+    /// Does `work` for each of `devices`, and then calls `notify`. If there is one, both happen in a new thread, unless
+    /// the work is to load a binary, or is refused at once.
+    fn start(
+        program: &Ref<Self>,
+        devices: &[Ref<Device>],
+        options: &[u8],
+        codes: &'static Codes,
+        notify: Option<Notify>,
+        work: impl Fn(&Self, usize, Compiler, &[u8]) -> Outcome + Send + 'static,
+    ) -> Result<()> {
+        let accepts = |device: &Ref<Device>| Compiler::new(device.target()).accepts(options);
+        let is_async = notify.is_some()
+            && !matches!(program.origin, Origin::Binaries)
+            && program.context.devices().iter().all(accepts);
+        let end = is_async.then(Arc::default);
+        let gpus = program.begin(devices, options, &end)?;
+        let (program, options, end) = (program.clone(), options.to_vec(), EndOfBuild(end));
+        let task = move || {
+            let outcome = program.run(&gpus, codes, |gpu, compiler| work(&program, gpu, compiler, &options));
+            drop(end);
+            if let Some(notify) = notify {
+                callbacks::run(Task::other(move || notify(&program)));
+            }
+            outcome
+        };
+        if !is_async {
+            return task();
+        }
+        // The task is left for this thread if no other can be started.
+        let task = Arc::new(Mutex::<_>::new(Some(task)));
+        let run = move || {
+            let task = task.lock().take();
+            task.map_or(Ok(()), |task| task())
+        };
+        let in_thread = run.clone();
+        niobe_host::spawn("niobe-build", move || drop(in_thread())).or_else(|_| run())
     }
 
     /// Marks `devices` as in progress, if all of them can be.
-    fn begin(&self, devices: &[Ref<Device>], options: &[u8]) -> Result<Gpus> {
+    fn begin(&self, devices: &[Ref<Device>], options: &[u8], end: &Option<Arc<OnceLock<()>>>) -> Result<Gpus> {
         let mut gpus = places(&self.context, devices)?;
-        let mut builds = self.builds.lock();
+        let mut builds = self.settled_builds();
         if devices.is_empty() {
             gpus.extend((0..builds.len()).filter(|&gpu| builds[gpu].is_some()));
         }
@@ -139,11 +219,12 @@ impl Program {
         );
         for &gpu in &gpus {
             let build = of_device(&mut builds, gpu)?;
-            let binary = build.binary.take().filter(|_| matches!(self.origin, Origin::Binaries));
+            let given = build.loaded.take().filter(|_| matches!(self.origin, Origin::Binaries));
             *build = Build {
                 status: BuildStatus::InProgress,
                 options: options.into(),
-                binary,
+                loaded: given.map(|given| Loaded::new(given.built)),
+                running: end.clone(),
                 ..Build::default()
             };
         }
@@ -158,12 +239,10 @@ impl Program {
             let mut builds = self.builds.lock();
             let build = of_device(&mut builds, gpu)?;
             match outcome {
-                Ok(Built { binary, log }) => {
-                    (build.status, build.log, build.binary) = (BuildStatus::Success, log, Some(binary))
-                }
+                Ok(built) => (build.status, build.loaded) = (BuildStatus::Success, Some(Loaded::new(built))),
                 Err(error) => {
                     first_error.get_or_insert_with(|| codes.error(&error));
-                    (build.status, build.log) = (BuildStatus::Error, error.log);
+                    (build.status, build.error_log) = (BuildStatus::Error, error.log);
                 }
             }
         }
@@ -183,17 +262,15 @@ fn places(context: &Context, devices: &[Ref<Device>]) -> Result<Gpus> {
 }
 
 /// The objects and libraries of `inputs` for one device. Either all have one or none has.
-fn linkable(context: &Context, inputs: &[Ref<Program>], gpu: usize) -> Result<Vec<Binary>> {
+fn linkable(context: &Context, inputs: &[Ref<Program>], gpu: usize) -> Result<Vec<Built>> {
     let mut binaries = Vec::new();
     for input in inputs {
         context
             .owns(input.context(), "a program to link")
             .map_err(|error| error.with_code(CL_INVALID_PROGRAM))?;
-        binaries.extend(
-            input
-                .binary(gpu)
-                .filter(|binary| binary.kind() != BinaryKind::Executable),
-        );
+        let builds = input.settled_builds();
+        let built = builds[gpu].as_ref().and_then(|build| build.built());
+        binaries.extend(built.filter(|built| built.kind() != BinaryKind::Executable).cloned());
     }
     ensure!(
         binaries.is_empty() || binaries.len() == inputs.len(),

@@ -53,11 +53,7 @@ impl Executable {
 
     /// Puts another build of the same program in `space`. The two have the same variables.
     pub(super) fn upload_variant(&self, space: &Arc<AddressSpace>, module: Arc<Module>) -> Result<Self> {
-        let is_same = |segment| {
-            let [own, other] =
-                [&self.module, &module].map(|module| (module.segment_size(segment), module.segment_bytes(segment)));
-            segment != Segment::Code && own == other
-        };
+        let is_same = |segment| segment != Segment::Code && self.module.has_segment_of(&module, segment);
         ensure!(
             is_same(Segment::Globals),
             CL_OUT_OF_RESOURCES,
@@ -102,7 +98,7 @@ impl Executable {
         // VRAM is mapped write-combining, and another thread's submission would not drain this CPU's buffers.
         atomic::fence(Ordering::SeqCst);
         Ok(Self {
-            entries: (0..module.kernel_count()).map(|_| OnceCell::new()).collect(),
+            entries: (0..module.names().count()).map(|_| OnceCell::new()).collect(),
             module,
             segments,
         })
@@ -111,11 +107,15 @@ impl Executable {
     /// The kernel called `name`, if there is one.
     #[inline]
     pub fn find(&self, name: &str) -> Result<Option<&Arc<Entry>>> {
-        self.module.find_kernel(name).map(|index| self.entry(index)).transpose()
+        self.module
+            .names()
+            .find(name)
+            .map(|index| self.entry(index))
+            .transpose()
     }
 
     /// The module.
-    pub fn module(&self) -> &Module {
+    pub fn module(&self) -> &Arc<Module> {
         &self.module
     }
 

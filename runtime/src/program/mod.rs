@@ -1,7 +1,8 @@
 //! Programs: what one was made from, and how far it has been built for each device.
 //!
-//! A build runs in the calling thread and holds no lock meanwhile: it marks its devices as in progress, which keeps
-//! other builds and new kernels away. Code goes to the GPU when the first kernel is made.
+//! A build runs in the calling thread or, if it has a callback, in one of its own. It holds no lock meanwhile: it marks
+//! its devices as in progress, which keeps other builds and new kernels away. A kernel's code may be generated later
+//! still, and goes to the GPU when the kernel is first made.
 
 mod argument_block;
 mod attachment;
@@ -9,23 +10,25 @@ mod build;
 mod entry;
 mod executable;
 mod grid;
+mod loaded;
 pub mod printf;
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock};
 
 pub use attachment::{Attachment, Entries};
-pub use build::Attempt;
+pub use build::{Attempt, Notify};
 use bytes::Bytes;
 pub use entry::Entry;
 pub use executable::{Executable, Segments};
 pub use grid::{Grid, NdRange};
-use niobe_compiler::{Binary, BinaryKind, Module, Segment, SpecializationError, Spirv};
+use niobe_compiler::{Binary, BinaryKind, BuildError, Built, KernelNames, SpecializationError, Spirv};
 use niobe_handles::object;
-use niobe_host::{Mutex, rank};
+use niobe_host::{Mutex, MutexGuard, rank};
 use opencl_sys::*;
 use smallvec::SmallVec;
 
+use self::loaded::Loaded;
 use crate::context::Devices;
 use crate::{Context, Device, Ref, Result};
 
@@ -67,33 +70,43 @@ pub enum BuildStatus {
 }
 
 /// A program's state for one device.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Build {
     /// How the last build went.
     pub status: BuildStatus,
     /// The options that it was given.
     pub options: Vec<u8>,
-    /// What the compiler said.
-    pub log: String,
+    /// What the compiler said, if it failed.
+    error_log: String,
     /// What it gave, or what the program was created with.
-    pub binary: Option<Binary>,
-    executable: Option<Arc<Executable>>,
-    /// The same program with stateless addressing, for buffers of 4 GiB and more and for unaligned pointers.
-    stateless: Option<Arc<Executable>>,
+    loaded: Option<Loaded>,
+    /// The same program, for buffers of 4 GiB and more.
+    stateless: Option<Loaded>,
+    /// Is set when the build ends, if that runs in a thread of its own.
+    running: Option<Arc<OnceLock<()>>>,
 }
 
 impl Build {
-    /// The machine code, if kernels can be made from it.
-    fn module(&self) -> Option<&Arc<Module>> {
-        self.binary
-            .as_ref()
-            .filter(|_| self.status == BuildStatus::Success)?
-            .module()
+    fn built(&self) -> Option<&Built> {
+        Some(&self.loaded.as_ref()?.built)
+    }
+
+    /// What it gave, if kernels can be made from that.
+    #[inline]
+    fn executable(&self) -> Option<&Loaded> {
+        let loaded = self.loaded.as_ref().filter(|_| self.status == BuildStatus::Success);
+        loaded.filter(|loaded| loaded.built.kernel_names().is_some())
+    }
+
+    /// What the compiler has said so far.
+    pub fn log(&self) -> String {
+        let built = self.built().filter(|_| self.status == BuildStatus::Success);
+        built.map_or_else(|| self.error_log.clone(), Built::log)
     }
 
     /// How far the binary has been built, as CL_PROGRAM_BINARY_TYPE.
     pub fn binary_type(&self) -> cl_program_binary_type {
-        match self.binary.as_ref().map(Binary::kind) {
+        match self.built().map(Built::kind) {
             None => CL_PROGRAM_BINARY_TYPE_NONE,
             Some(BinaryKind::Object) => CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
             Some(BinaryKind::Library) => CL_PROGRAM_BINARY_TYPE_LIBRARY,
@@ -103,7 +116,7 @@ impl Build {
 
     /// The bytes of its variables in the global address space.
     pub fn globals_size(&self) -> usize {
-        self.module().map_or(0, |module| module.segment_size(Segment::Globals))
+        self.executable().map_or(0, |loaded| loaded.built.globals_size())
     }
 }
 
@@ -131,7 +144,7 @@ impl Program {
         Self::new(context, Origin::Binaries, |gpu| {
             let (_, binary) = binaries.iter().find(|(place, _)| *place == gpu)?;
             Some(Build {
-                binary: Some(binary.clone()),
+                loaded: Some(Loaded::new(binary.clone().into())),
                 ..Build::default()
             })
         })
@@ -193,32 +206,56 @@ impl Program {
         })
     }
 
+    /// How the last build for `device` went, or that it is still running.
+    pub fn status(&self, device: &Ref<Device>) -> Result<BuildStatus> {
+        Ok(of_device(&mut self.builds.lock(), self.context.index_of(device)?)?.status)
+    }
+
     /// Reads its state for `device`, under its lock.
     pub fn inspect<T>(&self, device: &Ref<Device>, read: impl FnOnce(&Build) -> T) -> Result<T> {
         Ok(read(of_device(
-            &mut self.builds.lock(),
+            &mut self.settled_builds(),
             self.context.index_of(device)?,
         )?))
     }
 
-    /// The binary for each of [`Program::devices`].
-    pub fn binaries(&self) -> SmallVec<[Option<Binary>; 1]> {
-        self.builds
-            .lock()
+    /// The binary for each of [`Program::devices`], once all its kernels are generated.
+    pub fn binaries(&self) -> Result<SmallVec<[Option<Binary>; 1]>> {
+        let all: SmallVec<[_; 1]> = self
+            .settled_builds()
             .iter()
             .flatten()
-            .map(|build| build.binary.clone())
+            .map(|build| build.built().cloned())
+            .collect();
+        let binaries = all.iter().map(|built| built.as_ref().map(Built::binary).transpose());
+        binaries
+            .map(|binary| binary.map_err(|cause| not_generated(&cause)))
             .collect()
     }
 
-    /// The machine code for the first device that has it, which names the kernels.
-    pub fn module(&self) -> Result<Arc<Module>> {
-        self.builds
-            .lock()
+    /// Reads the kernels' names, as the first device that has an executable has them.
+    pub fn with_kernel_names<T>(&self, read: impl FnOnce(&KernelNames) -> T) -> Result<T> {
+        let builds = self.settled_builds();
+        let names = builds
             .iter()
             .flatten()
-            .find_map(|build| build.module().cloned())
-            .ok_or_else(not_built)
+            .find_map(|build| build.executable()?.built.kernel_names());
+        names.map(read).ok_or_else(not_built)
+    }
+
+    /// Locks the builds once none runs in a thread of its own. Applications that give a callback and do not wait for it
+    /// work with drivers that build in the call, so every call but the query of the status waits for them.
+    #[inline]
+    fn settled_builds(&self) -> MutexGuard<'_, Builds> {
+        loop {
+            let builds = self.builds.lock();
+            let mut running = builds.iter().flatten().filter_map(|build| build.running.as_ref());
+            let Some(end) = running.find(|end| end.get().is_none()).cloned() else {
+                return builds;
+            };
+            drop(builds);
+            end.wait();
+        }
     }
 }
 
@@ -232,5 +269,12 @@ fn not_built() -> crate::Error {
     error!(
         CL_INVALID_PROGRAM_EXECUTABLE,
         "the program has not been built into an executable"
+    )
+}
+
+fn not_generated(cause: &BuildError) -> crate::Error {
+    error!(
+        CL_INVALID_PROGRAM_EXECUTABLE,
+        "a kernel's code cannot be generated: {cause}"
     )
 }

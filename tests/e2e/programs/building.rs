@@ -128,7 +128,8 @@ fn the_callback_sees_the_finished_build_whether_or_not_it_failed() {
                 Some(finished),
                 gpu.device.raw()
             ));
-            assert_eq!(STATUS.load(Ordering::Relaxed), expected);
+            eventually(|| STATUS.load(Ordering::Relaxed) != CL_BUILD_NONE);
+            assert_eq!(STATUS.swap(CL_BUILD_NONE, Ordering::Relaxed), expected);
         }
     });
 }

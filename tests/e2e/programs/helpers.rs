@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::{env, fs, thread};
 
 use tempfile::TempDir;
 
 use super::*;
 
-/// The ids of the helpers' processes, two for each, that inherited `mark`.
+/// The ids of the helpers' processes, two for each, that inherited `mark`. A build has one for each half of IGC.
 fn helpers_of(mark: &Path) -> BTreeSet<String> {
     let ids = fs::read_dir("/proc")
         .unwrap()
@@ -55,14 +56,14 @@ fn blocked_source() -> (String, PathBuf) {
 }
 
 #[test]
-fn later_builds_use_the_first_ones_helper_which_is_no_child_of_the_application() {
+fn later_builds_use_the_first_ones_helpers_which_are_no_children_of_the_application() {
     with_helpers(|| {
         let gpu = Gpu::open();
         thread::scope(|scope| drop(scope.spawn(|| builds(&gpu, 1))));
         let first = helpers();
         failure_of(&gpu, "not OpenCL C", "");
         builds(&gpu, 2);
-        assert_eq!((first.len(), helpers()), (2, first));
+        assert_eq!((first.len(), helpers()), (4, first));
         // SAFETY: waitpid may be given no place for the status.
         assert_eq!(unsafe { libc::waitpid(-1, null_mut(), libc::WNOHANG) }, -1);
     });
@@ -133,7 +134,8 @@ fn a_compiler_that_hangs_is_stopped() {
     with_flag("CompilerTimeout", 3, || {
         let (_, log) = failure_of(&Gpu::open(), &blocked_source().0, "");
         assert!(log.contains("stopped after 3 s"), "{log}");
-        eventually(|| helpers().is_empty());
+        // The one that has loaded the back end is left.
+        eventually(|| helpers().len() <= 2);
     });
 }
 
@@ -158,7 +160,7 @@ fn a_forked_child_starts_its_own_helper_and_leaves_its_parents() {
         unsafe {
             if libc::fork() == 0 {
                 builds(&Gpu::open(), 2);
-                libc::_exit((helpers().len() != 4).into());
+                libc::_exit((helpers().len() != 8).into());
             }
             libc::wait(&raw mut status);
         }
@@ -200,5 +202,46 @@ fn a_subreaper_is_left_no_zombies() {
             unsafe { libc::waitid(libc::P_ALL, 0, &mut std::mem::zeroed(), options) == 0 }
         };
         eventually(|| !has_children());
+    });
+}
+
+#[test]
+fn many_builds_at_once_share_a_bounded_number_of_helpers() {
+    with_flag("CompilerProcesses", 2, || {
+        let gpu = Gpu::open();
+        thread::scope(|scope| {
+            for answer in 0..12 {
+                let gpu = &gpu;
+                scope.spawn(move || gpu.build(ANSWER, &format!("-DANSWER={answer}")));
+            }
+        });
+        // Those that were ended to make room may take a moment to go, but the others wait for ten seconds.
+        linger();
+        assert!((4..=8).contains(&helpers().len()), "{:?}", helpers());
+    });
+}
+
+#[test]
+fn a_build_with_a_callback_returns_before_the_compiler_does_and_its_kernels_wait_for_it() {
+    extern "C" fn finished(_: cl_program, calls: *mut c_void) {
+        // SAFETY: the test gives its counter, which it leaks.
+        unsafe { &*calls.cast::<AtomicU32>() }.fetch_add(1, Ordering::Release);
+    }
+    with_helpers(|| {
+        let (gpu, (source, pipe), calls) = (Gpu::open(), blocked_source(), &*Box::leak(Box::new(AtomicU32::new(0))));
+        let program = gpu.context.program(&source).unwrap();
+        ok(cl!(clBuildProgram(
+            program.raw(),
+            0,
+            null(),
+            null(),
+            Some(finished),
+            calls.as_ptr().cast()
+        )));
+        let status = || program.build_info(gpu.device).info::<cl_int>(CL_PROGRAM_BUILD_STATUS);
+        assert_eq!((status(), calls.load(Ordering::Acquire)), (CL_BUILD_IN_PROGRESS, 0));
+        thread::spawn(|| fs::write(pipe, "#define ANSWER 7"));
+        assert_eq!((answer_of(&gpu, &program), status()), (7, CL_BUILD_SUCCESS));
+        eventually(|| calls.load(Ordering::Acquire) == 1);
     });
 }

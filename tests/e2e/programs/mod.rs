@@ -6,6 +6,7 @@ mod building;
 mod cache;
 mod faults;
 mod front_end;
+mod generation;
 mod headers;
 mod helpers;
 mod linking;

@@ -8,10 +8,9 @@ mod names;
 mod statements;
 mod tokens;
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use niobe_debug_flags as flags;
-use niobe_host::Mutex;
 
 use self::built_in::BuiltInHeader;
 use self::declarations::Declarations;
@@ -48,9 +47,10 @@ impl InProcess {
             Some(Mutex::new(BuiltIns { declarations, headers }))
         };
         let built_ins = BUILT_INS.get_or_init(|| flags::FilterBuiltInHeaders.get().then(find)?);
-        let Some(mut built_ins) = built_ins.as_ref().map(Mutex::lock) else {
+        let Some(built_ins) = built_ins else {
             return self.compile_and_record(job, source);
         };
+        let mut built_ins = built_ins.lock().unwrap_or_else(PoisonError::into_inner);
         if built_ins.filter_for(source).is_some()
             && let Ok(output) = self.compile_and_record(job, source)
         {

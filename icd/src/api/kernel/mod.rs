@@ -24,15 +24,17 @@ pub fn create(program: Ref<Program>, name: In<c_char>) -> Result<Ref<Kernel>> {
 }
 
 pub fn create_all(program: Ref<Program>, room: cl_uint, kernels: Out<Handle>, count: Out<cl_uint>) -> Result<()> {
-    let module = program.module()?;
-    let (names, total) = (module.kernel_names().split_terminator(';'), module.kernel_count());
+    let (names, total) = program.with_kernel_names(|names| (names.text().to_owned(), names.count()))?;
     if !kernels.is_null() {
         ensure!(
             total <= room as usize,
             CL_INVALID_VALUE,
             "the program has {total} kernels, and there is room for {room}"
         );
+        // This generates the kernels on all cores, where each in its turn would not.
+        program.binaries()?;
         let created: Vec<_> = names
+            .split_terminator(';')
             .map(|name| Kernel::new(program.clone(), name))
             .collect::<Result<_>>()?;
         kernels.list(room, &count, created.into_iter().map(Ref::into_handle));

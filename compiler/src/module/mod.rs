@@ -4,13 +4,20 @@
 //! index alone, and a kernel is decoded and checked when it is first asked for, so a program with hundreds of
 //! kernels costs little more than one with a few.
 
-use std::collections::HashMap;
+mod gather;
+mod list;
+mod names;
+
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::gather::gather;
+pub use self::list::KernelCode;
+pub(crate) use self::list::ModuleList;
+pub use self::names::KernelNames;
 use crate::InvalidBinary;
 use crate::error::{invalid, require};
 use crate::kernel::Kernel;
@@ -65,7 +72,7 @@ impl AddressPart {
 }
 
 /// A place in one segment that holds an address in another.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Relocation {
     pub segment: Segment,
     pub offset: u32,
@@ -164,49 +171,30 @@ pub struct Module {
     body: Bytes,
     index: Index,
     kernels: Vec<OnceLock<Arc<Kernel>>>,
-    by_name: OnceLock<HashMap<Box<str>, usize>>,
+    names: KernelNames,
 }
 
 impl Module {
     /// Loads a module from its stored form, without copying it.
     pub fn load(stored: impl Into<Bytes>) -> Result<Self, InvalidBinary> {
         let stored = stored.into();
-        let (index, body) = postcard::take_from_bytes::<Index>(&stored)?;
+        let (mut index, body) = postcard::take_from_bytes::<Index>(&stored)?;
         require!(index.is_consistent(body.len()), "the binary's index is damaged");
         let kernels = index.kernels.iter().map(|_| OnceLock::new()).collect();
         Ok(Self {
             body: stored.slice_ref(body),
+            names: KernelNames::new(std::mem::take(&mut index.names)),
             index,
             kernels,
-            by_name: OnceLock::new(),
         })
     }
 
-    /// The kernels' names, separated by semicolons, as CL_PROGRAM_KERNEL_NAMES gives them.
-    pub fn kernel_names(&self) -> &str {
-        &self.index.names
+    /// The kernels' names.
+    pub fn names(&self) -> &KernelNames {
+        &self.names
     }
 
-    /// The number of kernels.
-    pub fn kernel_count(&self) -> usize {
-        self.kernels.len()
-    }
-
-    /// The index of the kernel called `name`.
-    pub fn find_kernel(&self, name: &str) -> Option<usize> {
-        const FEW_KERNELS: usize = 16;
-        let names = &self.index.names;
-        if self.kernel_count() <= FEW_KERNELS {
-            let mut names = names.as_bytes().split(|&byte| byte == b';').take(self.kernel_count());
-            return names.position(|candidate| candidate == name.as_bytes());
-        }
-        self.by_name
-            .get_or_init(|| names.split_terminator(';').map(Box::from).zip(0..).collect())
-            .get(name)
-            .copied()
-    }
-
-    /// The kernel at `index`, which must be below [`Module::kernel_count`].
+    /// The kernel at `index`, which must be that of one of its names.
     pub fn kernel(&self, index: usize) -> Result<&Arc<Kernel>, InvalidBinary> {
         if let Some(kernel) = self.kernels[index].get() {
             return Ok(kernel);
@@ -227,6 +215,12 @@ impl Module {
     /// The start of `segment` before relocation. The rest of it is zeros.
     pub fn segment_bytes(&self, segment: Segment) -> &[u8] {
         self.body(&self.index.segments[segment as usize].bytes)
+    }
+
+    /// Whether `segment` is the same as in `other`, before relocation.
+    pub fn has_segment_of(&self, other: &Self, segment: Segment) -> bool {
+        self.segment_size(segment) == other.segment_size(segment)
+            && self.segment_bytes(segment) == other.segment_bytes(segment)
     }
 
     /// Fills `memory`, of [`Module::segment_size`] bytes, with `segment` relocated for `placement`. It only writes.
