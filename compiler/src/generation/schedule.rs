@@ -6,7 +6,7 @@
 use crate::helper::Priority;
 
 /// The weight of kernels that take about as long as the fixed cost of a call. No group should be lighter.
-pub(super) const LEAST_GROUP: u64 = 1000;
+pub(super) const LEAST_GROUP: u64 = 500;
 /// The weight of about a second's work.
 const LARGEST_GROUP: u64 = 16_000;
 
@@ -85,7 +85,7 @@ impl Schedule {
         if self.round.1 == 0 {
             // Each round gives all workers equal shares. It leaves a quarter of a large one, to even out bad estimates.
             let share = weight.div_ceil(self.workers);
-            let share = if share > 6 * LEAST_GROUP { share / 4 * 3 } else { share };
+            let share = if share > 12 * LEAST_GROUP { share / 4 * 3 } else { share };
             self.round = (share.clamp(LEAST_GROUP, LARGEST_GROUP), self.workers);
         }
         self.round.1 -= 1;

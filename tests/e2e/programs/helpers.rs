@@ -120,10 +120,10 @@ fn a_helper_that_was_killed_is_replaced() {
     with_helpers(|| {
         let gpu = Gpu::open();
         builds(&gpu, 1);
-        // SAFETY: the processes are the ones that this program's build started.
-        helpers()
-            .iter()
-            .for_each(|id| _ = unsafe { libc::kill(id.parse().unwrap(), libc::SIGKILL) });
+        for id in helpers() {
+            // SAFETY: the processes are the ones that this program's build started.
+            unsafe { libc::kill(id.parse().unwrap(), libc::SIGKILL) };
+        }
         eventually(|| helpers().is_empty());
         builds(&gpu, 2);
     });
