@@ -159,6 +159,12 @@ impl Run {
         if needs_newest { Igc::Newest } else { self.igc }
     }
 
+    /// Runs batches in the order of their submission, whatever `E2E_LATE` says.
+    pub fn punctual(mut self) -> Self {
+        self.variables.remove("NIOBESIM_LATE");
+        self
+    }
+
     /// Turns strict mode off.
     pub fn lenient(self) -> Self {
         Self { strict: false, ..self }

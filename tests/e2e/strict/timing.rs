@@ -1,5 +1,6 @@
 //! The driver under the timing that the rules allow, and kernels under the garbage that hardware leaves.
 
+use niobe_i915_sys::DRM_IOCTL_I915_GEM_EXECBUFFER2;
 use niobe_tests::prelude::*;
 use niobe_tests::suite::Group;
 
@@ -182,22 +183,27 @@ fn a_batchs_last_commands_outlive_its_fence() {
     });
 }
 
-/// Together the queues hold 64 s of work, and each alone stays far below the limit.
+/// Together the queues hold 64 s of work, and each alone stays far below the limit. The scaled clock hides a batch's
+/// age from the driver, so none may be passed over.
 #[test]
 fn many_queues_of_slow_launches_stay_within_the_request_limit() {
-    Run::new().sim("WALKER_US", 100_000).sim("CLOCK_SCALE", 25).test(|| {
-        let gpu = Gpu::open();
-        let kernel = gpu.kernel(COUNT, "count");
-        let queues = [(); 32].map(|()| (gpu.new_queue(0), gpu.zeros::<u32>(1)));
-        for (queue, total) in &queues {
-            (0..20).for_each(|_| queue.launch(kernel.args(&[total]), 1));
-            queue.flush();
-        }
-        for (queue, total) in &queues {
-            queue.finish();
-            assert_eq!(gpu.read::<u32>(total), [20]);
-        }
-    });
+    Run::new()
+        .punctual()
+        .sim("WALKER_US", 100_000)
+        .sim("CLOCK_SCALE", 25)
+        .test(|| {
+            let gpu = Gpu::open();
+            let kernel = gpu.kernel(COUNT, "count");
+            let queues = [(); 32].map(|()| (gpu.new_queue(0), gpu.zeros::<u32>(1)));
+            for (queue, total) in &queues {
+                (0..20).for_each(|_| queue.launch(kernel.args(&[total]), 1));
+                queue.flush();
+            }
+            for (queue, total) in &queues {
+                queue.finish();
+                assert_eq!(gpu.read::<u32>(total), [20]);
+            }
+        });
 }
 
 /// Its first launches are quick, and then each takes 100 ms of the GPU's time.
@@ -217,4 +223,23 @@ fn a_kernel_that_gets_slower_stays_within_the_request_limit() {
             }
             assert_eq!(gpu.read::<u32>(&total), [800]);
         });
+}
+
+#[test]
+fn nothing_is_submitted_behind_a_batch_that_has_outlived_its_estimate() {
+    run(|| {
+        let gpu = Gpu::open();
+        let (total, kernel) = (gpu.zeros::<u32>(1), gpu.kernel(COUNT, "count"));
+        gpu.queue.launch(kernel.args(&[&total]), 1);
+        gpu.queue.finish();
+        let busy = gpu.keep_busy(&gpu.queue, &total);
+        std::thread::sleep(Duration::from_millis(1100));
+        let work = counted(|| {
+            gpu.queue.launch(&kernel, 1);
+            gpu.queue.flush();
+        });
+        drop(busy);
+        assert_eq!(work.ioctls_of(DRM_IOCTL_I915_GEM_EXECBUFFER2.code), 0);
+        assert_eq!(gpu.read::<u32>(&total), [8]);
+    });
 }
