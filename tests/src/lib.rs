@@ -11,6 +11,7 @@ mod observe;
 pub mod programs;
 mod run;
 pub mod suite;
+pub mod trials;
 pub mod unstable;
 
 pub use child::input;

@@ -33,14 +33,21 @@ const ASSEMBLY: &str = r#"
 
 /// A SPIR-V module with the kernel `answer` and two specialization constants.
 pub fn assembled() -> Vec<u8> {
+    assemble(ASSEMBLY)
+}
+
+/// The SPIR-V 1.0 module that `text` spells.
+pub fn assemble(text: &str) -> Vec<u8> {
     let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, ASSEMBLY).unwrap();
+    fs::write(&file, text).unwrap();
     let output = Command::new("spirv-as")
         .env_remove("LD_LIBRARY_PATH")
         .args(["--target-env", "spv1.0", "-o", "-"])
         .arg(file.path())
-        .output();
-    output.expect("spirv-as is installed").stdout
+        .output()
+        .expect("spirv-as is installed");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
 }
 
 /// A program of a SPIR-V module.

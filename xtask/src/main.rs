@@ -8,6 +8,7 @@ mod expected;
 mod kernel_bench;
 mod packages;
 mod piglit;
+mod random_kernels;
 mod shell;
 mod suite;
 mod totals;
@@ -47,6 +48,8 @@ enum Task {
     Apps(suite::Options),
     /// Run a built OpenCL-CTS and compare with the recorded results
     Cts(cts::Cts),
+    /// Run random kernels, or each instruction of SPIR-V, and compare with an interpreter's results
+    RandomKernels(random_kernels::Options),
     /// Write the sums of the recorded results into docs/test-results.md
     Totals,
     /// Time kernels on the software GPU, beside Oclgrind and PoCL
@@ -64,6 +67,7 @@ fn main() -> Result<()> {
         Task::Piglit(options) => piglit::run(&options),
         Task::Apps(options) => apps::run(&options),
         Task::Cts(cts) => cts.run(),
+        Task::RandomKernels(options) => options.run(),
         Task::Totals => totals::write(),
         Task::BenchKernels(options) => kernel_bench::run(&options),
     }

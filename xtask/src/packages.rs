@@ -25,6 +25,8 @@ pub const TESTS: &[&str] = &[
     "ocl-icd-opencl-dev",
     "spirv-tools",
 ];
+/// To assemble SPIR-V.
+pub const SPIRV_TOOLS: &[&str] = &["spirv-tools"];
 /// For `cargo xtask lint`.
 pub const LINTERS: &[&str] = &["mypy", "pyflakes3", "shellcheck"];
 /// For the benchmark.
