@@ -41,8 +41,8 @@ impl Slot {
     pub const FLAGS: Self = Self::new(SMALL_REGISTERS + 8);
     /// The lanes that a predicate enables for the current instruction.
     pub const PREDICATE: Self = Self::new(SMALL_REGISTERS + 20);
-    /// `cr0.0`.
-    pub const CONTROL: Self = Self::new(SMALL_REGISTERS + 24);
+    /// `cr0`. Fused execution units share its third word, through which IGC passes the target of a call.
+    pub const CONTROL: Self = Self::new(RARE_REGISTERS + 16);
     /// `a0`.
     pub const ADDRESS: Self = Self::new(SMALL_REGISTERS + 32);
     /// `sr0`.

@@ -45,8 +45,11 @@ impl Lowering<'_> {
                 self.map(values, |[a, b, c]: [T; 3]| canonical(b.mul_add(c, a)))
             }
             (AluOp::Lrp, _) => self.map(values, |[a, b, c]: [T; 3]| canonical(a * b + (T::one() - a) * c)),
-            (AluOp::Sel, Some(Condition::Lt | Condition::Le)) => self.map([a, b], |[a, b]: [T; 2]| minimum(a, b)),
-            (AluOp::Sel, Some(Condition::Gt | Condition::Ge)) => self.map([a, b], |[a, b]: [T; 2]| maximum(a, b)),
+            (AluOp::Sel, Some(Condition::Lt)) => self.map([a, b], |[a, b]: [T; 2]| minimum(a, b)),
+            (AluOp::Sel, Some(Condition::Ge)) => self.map([a, b], |[a, b]: [T; 2]| maximum(a, b)),
+            // Only those two have rules for NaNs and zeros. The others compare as `cmp` does.
+            (AluOp::Sel, Some(Condition::Le)) => self.map([a, b], |[a, b]: [T; 2]| if a <= b { a } else { b }),
+            (AluOp::Sel, Some(Condition::Gt)) => self.map([a, b], |[a, b]: [T; 2]| if a > b { a } else { b }),
             (AluOp::Math(MathFunction::Fdiv), _) => self.quotient::<T>(a, b),
             (AluOp::Math(MathFunction::Inv), _) => self.quotient::<T>(Value::constant(T::one()), a),
             (AluOp::Math(MathFunction::Sqt), _) => self.root::<T>(a),

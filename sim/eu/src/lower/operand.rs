@@ -44,7 +44,7 @@ pub fn register_slot(register: Register, offset: usize, size: usize) -> Result<S
         Register::Flag(number) => (Slot::FLAGS, usize::from(number) * 4, 8),
         Register::Address => (Slot::ADDRESS, 0, REGISTER_SIZE),
         Register::ChannelEnable => (Slot::ACTIVE, 0, 4),
-        Register::Control => (Slot::CONTROL, 0, 4),
+        Register::Control => (Slot::CONTROL, 0, 12),
         Register::State => (Slot::STATE, 0, 16),
         Register::Timestamp => (Slot::TIMESTAMP, 0, 20),
         _ => return Err(Cause::NotModelled(format!("this use of {register}"))),
