@@ -11,6 +11,7 @@ mod events;
 mod examples;
 mod faults;
 mod flags;
+mod generated;
 mod graphs;
 mod handles;
 mod images;

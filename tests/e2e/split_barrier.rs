@@ -4,7 +4,7 @@ use niobe_tests::prelude::*;
 
 #[test]
 fn what_was_written_before_arriving_is_seen_after_waiting() {
-    const SOURCE: &str = "__attribute__((intel_reqd_sub_group_size(16))) kernel void k(global uint *out) {
+    const SOURCE: &str = "kernel void k(global uint *out) {
         local uint shared[256];
         uint item = get_local_id(0), sum = 0;
         for (uint round = 1; round <= 3; round++) {
@@ -20,13 +20,21 @@ fn what_was_written_before_arriving_is_seen_after_waiting() {
     for gpu in ["dg2", "mtl"] {
         Run::new().gpu(gpu).newest().test(|| {
             let gpu = Gpu::open();
-            let out = gpu.buffer(&[1u32; 256]);
-            gpu.queue
-                .launch(gpu.kernel(SOURCE, "k").args(&[&out]), NdRange::grouped([256], [256]));
-            assert_eq!(
-                gpu.read::<u32>(&out),
-                Vec::from_iter((0..256).map(|item| 3 + 6 * (255 - item)))
-            );
+            for attribute in [
+                "",
+                "__attribute__((intel_reqd_sub_group_size(16)))",
+                "__attribute__((intel_reqd_sub_group_size(32)))",
+            ] {
+                let out = gpu.buffer(&[1u32; 256]);
+                gpu.queue.launch(
+                    gpu.kernel(&format!("{attribute} {SOURCE}"), "k").args(&[&out]),
+                    NdRange::grouped([256], [256]),
+                );
+                assert_eq!(
+                    gpu.read::<u32>(&out),
+                    Vec::from_iter((0..256).map(|item| 3 + 6 * (255 - item)))
+                );
+            }
         });
     }
 }

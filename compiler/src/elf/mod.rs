@@ -48,11 +48,21 @@ impl<'a> Elf<'a> {
     }
 
     pub fn section_of_type(&self, kind: u32) -> Option<&'a [u8]> {
+        self.sections_of_type(kind).next()
+    }
+
+    pub fn section_names(&self) -> impl Iterator<Item = &'a [u8]> {
         self.sections
             .iter()
-            .find(|section| section.sh_type(Le).0 == kind)?
-            .data(Le, self.bytes)
-            .ok()
+            .filter_map(|section| self.sections.section_name(Le, section).ok())
+    }
+
+    pub fn sections_of_type(&self, kind: u32) -> impl Iterator<Item = &'a [u8]> {
+        let sections = self
+            .sections
+            .iter()
+            .filter(move |section| section.sh_type(Le).0 == kind);
+        sections.filter_map(|section| section.data(Le, self.bytes).ok())
     }
 
     /// One of the numbers that say which GPUs a zebin is for.

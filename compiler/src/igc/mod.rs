@@ -5,6 +5,7 @@ mod cif;
 mod container;
 mod front_end;
 mod installation;
+mod visa;
 
 use std::path::Path;
 

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::repair::{REPAIRS_REVISION, Repairs};
+pub(crate) use self::repair::{Hazard, REPAIRS_REVISION, Repairs};
 use crate::InvalidBinary;
 use crate::error::{invalid, require};
 

@@ -10,7 +10,9 @@ mod generation;
 mod headers;
 mod helpers;
 mod linking;
+mod miscompiles;
 mod printf;
+mod relaxed_math;
 mod repairs;
 mod spirv;
 

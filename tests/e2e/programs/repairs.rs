@@ -20,11 +20,15 @@ const ROUNDINGS: [Rounding; 5] = [
 ];
 
 /// Each generation with each IGC that supports it.
-fn on_each_compiler(body: fn()) {
+pub(super) fn on_each_compiler(body: fn()) {
     let run = |gpu| Run::new().gpu(gpu).flag("EnableFP64Emulation", 1);
     for gpu in ["tgl", "skl", "icl", "dg2"] {
         println!("on {gpu} with IGC 1");
         run(gpu).test(body);
+    }
+    for gpu in ["skl", "icl"] {
+        println!("on {gpu} with the last IGC 1");
+        run(gpu).igc(Igc::Legacy).test(body);
     }
     for gpu in ["tgl", "dg2", "mtl"] {
         println!("on {gpu} with IGC 2");

@@ -1,5 +1,6 @@
-use niobe_tests::programs::{assembled, compile, from_il, link, specialize};
+use niobe_tests::programs::{assemble, assembled, compile, from_il, link, specialize};
 
+use super::repairs::on_each_compiler;
 use super::*;
 
 #[test]
@@ -33,5 +34,40 @@ fn wrong_modules_and_constants_are_refused() {
             specialize(&gpu.context.program(ANSWER).unwrap(), 7, &[0; 4]),
             CL_INVALID_PROGRAM
         );
+    });
+}
+
+#[test]
+fn a_kernel_takes_a_struct_that_is_a_value() {
+    const ASSEMBLY: &str = r#"
+        OpCapability Addresses
+        OpCapability Kernel
+        OpCapability Int8
+        OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %main "pick"
+        %void = OpTypeVoid
+        %char = OpTypeInt 8 0
+        %int = OpTypeInt 32 0
+        %three = OpConstant %int 3
+        %Array = OpTypeArray %int %three
+        %Struct = OpTypeStruct %char %Array
+        %to_int = OpTypePointer CrossWorkgroup %int
+        %signature = OpTypeFunction %void %Struct %to_int
+        %main = OpFunction %void None %signature
+        %given = OpFunctionParameter %Struct
+        %out = OpFunctionParameter %to_int
+        %entry = OpLabel
+        %last = OpCompositeExtract %int %given 1 2
+        OpStore %out %last
+        OpReturn
+        OpFunctionEnd
+    "#;
+    on_each_compiler(|| {
+        let gpu = Gpu::open();
+        let (program, out) = (from_il(&gpu, &assemble(ASSEMBLY)).unwrap(), gpu.zeros::<i32>(1));
+        program.build("").unwrap();
+        gpu.queue
+            .launch(program.kernel("pick").args(&[&Value([1, 2, 3, 77]), &out]), 1);
+        assert_eq!(gpu.read::<i32>(&out), [77]);
     });
 }

@@ -7,6 +7,7 @@ use fastrand::Rng;
 
 use crate::interpret::Floats;
 use crate::kernel::{Function, GROUPS, Kernel, Member, Storage, Variable};
+use crate::source;
 use crate::types::{Class, Lane, Type, Value};
 
 /// The shapes of a work-group: less than a thread, whole threads, and threads with a remainder.
@@ -53,12 +54,24 @@ pub fn kernel(rng: &mut Rng, dialect: Dialect, palette: &[Type]) -> Kernel {
         generator.add_function();
     }
     generator.add_kernel_function();
-    generator.kernel
+    // Where doubles are emulated, compilers refuse this width for them.
+    let mut kernel = generator.kernel;
+    if kernel.attributes.contains("size(32)") && source::print(&kernel, "k").contains("double") {
+        kernel.attributes.clear();
+    }
+    kernel
 }
 
 fn random_lanes(rng: &mut Rng) -> usize {
-    const WEIGHTED: [usize; 20] = [1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 4, 4, 8, 16];
-    WEIGHTED[rng.usize(..WEIGHTED.len())]
+    // Wide vectors are rare, since the time that a build takes grows with the lanes.
+    match rng.u8(..64) {
+        0 => 16,
+        1 | 2 => 8,
+        3..10 => 4,
+        10..16 => 3,
+        16..30 => 2,
+        _ => 1,
+    }
 }
 
 fn random_scalar(rng: &mut Rng) -> Type {

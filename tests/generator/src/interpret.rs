@@ -341,5 +341,6 @@ fn survives_relaxation(node: &Expression, value: &Value) -> bool {
     );
     let limit = if node.ty.bits == 16 { 32.0 } else { 2048.0 };
     let is_small_and_whole = |lane: &Lane| lane.float().fract() == 0.0 && lane.float().abs() <= limit;
-    !(takes_floats && is_fragile) && (!node.ty.is_float() || value.iter().all(is_small_and_whole))
+    !((takes_floats || node.ty.is_float()) && is_fragile)
+        && (!node.ty.is_float() || value.iter().all(is_small_and_whole))
 }

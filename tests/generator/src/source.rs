@@ -55,7 +55,7 @@ fn literal(ty: Type, value: &[Lane]) -> String {
         Lane::Int(value) if scalar == Type::UINT => format!("{value}u"),
         Lane::Int(value) if value.abs() <= i64::MAX.into() => format!("({scalar}){value}"),
         Lane::Int(value) => format!("({scalar}){:#x}ul", value as u64),
-        Lane::Float(value) if value.is_nan() => format!("({scalar})NAN"),
+        Lane::Float(value) if value.is_nan() => format!("({scalar})(0.0f / 0.0f)"),
         Lane::Float(value) if value.is_infinite() => {
             format!("({scalar}){}INFINITY", if value < 0.0 { "-" } else { "" })
         }

@@ -2,13 +2,11 @@
 //! where the call is inlined.
 
 use super::declared::{Declared, Number, Scalar};
-use super::writer::{DECORATION_ALIGNMENT, STORAGE_FUNCTION, Writer};
+use super::writer::{DECORATION_ALIGNMENT, DECORATION_PARAMETER_ATTRIBUTE, STORAGE_FUNCTION, STORAGE_GENERIC, Writer};
 use crate::spirv::op;
 
-const DECORATION_PARAMETER_ATTRIBUTE: u32 = 38;
-const BY_VALUE: u32 = 2;
-const RETURNED_STRUCT: u32 = 3;
-const STORAGE_GENERIC: u32 = 8;
+pub const BY_VALUE: u32 = 2;
+pub const RETURNED_STRUCT: u32 = 3;
 const ACCESS_ALIGNED: u32 = 2;
 
 /// IGC 2 makes no copy for a function that only reads it, even if that can change the original through a pointer.
@@ -18,10 +16,7 @@ pub fn copy_beside_pointers(out: &mut Writer<'_>, opcode: u16, words: &[u32]) ->
     };
     let declared = out.declared;
     declared.functions.get(callee)?.parameters.iter().find(|&&parameter| {
-        let pointer = declared
-            .kinds
-            .get(&parameter)
-            .and_then(|kind| declared.pointers.get(kind));
+        let pointer = declared.kind_of(parameter).and_then(|kind| declared.pointer(kind));
         let mut attributes = declared.decorations(parameter, DECORATION_PARAMETER_ATTRIBUTE);
         matches!(pointer, Some([STORAGE_FUNCTION | STORAGE_GENERIC, _]))
             && !attributes.any(|attribute| matches!(attribute, BY_VALUE | RETURNED_STRUCT))
@@ -36,8 +31,8 @@ pub fn copy_arguments(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Optio
     };
     let declared = out.declared;
     let (caller, callee) = (declared.functions.get(&out.function?)?, declared.functions.get(callee)?);
-    // A caller that does nothing else can hand its own copies on. The front end wraps each kernel in one.
-    let only_forwards = caller.values == 1 && caller.parameters == arguments;
+    // A caller that does nothing else can hand its own copies on.
+    let only_forwards = caller.only_calls() && caller.parameters == arguments;
     let mut call = words.to_vec();
     for (argument, &parameter) in call[3..].iter_mut().zip(&callee.parameters) {
         if is_by_value(declared, parameter) && !(only_forwards && is_by_value(declared, *argument)) {
@@ -48,7 +43,7 @@ pub fn copy_arguments(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Optio
     Some(())
 }
 
-fn is_by_value(declared: &Declared, parameter: u32) -> bool {
+pub fn is_by_value(declared: &Declared<'_>, parameter: u32) -> bool {
     declared
         .decorations(parameter, DECORATION_PARAMETER_ATTRIBUTE)
         .any(|attribute| attribute == BY_VALUE)
@@ -57,8 +52,8 @@ fn is_by_value(declared: &Declared, parameter: u32) -> bool {
 /// Copies the target of `argument` into a new variable that suits `parameter`.
 fn copy(out: &mut Writer<'_>, argument: u32, parameter: u32) -> Option<u32> {
     let declared = out.declared;
-    let kind = *declared.kinds.get(&parameter)?;
-    let [STORAGE_FUNCTION, target] = *declared.pointers.get(&kind)? else {
+    let kind = declared.kind_of(parameter)?;
+    let [STORAGE_FUNCTION, target] = declared.pointer(kind)? else {
         return None;
     };
     let layout = declared.layouts.get(&target)?;

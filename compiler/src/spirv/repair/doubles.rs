@@ -1,14 +1,13 @@
-//! Emulated doubles: rounding and conversion to 64-bit integers, done on their bits.
+//! Emulated doubles: rounding, subtraction and conversion to integers, done on their bits.
 //!
-//! IGC's conversion to `long` has a funnel shift by 0 between 2²⁰ and 2²¹, which it expands wrongly. IGC 1 also
+//! IGC's conversions to integers go wrong between 2²⁰ and 2²¹, where they have a funnel shift by 0. IGC 1 also
 //! saturates a NaN to a limit, and narrows a conversion to `ulong` to 32 bits if only those are used, as in its `rint`.
 
-use super::declared::Scalar;
+use super::declared::{Declared, Instruction, Scalar};
+use super::floats::{CEIL, FABS, FLOOR};
 use super::writer::{Value, Writer};
 use crate::spirv::op;
 
-const CEIL: u32 = 12;
-const FLOOR: u32 = 25;
 const RINT: u32 = 53;
 
 const DECORATION_ROUNDING_MODE: u32 = 39;
@@ -34,19 +33,22 @@ pub fn round_to_even(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option
     out.replace(result)
 }
 
-pub fn convert_to_long(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {
+pub fn convert_to_integer(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {
     let (op::CONVERT_F_TO_U | op::CONVERT_F_TO_S, &[kind, result, x]) = (opcode, words) else {
         return None;
     };
     let declared = out.declared;
-    let long = declared.number(kind, Scalar::Int(64))?;
+    let to = *declared.numbers.get(&kind)?;
+    let (Scalar::Int(width), long) = (to.scalar, to.of(Scalar::Int(64))) else {
+        return None;
+    };
     let double = declared
         .number_of(x)
         .filter(|&number| number == long.of(Scalar::Float(64)))?;
     let mode = declared.decorations(result, DECORATION_ROUNDING_MODE).next();
     let x = match mode {
-        Some(UP) => out.compute(op::EXT_INST, double, &[declared.library?, CEIL, x]).id,
-        Some(DOWN) => out.compute(op::EXT_INST, double, &[declared.library?, FLOOR, x]).id,
+        Some(UP) => out.built_in(CEIL, double, &[x]).id,
+        Some(DOWN) => out.built_in(FLOOR, double, &[x]).id,
         _ => x,
     };
     let bits = out.compute(op::BITCAST, long, &[x]);
@@ -63,22 +65,47 @@ pub fn convert_to_long(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Opti
     let whole = whole_part(out, size);
     let flipped = out.binary(op::XOR, whole, sign);
     let value = out.binary(op::I_SUB, flipped, sign);
-    if declared.saturates(result) {
+    let value = if declared.saturates(result) {
         // As an unsigned number, the bits of a negative double are above every power.
-        let (fits, limit) = match opcode {
-            op::CONVERT_F_TO_S => (
-                out.compare(op::U_LESS_THAN, size, power(63)),
-                out.binary(op::XOR, sign, !SIGN),
-            ),
-            _ => (
-                out.compare(op::U_LESS_THAN, bits, power(64)),
-                out.binary(op::XOR, sign, u64::MAX),
-            ),
+        let (magnitude, bits_of_magnitude) = if opcode == op::CONVERT_F_TO_S {
+            (size, width - 1)
+        } else {
+            (bits, width)
         };
+        let fits = out.compare(op::U_LESS_THAN, magnitude, power(bits_of_magnitude.into()));
+        let limit = out.binary(op::XOR, sign, u64::MAX >> (64 - bits_of_magnitude));
         let limited = out.select(fits, value, limit);
         let is_number = out.compare(op::U_LESS_THAN, size, f64::INFINITY.to_bits() + 1);
-        out.select(is_number, limited, 0);
+        out.select(is_number, limited, 0)
+    } else {
+        value
+    };
+    if width < 64 {
+        out.convert(op::U_CONVERT, value, to.scalar);
     }
+    out.replace(result)
+}
+
+/// IGC takes a subtraction from +0 for a negation, which gives the wrong sign to a zero.
+pub fn subtract_by_adding(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {
+    let (op::F_SUB, &[kind, result, x, y]) = (opcode, words) else {
+        return None;
+    };
+    let number = out.declared.number(kind, Scalar::Float(64))?;
+    let bits = out.compute(op::BITCAST, number.of(Scalar::Int(64)), &[y]);
+    let flipped = out.binary(op::XOR, bits, SIGN);
+    let negated = out.convert(op::BITCAST, flipped, number.scalar);
+    out.binary(op::F_ADD, Value { id: x, number }, negated);
+    out.replace(result)
+}
+
+/// IGC 1 computes `fabs` by a comparison, which leaves -0 as it is.
+pub fn clear_sign(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {
+    let (kind, result, [x]) = out.declared.built_in(FABS, opcode, words)?;
+    let double = out.declared.number(kind, Scalar::Float(64))?;
+    let bits = out.compute(op::BITCAST, double.of(Scalar::Int(64)), &[x]);
+    let size = out.binary(op::AND, bits, !SIGN);
+    out.convert(op::BITCAST, size, double.scalar);
     out.replace(result)
 }
 
@@ -128,4 +155,23 @@ fn nearest_even(out: &mut Writer<'_>, bits: Value) -> Value {
     let has_fraction = out.compare(op::U_LESS_THAN, size, power(FRACTION_BITS));
     let size = out.select(has_fraction, rounded, size);
     out.binary(op::OR, size, sign)
+}
+
+/// The name of a kernel that demands sub-groups of 32 and computes with doubles. IGC's emulation hangs or gives wrong
+/// results at that width, which it hardly ever chooses itself.
+pub fn kernel_with_32_lanes(declared: &Declared<'_>) -> Option<String> {
+    let computes = |&(opcode, words): &Instruction<'_>| {
+        matches!(
+            opcode,
+            op::F_ADD | op::F_SUB | op::F_MUL | op::F_DIV | op::EXT_INST | op::FMA_KHR
+        ) && words
+            .first()
+            .is_some_and(|&kind| declared.number(kind, Scalar::Float(64)).is_some())
+    };
+    let computing = declared.with_callers(declared.functions_with(computes));
+    let (_, name) = declared
+        .kernels
+        .iter()
+        .find(|(id, _)| computing.contains(id) && declared.sub_group_size(**id) == Some(32))?;
+    Some(String::from_utf8_lossy(name).into())
 }

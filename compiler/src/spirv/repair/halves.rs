@@ -1,6 +1,7 @@
 //! Built-in functions on `half` that miss a case.
 
-use super::declared::Scalar;
+use super::declared::{Declared, Instruction, Scalar};
+use super::flow::{self, Values};
 use super::writer::Writer;
 use crate::spirv::op;
 
@@ -38,4 +39,29 @@ pub fn saturate_as_float(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Op
     let float = out.compute(op::F_CONVERT, half.of(Scalar::Float(32)), &[x]);
     out.keep(opcode, &[kind, result, float.id]);
     Some(())
+}
+
+/// Where a `float` is rounded to a `half` and becomes a `float` again, IGC leaves the rounding out, even if there is a
+/// sum or product in between.
+pub fn keep_rounding(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {
+    let (op::F_CONVERT, &[_, _, x]) = (opcode, words) else {
+        return None;
+    };
+    out.declared
+        .is_rounded_half(x)
+        .then(|| out.keep_hiding(opcode, words, 2))?
+}
+
+/// The halves that were rounded from wider numbers, and those that are computed from them.
+pub fn rounded(declared: &Declared<'_>) -> Values {
+    let gives_half = |(_, words): Instruction<'_>| {
+        words
+            .first()
+            .is_some_and(|&kind| declared.number(kind, Scalar::Float(16)).is_some())
+    };
+    flow::spread(
+        declared,
+        |instruction| instruction.0 == op::F_CONVERT && gives_half(instruction),
+        |instruction, _| gives_half(instruction),
+    )
 }

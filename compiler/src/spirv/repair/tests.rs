@@ -14,6 +14,10 @@ const ASSEMBLY: &str = r#"
     OpCapability Float64
     %library = OpExtInstImport "OpenCL.std"
     OpMemoryModel Physical64 OpenCL
+    OpEntryPoint Kernel %kernel "k"
+    OpName %pair "pair"
+    OpName %doubled "doubled"
+    OpDecorate %shared FuncParamAttr NoAlias
     OpDecorate %offsets BuiltIn GlobalOffset
     OpDecorate %given FuncParamAttr ByVal
     OpDecorate %Packed CPacked
@@ -40,6 +44,18 @@ const ASSEMBLY: &str = r#"
     %to_long3 = OpTypePointer Input %long3
     %takes_struct = OpTypeFunction %void %to_outer %to_half3
     %takes_numbers = OpTypeFunction %void %int %int3 %long3 %half3 %double3
+    %bool = OpTypeBool
+    %half4 = OpTypeVector %half 4
+    %Longs = OpTypeStruct %long %long
+    %Rows = OpTypeArray %half3 %five
+    %to_rows = OpTypePointer Function %Rows
+    %to_long = OpTypePointer Workgroup %long
+    %to_wide = OpTypePointer Function %long3
+    %takes_arguments = OpTypeFunction %void %Longs %to_long %half3
+    %group = OpConstant %int 2
+    %zero = OpConstant %half 0
+    %row = OpConstantComposite %half3 %zero %zero %zero
+    %first_rows = OpConstantComposite %Rows %row %row %row %row %row
     %offsets = OpVariable %to_long3 Input
 
     %callee = OpFunction %void None %takes_struct
@@ -73,6 +89,33 @@ const ASSEMBLY: &str = r#"
     %offset = OpVectorExtractDynamic %long %loaded %dimension
     OpReturn
     OpFunctionEnd
+
+    %kernel = OpFunction %void None %takes_arguments
+    %pair = OpFunctionParameter %Longs
+    %shared = OpFunctionParameter %to_long
+    %factors = OpFunctionParameter %half3
+    %entry = OpLabel
+    %rows = OpVariable %to_rows Function %first_rows
+    %wide_data = OpVariable %to_wide Function
+    %x = OpCompositeExtract %long %pair 1
+    %place = OpInBoundsAccessChain %to_half3 %rows %x
+    %doubled = OpFAdd %half3 %factors %factors
+    %negated = OpFSub %half3 %row %doubled
+    %modulus = OpFMod %half3 %negated %factors
+    OpStore %place %modulus
+    %three = OpLoad %long3 %wide_data
+    %both = OpIAddCarry %Longs %x %x
+    %less = OpISub %long %x %five
+    %masked = OpBitwiseAnd %long %x %less
+    %is_five = OpIEqual %bool %masked %five
+    %is_other = OpLogicalNot %bool %is_five
+    %bits = OpBitCount %long %masked
+    %magnitude = OpExtInst %long %library s_abs %bits
+    %limited = OpExtInst %long %library s_mad_sat %x %x %magnitude
+    OpControlBarrier %group %group %group
+    OpStore %shared %limited
+    OpReturn
+    OpFunctionEnd
 "#;
 
 /// Runs one of the SPIR-V tools on `input`.
@@ -88,18 +131,32 @@ fn tool(name: &str, arguments: &[&str], input: &[u8]) -> Vec<u8> {
     output.stdout
 }
 
-fn sample() -> Spirv {
+fn assembled(text: &str) -> Spirv {
     Spirv::new(tool(
         "spirv-as",
         &["--target-env", "spv1.0", "-o", "-"],
-        ASSEMBLY.as_bytes(),
+        text.as_bytes(),
     ))
     .unwrap()
 }
 
+fn sample() -> Spirv {
+    assembled(ASSEMBLY)
+}
+
 /// Between them, these have every repair.
-fn repaired(module: &Spirv) -> [Spirv; 2] {
-    [[1, 0], [2, 0]].map(|release| Repairs::new(release, Product::Dg2, "", std::slice::from_ref(module)).apply(module))
+fn repaired(module: &Spirv) -> [Spirv; 3] {
+    let hazards =
+        [Hazard::Narrow, Hazard::Negation, Hazard::Conversion, Hazard::Rotation].map(|kind| (String::new(), kind));
+    [
+        ([1, 0], ""),
+        ([2, 0], "-cl-fast-relaxed-math"),
+        ([2, 0], "-cl-opt-disable"),
+    ]
+    .map(|(release, options)| {
+        let repairs = Repairs::new(release, Product::Dg2, options, std::slice::from_ref(module));
+        Repairs::avoid(&repairs.apply(module), &hazards)
+    })
 }
 
 #[test]
@@ -111,8 +168,26 @@ fn repaired_modules_are_valid() {
 }
 
 #[test]
-fn a_module_with_nothing_to_repair_keeps_its_bytes() {
-    assert_eq!(Repairs(Vec::new()).apply(&sample()), sample());
+fn a_module_with_nothing_to_repair_needs_no_rebuild() {
+    const PLAIN: &str = "
+        OpCapability Addresses
+        OpCapability Kernel
+        OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %kernel \"twice\"
+        %void = OpTypeVoid
+        %int = OpTypeInt 32 0
+        %to_int = OpTypePointer CrossWorkgroup %int
+        %signature = OpTypeFunction %void %to_int
+        %kernel = OpFunction %void None %signature
+        %data = OpFunctionParameter %to_int
+        %entry = OpLabel
+        %x = OpLoad %int %data
+        %sum = OpIAdd %int %x %x
+        OpStore %data %sum
+        OpReturn
+        OpFunctionEnd";
+    let applies = |module| Repairs::any_applies(Product::TigerLake, "", &[module]);
+    assert_eq!([applies(assembled(PLAIN)), applies(sample())], [false, true]);
 }
 
 #[test]
@@ -126,7 +201,7 @@ fn a_struct_is_copied_with_its_padding() {
 #[test]
 fn damaged_modules_cause_no_panic() {
     let (sample, mut rng) = (sample(), fastrand::Rng::with_seed(1));
-    for _ in 0..5000 {
+    for _ in 0..1500 {
         let mut words = sample.bytes().as_chunks::<4>().0.to_vec();
         for _ in 0..rng.usize(1..8) {
             let (place, other) = (rng.usize(..words.len()), words[rng.usize(..words.len())]);

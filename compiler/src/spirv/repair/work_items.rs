@@ -1,9 +1,8 @@
 //! OpenCL C gives the work-item functions a value for any dimension, but IGC 1's front end indexes a vector of three.
 
-use super::writer::{Value, Writer};
+use super::writer::{DECORATION_BUILT_IN, Value, Writer};
 use crate::spirv::op;
 
-const DECORATION_BUILT_IN: u32 = 11;
 const DIMENSIONS: u32 = 3;
 
 /// What a built-in variable is in a dimension that does not exist.
@@ -25,9 +24,10 @@ pub fn bound_dimension(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Opti
         return None;
     }
     let declared = out.declared;
-    let beyond = declared
-        .decorations(*declared.origins.get(&vector)?, DECORATION_BUILT_IN)
-        .find_map(beyond)?;
+    let (op::LOAD, &[variable, ..]) = declared.definition(vector)? else {
+        return None;
+    };
+    let beyond = declared.decorations(variable, DECORATION_BUILT_IN).find_map(beyond)?;
     let number = *declared.numbers.get(&kind)?;
     if opcode == op::COMPOSITE_EXTRACT {
         let value = out.constant(number, beyond);
