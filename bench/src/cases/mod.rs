@@ -12,12 +12,16 @@ use niobe_tests::Gpu;
 
 /// Starts the names of the cases in which no driver takes part.
 const REFERENCE: &str = "For comparison";
-/// Niobe answers this from its cache, while Intel's driver compiles again.
-const CACHED_BY_ONE: &str = "Compile and link again";
+/// Niobe answers these wholly or mostly from its cache, while Intel's driver compiles again.
+const CACHED_BY_ONE: [&str; 3] = [
+    "Compile and link again",
+    "Build a library after an edit of one kernel",
+    "Build from the cache, with a header",
+];
 
 /// Whether both drivers do the same work in the case `name`, so that a ratio means something.
 pub fn is_comparable(name: &str) -> bool {
-    !name.starts_with(REFERENCE) && name != CACHED_BY_ONE
+    !name.starts_with(REFERENCE) && !CACHED_BY_ONE.contains(&name)
 }
 
 /// One row of the table.
