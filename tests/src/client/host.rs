@@ -73,10 +73,8 @@ impl HostMemory {
     /// The same for the pages from `offset` on.
     pub fn make_read_only_from(&self, offset: usize) {
         // SAFETY: these are this value's own pages.
-        assert_eq!(
-            unsafe { libc::mprotect(self.start.at(offset).0, self.size - offset, libc::PROT_READ) },
-            0
-        );
+        let status = unsafe { libc::mprotect(self.start.at(offset).0, self.size - offset, libc::PROT_READ) };
+        assert_eq!(status, 0);
     }
 }
 
