@@ -13,6 +13,7 @@ use crate::generation::{Generation, Program, Timing};
 use crate::helper::{Helpers, Permit, Priority};
 use crate::job::{Header, Job, Output, Source, Step};
 use crate::settings::Settings;
+use crate::spirv::Repairs;
 use crate::split::Split;
 use crate::{BinaryKind, BuildError, Built, Spirv, debug};
 
@@ -122,7 +123,9 @@ impl Steps {
 
     fn generate(&self, program: Program, timing: Timing) -> Result<Built, BuildError> {
         let units = &program.binary.units;
-        if let Some(split) = Split::new(units, self.settings.language.has_doubles()) {
+        if let Some(split) = Split::new(units, self.settings.language.has_doubles())
+            && self.repairs_allow_split(units)
+        {
             return Generation::build(&self.settings, self.writable_cache().cloned(), program, split, timing);
         }
         // A header or the clock may change and leave the SPIR-V as it was, which then gets an entry of its own.
@@ -138,6 +141,15 @@ impl Steps {
         let log = program.log.clone() + &built.log;
         self.store(program.entry(&built.binary, &log));
         Ok(Built::new(built.binary, log))
+    }
+
+    /// The repairs refuse some programs, which must happen in the build. They also drop math options that would spoil a
+    /// kernel, and the other kernels' results must not depend on whether they are in its group.
+    fn repairs_allow_split(&self, units: &[Spirv]) -> bool {
+        let (release, product) = (self.settings.installation.release(), self.settings.target.product);
+        let options = self.settings.options.back_end();
+        Repairs::check(release, product, units).is_ok()
+            && Repairs::new(release, product, &options, units).options == options
     }
 
     fn generate_whole(&self, program: &Program) -> Result<Built, BuildError> {

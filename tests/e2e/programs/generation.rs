@@ -144,11 +144,22 @@ fn kernels_share_their_programs_variables() {
 }
 
 #[test]
+fn a_program_that_loses_a_math_option_loses_it_in_every_kernel() {
+    let folder = tempfile::tempdir().unwrap();
+    let outcome = on_demand(&folder).test(|| {
+        let source = library(2, 0) + "kernel void gamma(global float *x) { *x = tgamma(*x); }";
+        Gpu::open().build(&source, "-cl-fast-relaxed-math");
+    });
+    outcome.says("generating code with");
+}
+
+#[test]
 fn what_can_be_known_to_fail_fails_the_build() {
     let folder = tempfile::tempdir().unwrap();
     on_demand(&folder).test(|| {
         let gpu = Gpu::open();
         for (kernel, reason) in [
+            ("int f(int n) { return n ? f(n - 1) * get_global_id(0) : 1; } kernel void k(global int *o) { *o = f(*o); }", "recursive"),
             (
                 "int missing(void); kernel void k(global int *o) { *o = missing(); }",
                 "missing",
