@@ -135,7 +135,7 @@ rules! {
         IncoherentMapping = "incoherent-mapping",
         /// A context that runs kernels is not recoverable, or it would carry on after a reset with its state lost.
         RecoverableContext = "recoverable-context",
-        /// The host memory of a listed userptr object is mapped and writable until its batch ends. On a card, its first batch may find out.
+        /// The host memory of a listed userptr object is mapped and writable until its batch ends. On a discrete GPU, its first batch may find out.
         UserptrMemory = "userptr-memory",
         /// A batch lists each object once. i915 lets a repeat pass, but checks and pins it again.
         ListedTwice = "listed-twice",
