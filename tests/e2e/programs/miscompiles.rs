@@ -56,6 +56,9 @@ const CASES: &[Case] = &[
                           v[x] = -1; r = v[y].x;", [0, 3], 10),
     ("lane with an index of 64 bits", "uint4 v = (uint4)(x, x + 1, x + 2, x + 3); size_t lane = get_global_id(0) % 4;
                                        v[lane] = y; r = v.x + v.y + v.z + v.w + lane;", [0, 10], 16),
+    ("initialised array of vectors", "int4 v[16] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16};
+                                      v[x] = -1; r = v[y].w;", [0, 11], 12),
+    ("cleared array of vectors", "int4 v[20] = {0}; v[x] = -1; r = v[y].w;", [0, 19], 0),
     ("returned struct", "r = small(x).bytes[y];", [0, 2], 5),
     ("array in a called function", "r = from_array(x, y);", [20, 20], 201),
     ("uniform array in a called function", "r = from_uniform_array();", [0, 0], 9),

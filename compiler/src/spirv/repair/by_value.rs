@@ -2,12 +2,13 @@
 //! where the call is inlined.
 
 use super::declared::{Declared, Number, Scalar};
-use super::writer::{DECORATION_ALIGNMENT, DECORATION_PARAMETER_ATTRIBUTE, STORAGE_FUNCTION, STORAGE_GENERIC, Writer};
+use super::writer::{
+    ACCESS_ALIGNED, DECORATION_ALIGNMENT, DECORATION_PARAMETER_ATTRIBUTE, STORAGE_FUNCTION, STORAGE_GENERIC, Writer,
+};
 use crate::spirv::op;
 
 pub const BY_VALUE: u32 = 2;
 pub const RETURNED_STRUCT: u32 = 3;
-const ACCESS_ALIGNED: u32 = 2;
 
 /// IGC 2 makes no copy for a function that only reads it, even if that can change the original through a pointer.
 pub fn copy_beside_pointers(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {

@@ -8,6 +8,7 @@ mod barriers;
 mod by_value;
 mod calls;
 mod constants;
+mod copies;
 mod declared;
 mod division;
 mod doubles;
@@ -121,6 +122,7 @@ impl Repairs {
             (constants::hide_from_saturation, true),
             (constants::hide_high_word, true),
             (lanes::narrow_index, true),
+            (copies::copy_by_elements, !is_igc_1 && is_optimised),
         ];
         let steps = needed(whole_module)
             .map(Step::Pass)

@@ -10,6 +10,7 @@ const ID_BOUND: usize = 3;
 const CAPABILITY_INT_8: u32 = 39;
 const CAPABILITY_INT_16: u32 = 22;
 const CAPABILITY_INT_64: u32 = 11;
+pub const ACCESS_ALIGNED: u32 = 2;
 pub const DECORATION_ALIGNMENT: u32 = 44;
 pub const DECORATION_PARAMETER_ATTRIBUTE: u32 = 38;
 pub const DECORATION_BUILT_IN: u32 = 11;
