@@ -67,6 +67,8 @@ const CASES: &[Case] = &[
     ("rotation of a truth value", "r = rotate((uint)((int)get_group_id(0) < (int)get_local_size(0)), x);", [4, 0], 16),
     ("average of the greatest ulongs", "r = rhadd(~(ulong)x, ~(ulong)y);", [0, 0], -1),
     ("ceiling of a small double", "r = as_long(ceil((double)x * -0.25));", [1, 0], i64::MIN),
+    ("fmax of a double NaN", "r = fmax((double)as_float(x), 2.0);", [0x7fc0_0000, 0], 2),
+    ("rounding of a constant", "r = convert_float_rtn((ulong)(x ? ~0u : y));", [1, 0], 0xffff_ff00),
     ("double to int", "r = convert_int_sat((double)x + 0.5);", [1 << 20 | 3, 0], 1 << 20 | 3),
     ("zero less a double zero", "r = as_long(0.0 - (double)x);", [0, 0], 0),
 ];

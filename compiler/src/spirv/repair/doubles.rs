@@ -10,7 +10,7 @@ use crate::spirv::op;
 
 const RINT: u32 = 53;
 
-const DECORATION_ROUNDING_MODE: u32 = 39;
+pub const DECORATION_ROUNDING_MODE: u32 = 39;
 const TO_EVEN: u32 = 0;
 const UP: u32 = 2;
 const DOWN: u32 = 3;
@@ -106,6 +106,22 @@ pub fn clear_sign(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()
     let bits = out.compute(op::BITCAST, double.of(Scalar::Int(64)), &[x]);
     let size = out.binary(op::AND, bits, !SIGN);
     out.convert(op::BITCAST, size, double.scalar);
+    out.replace(result)
+}
+
+/// IGC 1's `fmin` and `fmax` can give a NaN where the other operand is a number.
+pub fn prefer_numbers(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {
+    const FMAX_AND_FMIN: [u32; 2] = [27, 28];
+    let (kind, result, operands) = FMAX_AND_FMIN
+        .into_iter()
+        .find_map(|function| out.declared.built_in(function, opcode, words))?;
+    let number = out.declared.number(kind, Scalar::Float(64))?;
+    let [x, y] = operands.map(|id| Value { id, number });
+    let [x, y] = [[x, y], [y, x]].map(|[own, other]| {
+        let is_number = out.compare(op::F_ORD_EQUAL, own, own);
+        out.select(is_number, own, other).id
+    });
+    out.built_in(words[3], number, &[x, y]);
     out.replace(result)
 }
 

@@ -92,10 +92,11 @@ impl Repairs {
             (halves::saturate_as_float, is_igc_1),
             (doubles::round_to_even, emulates_doubles && is_igc_1),
             (doubles::clear_sign, is_igc_1 && has_zeros),
+            (doubles::prefer_numbers, emulates_doubles && is_igc_1),
             (by_value::copy_arguments, !copies_structs),
             (by_value::copy_beside_pointers, copies_structs),
             (work_items::bound_dimension, true),
-            (triples::load_four_longs, is_igc_1),
+            (triples::load_four_lanes, is_igc_1),
         ];
         let splitting: &[(Pass, bool)] = &[
             (alignment::align_private_data, !is_optimised),
@@ -120,6 +121,7 @@ impl Repairs {
             (floats::keep_interpolation, is_igc_1),
             (doubles::subtract_by_adding, emulates_doubles),
             (constants::hide_from_saturation, true),
+            (constants::hide_from_rounding, is_igc_1),
             (constants::hide_high_word, true),
             (lanes::narrow_index, true),
             (copies::copy_by_elements, !is_igc_1 && is_optimised),

@@ -95,16 +95,22 @@ fn cast_back(out: &mut Writer<'_>, pointer: &mut u32) -> Option<()> {
     Some(())
 }
 
-/// Where only the low half of such a lane is used, LLVM 14 loads six integers, which it then takes to be undefined if
-/// the same address has been read as four lanes. The front end reads four in most places, and here it does in all.
-pub fn load_four_longs(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {
+/// Where only a part of one of three lanes is used, LLVM 14 loads a vector of such parts, which it takes to be undefined
+/// if the same address has been read as four lanes. The front end reads four in most places, and here it does in all.
+pub fn load_four_lanes(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {
     let (op::LOAD, &[kind, result, pointer, ref access @ ..]) = (opcode, words) else {
         return None;
     };
     let declared = out.declared;
-    let number = declared
-        .number(kind, Scalar::Int(64))
-        .filter(|number| number.lanes == 3)?;
+    let number = *declared.numbers.get(&kind).filter(|number| {
+        matches!(
+            number,
+            Number {
+                lanes: 3,
+                scalar: Scalar::Int(16..)
+            }
+        )
+    })?;
     let [storage, _] = declared
         .pointer(declared.kind_of(pointer)?)
         .filter(|&[storage, _]| storage != STORAGE_INPUT)?;
