@@ -144,11 +144,13 @@ impl Steps {
     }
 
     /// The repairs refuse some programs, which must happen in the build. They also drop math options that would spoil a
-    /// kernel, and the other kernels' results must not depend on whether they are in its group.
+    /// kernel, and the other kernels' results must not depend on whether they are in its group. One needs what
+    /// splitting would drop.
     fn repairs_allow_split(&self, units: &[Spirv]) -> bool {
         let (release, product) = (self.settings.installation.release(), self.settings.target.product);
         let options = self.settings.options.back_end();
         Repairs::check(release, product, units).is_ok()
+            && !units.iter().any(Repairs::need_whole)
             && Repairs::new(release, product, &options, units).options == options
     }
 

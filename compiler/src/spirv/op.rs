@@ -51,7 +51,6 @@ pub const COMPOSITE_INSERT: u16 = 82;
 pub const CONVERT_F_TO_U: u16 = 109;
 pub const CONVERT_F_TO_S: u16 = 110;
 pub const CONVERT_S_TO_F: u16 = 111;
-pub const CONVERT_U_TO_F: u16 = 112;
 pub const U_CONVERT: u16 = 113;
 pub const S_CONVERT: u16 = 114;
 pub const F_CONVERT: u16 = 115;

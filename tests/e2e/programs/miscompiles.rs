@@ -68,7 +68,8 @@ const CASES: &[Case] = &[
     ("average of the greatest ulongs", "r = rhadd(~(ulong)x, ~(ulong)y);", [0, 0], -1),
     ("ceiling of a small double", "r = as_long(ceil((double)x * -0.25));", [1, 0], i64::MIN),
     ("fmax of a double NaN", "r = fmax((double)as_float(x), 2.0);", [0x7fc0_0000, 0], 2),
-    ("rounding of a constant", "r = convert_float_rtn((ulong)(x ? ~0u : y));", [1, 0], 0xffff_ff00),
+    ("rounding mode in a loop", "float f = 0; for (uint i = 0; i < y; i++) f = convert_float_rtn(x - i); r = f;", [!0, 2], 0xffff_ff00),
+    ("saturation in a loop", "uchar a = 0, b = 0; char c = 0; for (uint i = 0; i < y; i++) { a = x; b = convert_uchar_sat(x); c = convert_char_sat_rtp(as_float(x)); } r = a << 16 | b << 8 | c;", [0x4400_0001, 2], 0x01_ff_7f),
     ("double to int", "r = convert_int_sat((double)x + 0.5);", [1 << 20 | 3, 0], 1 << 20 | 3),
     ("zero less a double zero", "r = as_long(0.0 - (double)x);", [0, 0], 0),
 ];

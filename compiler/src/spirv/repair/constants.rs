@@ -1,7 +1,6 @@
 //! Constants that IGC folds wrongly, and that it is therefore not shown.
 
 use super::declared::{Declared, Instruction, Scalar};
-use super::doubles::DECORATION_ROUNDING_MODE;
 use super::flow::{self, Values};
 use super::writer::{STORAGE_CONSTANT, STORAGE_FUNCTION, STORAGE_GENERIC, Writer};
 use crate::spirv::op;
@@ -35,17 +34,6 @@ pub fn hide_from_saturation(out: &mut Writer<'_>, opcode: u16, words: &[u32]) ->
     let declared = out.declared;
     let is_wide = matches!(declared.numbers.get(&kind)?.scalar, Scalar::Int(32..));
     (is_wide && declared.saturates(result) && declared.may_be_constant(x)).then(|| out.keep_hiding(opcode, words, 2))?
-}
-
-/// IGC 1 overlooks the rounding mode of some conversions of constants.
-pub fn hide_from_rounding(out: &mut Writer<'_>, opcode: u16, words: &[u32]) -> Option<()> {
-    let (op::CONVERT_S_TO_F | op::CONVERT_U_TO_F, &[_, result, x]) = (opcode, words) else {
-        return None;
-    };
-    out.declared.decorations(result, DECORATION_ROUNDING_MODE).next()?;
-    out.declared
-        .may_be_constant(x)
-        .then(|| out.keep_hiding(opcode, words, 2))?
 }
 
 /// Where 64-bit integers are emulated, IGC converts one whose high word is known to be -1 as minus its low word.

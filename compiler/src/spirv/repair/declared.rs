@@ -272,6 +272,11 @@ impl<'a> Declared<'a> {
             .copied()
     }
 
+    /// Whether `id` is a group whose decorations apply to other ids.
+    pub fn is_group(&self, id: u32) -> bool {
+        self.groups.values().any(|groups| groups.contains(&id))
+    }
+
     /// The operand of each such `decoration` of `id`, or 0 if it has none.
     pub fn decorations(&self, id: u32, decoration: u32) -> impl Iterator<Item = u32> {
         let operands = self

@@ -8,6 +8,7 @@ mod barriers;
 mod by_value;
 mod calls;
 mod constants;
+mod conversions;
 mod copies;
 mod declared;
 mod division;
@@ -38,7 +39,7 @@ use crate::{BuildError, Family, Product};
 
 /// Raised with every change to what a repair writes or when, so that the cache forgets the builds from before it, and
 /// stored binaries are looked at again.
-pub(crate) const REPAIRS_REVISION: u32 = 3;
+pub(crate) const REPAIRS_REVISION: u32 = 4;
 
 /// Looks at one instruction of a function, and either writes what stands for it or writes nothing and gives `None`.
 type Rule = fn(&mut Writer<'_>, u16, &[u32]) -> Option<()>;
@@ -74,6 +75,8 @@ impl Repairs {
         let has_zeros = options.has_signed_zeros;
 
         let whole_module: &[(Pass, bool)] = &[
+            // It relies on the ids as the front end gave them out.
+            (conversions::restore_decorations, true),
             (struct_arguments::pass_by_pointer, true),
             (calls::allow_inlining, true),
             (calls::return_structs_in_memory, is_igc_1),
@@ -121,7 +124,6 @@ impl Repairs {
             (floats::keep_interpolation, is_igc_1),
             (doubles::subtract_by_adding, emulates_doubles),
             (constants::hide_from_saturation, true),
-            (constants::hide_from_rounding, is_igc_1),
             (constants::hide_high_word, true),
             (lanes::narrow_index, true),
             (copies::copy_by_elements, !is_igc_1 && is_optimised),
@@ -163,6 +165,11 @@ impl Repairs {
             .into_iter()
             .map(|release| Self::new(release, product, options, units));
         all.any(changes)
+    }
+
+    /// Whether `unit` has a fault that can be repaired only while it has all its ids.
+    pub fn need_whole(unit: &Spirv) -> bool {
+        unit.inspect(conversions::have_lost_decorations)
     }
 
     /// Whether the machine code for the repaired `unit` could have a [`Hazard`].
