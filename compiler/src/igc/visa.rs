@@ -188,7 +188,13 @@ impl<'a> Block<'a> {
             if self.is_negated(source) && matches!(operation, "rol" | "ror") {
                 found.push(Hazard::Rotation);
             }
-            if self.loses_modifier(source) {
+            // An unsigned byte is negated into an unsigned word, since this takes no bytes.
+            let is_unsigned_byte = self.origin(source)
+                == Type {
+                    class: Class::Unsigned,
+                    size: 1,
+                };
+            if self.loses_modifier(source) || (operation == "mad" && source.is_negated && is_unsigned_byte) {
                 found.push(Hazard::Narrow);
             }
         }
@@ -206,6 +212,15 @@ impl<'a> Block<'a> {
             _ => false,
         };
         found.extend(is_wrong.then_some(Hazard::Narrow));
+        // A swap that is given one variable as its source and its result moves a byte back where it came from.
+        if let ("mov", Some(to), [from]) = (opcode, destination, sources)
+            && to.ty.size == 1
+            && to.location.0 == from.location.0
+            && let Some(made) = self.definitions.get(&from.location)
+            && made.sources.first().is_some_and(|first| first.location == to.location)
+        {
+            found.push(Hazard::ByteSwap);
+        }
         // Value numbering overlooks the signedness of a conversion's result.
         if let ("mov", Some(to), [from]) = (opcode, destination, sources)
             && from.ty.class == Class::Float

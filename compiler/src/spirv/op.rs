@@ -107,6 +107,7 @@ pub const CONTROL_BARRIER: u16 = 224;
 pub const MEMORY_BARRIER: u16 = 225;
 pub const PHI: u16 = 245;
 pub const LABEL: u16 = 248;
+pub const BRANCH_CONDITIONAL: u16 = 250;
 pub const RETURN_VALUE: u16 = 254;
 pub const GROUP_WAIT_EVENTS: u16 = 260;
 pub const FMA_KHR: u16 = 4427;

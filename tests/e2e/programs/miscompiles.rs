@@ -68,6 +68,13 @@ const CASES: &[Case] = &[
     ("average of the greatest ulongs", "r = rhadd(~(ulong)x, ~(ulong)y);", [0, 0], -1),
     ("ceiling of a small double", "r = as_long(ceil((double)x * -0.25));", [1, 0], i64::MIN),
     ("fmax of a double NaN", "r = fmax((double)as_float(x), 2.0);", [0x7fc0_0000, 0], 2),
+    ("byte swaps in a loop", "for (uint i = 0; i < y; i++) x = x << 24 | (x & 0xff00) << 8 | x >> 8 & 0xff00 | x >> 24; r = x;", [0x0102_0304, 3], 0x0403_0201),
+    ("swizzled bytes in a loop", "for (uint i = 0; i < y; i++) x = as_uint(as_uchar4(x).wzyx); r = x;", [0x0102_0304, 3], 0x0403_0201),
+    ("rotated bytes in a loop", "ushort v = x; for (uint i = 0; i < y; i++) v = rotate(v, (ushort)8); r = v;", [0x0102, 3], 0x0201),
+    ("product less a byte", "char c = in[get_group_id(0)].x; r = c * 5 - (c & 3);", [111, 0], 552),
+    ("lesser of a NaN", "float a = x, b = as_float(y); r = as_int(a < b ? a : b);", [1, 0x7fc0_0000], 0x7fc0_0000),
+    ("NaN kept as the greatest", "float a = x, b = as_float(y); if (a >= b) b = a; r = as_int(b);", [1, 0x7fc0_0000], 0x7fc0_0000),
+    ("lesser of a vector of NaNs", "float2 a = (float2)(x, y), b = as_float2((uint2)(y, x)); r = as_long(a < b ? a : b);", [0, 0x7fc0_0000], 0x7fc0_0000),
     ("rounding mode in a loop", "float f = 0; for (uint i = 0; i < y; i++) f = convert_float_rtn(x - i); r = f;", [!0, 2], 0xffff_ff00),
     ("saturation in a loop", "uchar a = 0, b = 0; char c = 0; for (uint i = 0; i < y; i++) { a = x; b = convert_uchar_sat(x); c = convert_char_sat_rtp(as_float(x)); } r = a << 16 | b << 8 | c;", [0x4400_0001, 2], 0x01_ff_7f),
     ("double to int", "r = convert_int_sat((double)x + 0.5);", [1 << 20 | 3, 0], 1 << 20 | 3),
@@ -297,5 +304,21 @@ fn a_kernel_that_is_built_again_does_not_slow_its_neighbours() {
             work[Counter::Instructions]
         });
         assert_eq!([before, after], [alone; 2]);
+    });
+}
+
+#[test]
+fn packed_members_of_constant_memory_are_read_where_they_are() {
+    const SOURCE: &str = "
+        typedef struct __attribute__((packed, aligned(4))) { uint first; uchar tag; uint second, third; } Packed;
+        kernel void k(constant Packed *in, global uint *out) {
+            out[get_global_id(0)] = in->first + in->second * 3 + in->third * 5;
+        }";
+    on_each_compiler(|| {
+        let gpu = Gpu::open();
+        let input = gpu.buffer(&[1_u8, 0, 0, 0, 0xff, 10, 0, 0, 0, 100, 0, 0, 0, 0, 0, 0]);
+        let (kernel, out) = (gpu.kernel(SOURCE, "k"), gpu.zeros::<u32>(1));
+        gpu.queue.launch(kernel.args(&[&input, &out]), 1);
+        assert_eq!(gpu.read::<u32>(&out), [531]);
     });
 }

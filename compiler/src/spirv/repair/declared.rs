@@ -206,11 +206,14 @@ impl<'a> Declared<'a> {
             .contains(&value)
     }
 
-    /// The users of `value` and of all that is computed in the same way, as if memory never changed. The optimiser may
-    /// find those to be one value.
+    /// `value` and all that is computed in the same way, as if memory never changed. The optimiser may find those to be
+    /// one value.
+    pub fn equals(&self, value: u32) -> &[u32] {
+        self.equal_values.get_or_init(|| flow::Equals::new(self)).of(value)
+    }
+
     pub fn users_of_equals(&self, value: u32) -> impl Iterator<Item = &Instruction<'a>> {
-        let equals = self.equal_values.get_or_init(|| flow::Equals::new(self));
-        equals.of(value).iter().flat_map(|&equal| self.users(equal))
+        self.equals(value).iter().flat_map(|&equal| self.users(equal))
     }
 
     /// The opcode and operands that declare the type `kind`.

@@ -11,6 +11,8 @@ use crate::spirv::op;
 const DECORATION_NO_SIGNED_WRAP: u32 = 4469;
 const S_ABS: u32 = 141;
 const ROTATE: u32 = 161;
+/// `u_upsample` and `s_upsample`.
+const UPSAMPLE: [u32; 2] = [164, 165];
 /// `LocalInvocationId` and `SubgroupLocalInvocationId`, which have 16 bits on the GPU.
 const NARROW_BUILT_INS: [u32; 2] = [27, 41];
 
@@ -25,13 +27,15 @@ pub enum Hazard {
     Conversion,
     /// They are negated and then rotated.
     Rotation,
+    /// They are parts of a byte swap, which is done in place.
+    ByteSwap,
 }
 
 pub fn are_possible(declared: &Declared<'_>) -> bool {
     let has = |wanted| declared.instructions.iter().any(|&(opcode, _)| opcode == wanted);
     let narrow = narrow_values(declared);
     let is_at_risk = |&instruction: &Instruction<'_>| match instruction {
-        _ if wraps(declared, instruction) => true,
+        _ if wraps(declared, instruction) || may_swap_bytes(declared, instruction) => true,
         _ if let Some(position) = rotated_operand(declared, instruction) => {
             let operand = declared.definition(instruction.1[position]);
             matches!(
@@ -62,8 +66,14 @@ pub fn avoid(out: &mut Writer<'_>, found: &[(String, Hazard)]) {
         });
         declared.with_callees(functions)
     };
-    let [narrow_in, negations_in, conversions_in, rotations_in] =
-        [Hazard::Narrow, Hazard::Negation, Hazard::Conversion, Hazard::Rotation].map(functions_with);
+    let [narrow_in, negations_in, conversions_in, rotations_in, swaps_in] = [
+        Hazard::Narrow,
+        Hazard::Negation,
+        Hazard::Conversion,
+        Hazard::Rotation,
+        Hazard::ByteSwap,
+    ]
+    .map(functions_with);
     let narrow = narrow_values(declared);
     for &(opcode, words) in &declared.instructions {
         let is_in =
@@ -75,6 +85,7 @@ pub fn avoid(out: &mut Writer<'_>, found: &[(String, Hazard)]) {
         {
             out.keep_hiding(opcode, words, position)
         } else if (is_in(&negations_in) && wraps(declared, (opcode, words)))
+            || (is_in(&swaps_in) && may_swap_bytes(declared, (opcode, words)))
             || (is_in(&narrow_in) && may_stay_narrow(declared, &narrow, (opcode, words)))
         {
             out.hide_result(opcode, words)
@@ -94,6 +105,27 @@ fn rotated_operand(declared: &Declared<'_>, (opcode, words): Instruction<'_>) ->
             .any(|user| matches!(user.0, op::OR | op::XOR | op::I_ADD))
             .then_some(2),
         _ => declared.built_in::<2>(ROTATE, opcode, words).map(|_| 4),
+    }
+}
+
+/// Whether the instruction moves whole bytes upwards, as each spelling of a byte swap does somewhere.
+fn may_swap_bytes(declared: &Declared<'_>, (opcode, words): Instruction<'_>) -> bool {
+    let is_whole_bytes = |count| match declared.constant(count) {
+        Some(bits) => matches!(bits, 8 | 24),
+        None => declared.may_be_constant(count),
+    };
+    match (opcode, words) {
+        (op::SHIFT_LEFT, &[_, _, _, count]) => is_whole_bytes(count),
+        (op::BITCAST, &[kind, _, bytes]) => {
+            matches!(bits_of_type(declared, kind), 16 | 32)
+                && declared
+                    .number_of(bytes)
+                    .is_some_and(|from| from.scalar == Scalar::Int(8))
+        }
+        _ if let Some((.., [_, count])) = declared.built_in(ROTATE, opcode, words) => is_whole_bytes(count),
+        _ => UPSAMPLE
+            .into_iter()
+            .any(|function| declared.built_in::<2>(function, opcode, words).is_some()),
     }
 }
 

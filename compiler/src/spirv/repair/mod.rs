@@ -22,10 +22,12 @@ mod lanes;
 mod options;
 mod powers_of_two;
 mod saturation;
+mod selections;
 mod struct_arguments;
 #[cfg(test)]
 mod tests;
 mod triples;
+mod unaligned;
 mod work_items;
 mod writer;
 
@@ -81,6 +83,7 @@ impl Repairs {
             (calls::allow_inlining, true),
             (calls::return_structs_in_memory, is_igc_1),
             (triples::pad_in_memory, true),
+            (unaligned::align_initial_values, true),
             (barriers::drop_restrict, true),
             (barriers::join_split_barriers, !is_igc_1),
         ];
@@ -120,12 +123,14 @@ impl Repairs {
             (halves::keep_rounding, true),
             (doubles::convert_to_integer, emulates_doubles),
             (floats::compare_beside_zero, has_zeros && options.has_denormals),
+            (selections::keep_nan, release < [2, 40] && options.has_nans),
             (floats::keep_subtraction_from_zero, has_zeros),
             (floats::keep_interpolation, is_igc_1),
             (doubles::subtract_by_adding, emulates_doubles),
             (constants::hide_from_saturation, true),
             (constants::hide_high_word, true),
             (lanes::narrow_index, true),
+            (unaligned::hide_address, true),
             (copies::copy_by_elements, !is_igc_1 && is_optimised),
         ];
         let steps = needed(whole_module)

@@ -38,6 +38,7 @@ pub struct Options {
     /// The sign of a zero matters to it.
     pub has_signed_zeros: bool,
     pub has_denormals: bool,
+    pub has_nans: bool,
     /// It has asked for `-cl-fast-relaxed-math`, and is built without.
     pub has_lost_fast: bool,
 }
@@ -65,6 +66,7 @@ impl Options {
             text: Vec::from_iter(words).join(" "),
             has_signed_zeros: ![FAST, UNSAFE, "-cl-no-signed-zeros"].into_iter().any(has),
             has_denormals: !has(FLUSH),
+            has_nans: !has(FAST) && !has("-cl-finite-math-only"),
             is_fast: has(FAST) && !spoilt_by_fast,
             has_lost_fast: has(FAST) && spoilt_by_fast,
         }
