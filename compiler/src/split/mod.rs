@@ -10,7 +10,7 @@ mod tests;
 use xxhash_rust::xxh3::xxh3_128;
 
 use self::graph::{Addition, Graph, Needed};
-use self::stand_in::stand_in;
+use self::stand_in::{Features, stand_in};
 use self::survey::Survey;
 use crate::Spirv;
 
@@ -35,23 +35,23 @@ pub(crate) struct SplitKernel {
 }
 
 impl Split {
-    /// Splits a program, if it is one module with several kernels that share no data, and has no instruction that is
-    /// unknown here, such as debug information or inline assembly.
+    /// Splits a program, if it is one module with several kernels that share no data, and has no `noinline` function
+    /// and no instruction that is unknown here, such as debug information or inline assembly.
     pub fn new(units: &[Spirv], has_doubles: bool) -> Option<Self> {
         let [whole] = units else { return None };
         let graph = Graph::new(whole.bytes())?;
         let survey = Survey::new(&graph);
-        if graph.entry_points.len() < 2 || survey.kernels_share_data() {
+        if graph.entry_points.len() < 2 || survey.kernels_share_data() || survey.forbids_inlining() {
             return None;
         }
-        let has_atomics = survey.has_atomics();
+        let features = survey.features();
         let kernel = |(name, function): &(String, u32)| {
             let needed = graph.needed_by([*function]);
             // Semicolons separate the kernels' names in lists.
             (!name.is_empty() && !name.contains(';')).then(|| SplitKernel {
                 name: name.clone(),
                 function: *function,
-                digest: digest(&graph, &needed, has_atomics),
+                digest: digest(&graph, &needed, features),
                 weight: survey.weight(&needed),
                 may_be_refused: survey.may_be_refused(*function, &needed, has_doubles),
             })
@@ -59,7 +59,7 @@ impl Split {
         Some(Self {
             kernels: graph.entry_points.iter().map(kernel).collect::<Option<_>>()?,
             whole: whole.clone(),
-            stand_in: stand_in(&graph, has_atomics),
+            stand_in: stand_in(&graph, features),
             graph,
         })
     }
@@ -76,8 +76,8 @@ impl Split {
     }
 }
 
-/// Hashes the instructions that are `needed`, with each id replaced by its rank, and whether the module `has_atomics`.
-fn digest(graph: &Graph, needed: &Needed, has_atomics: bool) -> u128 {
+/// Hashes the instructions that are `needed`, with each id replaced by its rank, and the module's `features`.
+fn digest(graph: &Graph, needed: &Needed, features: Features) -> u128 {
     let mut bytes = Vec::from_iter(graph.origin().iter().flat_map(|word| word.to_le_bytes()));
     for instruction in needed.ids.iter().flat_map(|&id| graph.owned_by(id)) {
         let first = (instruction.operands.len() as u32) << 16 | instruction.op as u32;
@@ -86,6 +86,6 @@ fn digest(graph: &Graph, needed: &Needed, has_atomics: bool) -> u128 {
             .map(|(word, is_id)| if is_id { needed.ranks[&word] } else { word });
         bytes.extend(std::iter::once(first).chain(operands).flat_map(u32::to_le_bytes));
     }
-    bytes.push(has_atomics.into());
+    bytes.extend([features.has_atomics, features.has_private_aggregates].map(u8::from));
     xxh3_128(&bytes)
 }

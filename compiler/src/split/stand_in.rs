@@ -12,8 +12,16 @@ use super::graph::{Addition, Graph};
 const NAME: &[u8; 16] = b"niobe.stand_in\0\0";
 const ARRAY_LENGTH: u32 = 4;
 
-/// A kernel for a part of `graph`, with a loop, a private array and, if it `has_atomics`, an atomic operation.
-pub(super) fn stand_in(graph: &Graph, has_atomics: bool) -> Addition {
+/// What a module has, in any of its kernels, that decides IGC's passes.
+#[derive(Clone, Copy)]
+pub(super) struct Features {
+    pub has_atomics: bool,
+    /// An array, struct or vector in private memory.
+    pub has_private_aggregates: bool,
+}
+
+/// A kernel for a part of `graph`, with a loop and the `features` of the whole.
+pub(super) fn stand_in(graph: &Graph, features: Features) -> Addition {
     let mut addition = Addition {
         bound: graph.bound() as u32,
         ..Addition::default()
@@ -66,16 +74,20 @@ pub(super) fn stand_in(graph: &Graph, has_atomics: bool) -> Addition {
     add(Op::Function, &[void, kernel, 0, signature]);
     add(Op::FunctionParameter, &[global_pointer, out]);
     add(Op::Label, &[start]);
-    add(Op::Variable, &[array_pointer, array, private]);
+    if features.has_private_aggregates {
+        add(Op::Variable, &[array_pointer, array, private]);
+    }
     add(Op::Branch, &[test]);
     add(Op::Label, &[test]);
     add(Op::Load, &[int, index, out, volatile]);
-    add(
-        Op::InBoundsPtrAccessChain,
-        &[private_pointer, element, array, zero, index],
-    );
-    add(Op::Store, &[element, index, volatile]);
-    if has_atomics {
+    if features.has_private_aggregates {
+        add(
+            Op::InBoundsPtrAccessChain,
+            &[private_pointer, element, array, zero, index],
+        );
+        add(Op::Store, &[element, index, volatile]);
+    }
+    if features.has_atomics {
         add(Op::AtomicIIncrement, &[int, counted, out, device, zero]);
     }
     add(Op::IEqual, &[bool, is_zero, index, zero]);

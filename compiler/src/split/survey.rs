@@ -1,8 +1,9 @@
 //! What can be told of a module and its kernels before code is generated.
 
-use ::spirv::{ExecutionMode, Op, OpenclStd100Op, StorageClass};
+use ::spirv::{ExecutionMode, FunctionControl, Op, OpenclStd100Op, StorageClass};
 
 use super::graph::{Graph, Instruction, Needed};
+use super::stand_in::Features;
 
 // A kernel within these limits is far from those of any GPU. Beyond one, only IGC can tell whether it fits.
 const SAFE_LOCAL_MEMORY: u64 = 32 << 10;
@@ -83,14 +84,32 @@ impl<'a> Survey<'a> {
             })
     }
 
-    /// Whether any kernel has an atomic operation.
-    pub fn has_atomics(&self) -> bool {
+    /// Whether a function is `noinline`. IGC then optimises all kernels in another way, which no stand-in brings about
+    /// cheaply.
+    pub fn forbids_inlining(&self) -> bool {
+        self.graph.instructions().any(|instruction| {
+            matches!((instruction.op, instruction.operands),
+                (Op::Function, &[_, _, control, _]) if control & FunctionControl::DONT_INLINE.bits() != 0)
+        })
+    }
+
+    pub fn features(&self) -> Features {
         let atomics = Op::AtomicLoad as u32..=Op::AtomicXor as u32;
         let needed = self
             .graph
             .needed_by(self.graph.entry_points.iter().map(|&(_, function)| function));
-        let mut instructions = needed.ids.iter().flat_map(|&id| self.graph.owned_by(id));
-        instructions.any(|instruction| atomics.contains(&(instruction.op as u32)))
+        let instructions = || needed.ids.iter().flat_map(|&id| self.graph.owned_by(id));
+        let is_private_aggregate = |instruction: Instruction<'_>| match (instruction.op, instruction.operands) {
+            (Op::Variable, &[pointer, ..]) => self
+                .pointee(pointer, StorageClass::Function)
+                .and_then(|pointee| self.graph.definition(pointee))
+                .is_some_and(|pointee| matches!(pointee.op, Op::TypeArray | Op::TypeStruct | Op::TypeVector)),
+            _ => false,
+        };
+        Features {
+            has_atomics: instructions().any(|instruction| atomics.contains(&(instruction.op as u32))),
+            has_private_aggregates: instructions().any(is_private_aggregate),
+        }
     }
 
     /// Whether the kernel `function` has something for which IGC or the driver may refuse it: an undefined symbol,
@@ -172,15 +191,19 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// The size of what the type `pointer` points to, if it is a pointer into `class`.
     fn pointee_size(&self, pointer: u32, class: StorageClass) -> Option<u64> {
+        self.pointee(pointer, class).map(|pointee| self.sizes[pointee as usize])
+    }
+
+    /// What the type `pointer` points to, if it is a pointer into `class`.
+    fn pointee(&self, pointer: u32, class: StorageClass) -> Option<u32> {
         match self
             .graph
             .definition(pointer)
             .filter(|definition| definition.op == Op::TypePointer)?
             .operands
         {
-            &[_, of_pointer, pointee] if of_pointer == class as u32 => Some(self.sizes[pointee as usize]),
+            &[_, of_pointer, pointee] if of_pointer == class as u32 => Some(pointee),
             _ => None,
         }
     }
