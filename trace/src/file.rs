@@ -5,6 +5,8 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use niobe_host::{above_standard_streams, without_file_size_signal};
+
 /// What comes before each event.
 pub(crate) const SEPARATOR: &str = ",\n";
 /// The start of the file, with an event so that every later one can follow a separator.
@@ -13,19 +15,26 @@ const CLOSING: &str = "\n]\n";
 
 /// Adds `events` to the trace at `path`. A file that holds anything else is left as it is.
 pub(crate) fn append(path: &Path, events: &str) -> io::Result<()> {
-    let file = File::options()
-        .read(true)
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .open(path)?;
+    let open = || {
+        File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path)
+    };
+    let file = above_standard_streams(open)?;
+    without_file_size_signal(|| append_to(&file, events))
+}
+
+fn append_to(file: &File, events: &str) -> io::Result<()> {
     file.lock()?;
     let size = file.metadata()?.len();
     if size == 0 {
         return file.write_all_at([OPENING, events, CLOSING].concat().as_bytes(), 0);
     }
     let end = size.saturating_sub(CLOSING.len() as u64);
-    if !(holds(&file, 0, OPENING) && holds(&file, end, CLOSING)) {
+    if !(holds(file, 0, OPENING) && holds(file, end, CLOSING)) {
         return Err(io::Error::other("the file exists and is not a trace of Niobe's"));
     }
     file.write_all_at([events, CLOSING].concat().as_bytes(), end)

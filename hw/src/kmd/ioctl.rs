@@ -20,9 +20,15 @@ pub struct File {
 
 impl File {
     pub fn open(path: &Path) -> Result<Self> {
-        let file = OpenOptions::new().read(true).write(true).open(path);
+        let open = || {
+            OpenOptions::new()
+                .read(true)
+                .write(true)
+                .open(path)
+                .map_err(|_| Error::last("open"))
+        };
         Ok(Self {
-            file: file.map_err(|_| Error::last("open"))?,
+            file: niobe_host::above_standard_streams(open)?,
             path: path.to_owned(),
             epoch: Epoch::watch(),
         })

@@ -105,7 +105,8 @@ fn report(stuck: &Ref<Event>) {
     drop(graph);
     let path = format!("niobe-events-{}.dot", std::process::id());
     let causes = Vec::from_iter(causes).join(", ");
-    match std::fs::write(&path, dot + "}\n") {
+    let write = || niobe_host::without_file_size_signal(|| std::fs::write(&path, dot + "}\n"));
+    match niobe_host::above_standard_streams(write) {
         Ok(()) => flags::report!("a wait for event {stuck:?} is stuck on {causes}; the graph is in {path}"),
         Err(error) => flags::report!("a wait for event {stuck:?} is stuck on {causes}; cannot write {path}: {error}"),
     }

@@ -191,6 +191,16 @@ fn closed_standard_streams_stay_closed() {
 }
 
 #[test]
+fn the_render_node_does_not_become_a_closed_standard_stream() {
+    Run::new().test(|| {
+        // SAFETY: nothing in this process reads its input.
+        unsafe { libc::close(libc::STDIN_FILENO) };
+        let _gpu = Gpu::open();
+        assert_eq!(std::fs::read_link("/proc/self/fd/0").ok(), None);
+    });
+}
+
+#[test]
 fn a_subreaper_is_left_no_zombies() {
     with_flag("CompilerIdleTime", 1, || {
         // SAFETY: this only sets an attribute of the process.

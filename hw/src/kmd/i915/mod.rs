@@ -225,11 +225,11 @@ impl KernelDriver for I915 {
         let flags = (libc::O_CLOEXEC | libc::O_RDWR) as u32;
         let request = drm_prime_handle { handle, flags, fd: -1 };
         // SAFETY: the argument holds no address, and comes back with a new descriptor that is ours.
-        unsafe {
+        niobe_host::above_standard_streams(|| unsafe {
             Ok(OwnedFd::from_raw_fd(
                 self.file.ioctl(DRM_IOCTL_PRIME_HANDLE_TO_FD, request)?.fd,
             ))
-        }
+        })
     }
 
     fn tiling(&self, handle: u32) -> Result<Tiling> {
