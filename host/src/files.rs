@@ -6,13 +6,13 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::ptr;
 
-use crate::{Mutex, PerProcess};
+use crate::{Mutex, PerProcess, rank};
 
 /// Runs `open`, so that the descriptors that it makes are none of 0, 1 and 2. A daemon may have closed those, and what
 /// it still prints would then go to the driver's file. Calls must not nest.
 pub fn above_standard_streams<T>(open: impl FnOnce() -> T) -> T {
     /// Keeps one thread from closing its placeholders while another relies on them.
-    static PLACEHOLDERS: PerProcess<Mutex<()>> = PerProcess::new();
+    static PLACEHOLDERS: PerProcess<Mutex<(), rank::Descriptors>> = PerProcess::new();
     let _guard = PLACEHOLDERS.get().lock();
     // Reading or writing an `O_PATH` descriptor fails with `EBADF`, like a closed one.
     let placeholder = || File::options().read(true).custom_flags(libc::O_PATH).open("/").ok();

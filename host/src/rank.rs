@@ -61,8 +61,10 @@ ranks! {
     Pinning,
     /// An address space's imported dma-bufs.
     Imports,
-    /// Every other lock. None may be taken under one of these.
+    /// Every other lock. Under one of these a file may be opened, but no other lock be taken.
     Leaf,
+    /// The placeholders for closed standard streams, while a file is opened.
+    Descriptors,
 }
 
 thread_local!(static HELD: Cell<u32> = const { Cell::new(0) });
