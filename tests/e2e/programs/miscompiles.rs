@@ -75,6 +75,7 @@ const CASES: &[Case] = &[
     ("lesser of a NaN", "float a = x, b = as_float(y); r = as_int(a < b ? a : b);", [1, 0x7fc0_0000], 0x7fc0_0000),
     ("NaN kept as the greatest", "float a = x, b = as_float(y); if (a >= b) b = a; r = as_int(b);", [1, 0x7fc0_0000], 0x7fc0_0000),
     ("lesser of a vector of NaNs", "float2 a = (float2)(x, y), b = as_float2((uint2)(y, x)); r = as_long(a < b ? a : b);", [0, 0x7fc0_0000], 0x7fc0_0000),
+    ("selection by equality", "float a = as_float(x), b = as_float(y); r = as_uint(a == b ? a : b);", [NEGATIVE_ZERO, 0x7fc0_0000], 0x7fc0_0000),
     ("rounding mode in a loop", "float f = 0; for (uint i = 0; i < y; i++) f = convert_float_rtn(x - i); r = f;", [!0, 2], 0xffff_ff00),
     ("saturation in a loop", "uchar a = 0, b = 0; char c = 0; for (uint i = 0; i < y; i++) { a = x; b = convert_uchar_sat(x); c = convert_char_sat_rtp(as_float(x)); } r = a << 16 | b << 8 | c;", [0x4400_0001, 2], 0x01_ff_7f),
     ("double to int", "r = convert_int_sat((double)x + 0.5);", [1 << 20 | 3, 0], 1 << 20 | 3),

@@ -50,6 +50,8 @@ impl Lowering<'_> {
             // Only those two have rules for NaNs and zeros. The others compare as `cmp` does.
             (AluOp::Sel, Some(Condition::Le)) => self.map([a, b], |[a, b]: [T; 2]| if a <= b { a } else { b }),
             (AluOp::Sel, Some(Condition::Gt)) => self.map([a, b], |[a, b]: [T; 2]| if a > b { a } else { b }),
+            (AluOp::Sel, Some(Condition::Eq)) => self.map([a, b], |[a, b]: [T; 2]| if a == b { a } else { b }),
+            (AluOp::Sel, Some(Condition::Ne)) => self.map([a, b], |[a, b]: [T; 2]| if a != b { a } else { b }),
             (AluOp::Math(MathFunction::Fdiv), _) => self.quotient::<T>(a, b),
             (AluOp::Math(MathFunction::Inv), _) => self.quotient::<T>(Value::constant(T::one()), a),
             (AluOp::Math(MathFunction::Sqt), _) => self.root::<T>(a),
